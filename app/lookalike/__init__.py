@@ -1,0 +1,1 @@
+"""Reverse image search for your own pictures."""

@@ -1,0 +1,86 @@
+"""What a search method is given, and what it gives back."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookalike.search.question import Question
+from lookalike_indexer.arrays import Ids, Matrix, Pixels, Vector
+from lookalike_indexer.features.descriptor import Descriptor
+
+# Every ranking goes this deep whatever page is asked for, so that pages join up.
+DEPTH = 1000
+
+Fitted = Mapping[str, NDArray[Any]]
+
+
+class Neighbours(NamedTuple):
+    """Nearest first, ties by id."""
+
+    ids: Ids
+    distances: Vector  # Euclidean, not squared; exactly 0 for an equal vector
+
+
+class Scope(Protocol):
+    """The images that one search may return, and the only way that a method reaches them."""
+
+    def nearest(
+        self, descriptor: Descriptor, queries: Matrix, count: int, *, close: bool = False
+    ) -> list[Neighbours]:
+        """For each row of `queries`, the `count` nearest allowed images, or all if there are fewer.
+
+        The query's own examples are among them. `close` says that only near-identical vectors
+        matter, so that a large collection looks in very few cells.
+        """
+
+    def vectors(self, descriptor: Descriptor, ids: Ids) -> Matrix:
+        """The stored vectors of these images, in order; zeros for an image that lacks one."""
+
+    def scan(self, descriptor: Descriptor) -> Iterator[tuple[Ids, Matrix]]:
+        """Every allowed image that has this vector, in batches, by rising id."""
+
+    def previews(self, ids: Sequence[int]) -> list[Pixels | None]:
+        """Each image's cached preview, at most 384 pixels a side; None where it cannot be had."""
+
+    def fitted(self) -> Fitted:
+        """What this method's `fit` made of the collection."""
+
+
+@dataclass
+class Ranking:
+    """Best first. The engine then drops the examples, groups, applies `min_score` and pages."""
+
+    ids: Ids
+    scores: Vector  # in 0..1, never rising
+    explain: Callable[[int], dict[str, Any]] | None = None  # by position; called for one page only
+    is_copy: Sequence[bool | None] | None = None  # by position
+    overview: dict[str, Any] = field(default_factory=dict)  # explains the search as a whole
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Something that a method learns from a collection. It is stored, so every process ranks alike."""
+
+    descriptor: Descriptor
+    compute: Callable[[Matrix, int], Fitted]  # (a sample of the vectors, k) -> named arrays; seeded
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    summary: str
+    descriptors: tuple[Descriptor, ...]  # all that indexing must store for it
+    scanned: tuple[Descriptor, ...]  # those of them that it passes to `Scope.nearest`
+    rank: Callable[[Question, Scope], Ranking]
+    near: float  # below this score, `classify` takes nothing for near
+    optional: bool = False  # switched on by `index --with`
+    accepts: frozenset[str] = frozenset()  # its own fields of the query, such as `metric` or `text`
+    fit: Fit | None = None
+
+
+def by_distance(ids: Ids, distances: NDArray[np.floating[Any]]) -> NDArray[np.intp]:
+    """The order that puts the nearest first and breaks ties by id."""
+    return np.lexsort((ids, distances))

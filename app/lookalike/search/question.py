@@ -1,0 +1,68 @@
+"""A query with its pictures resolved: examples for and against."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lookalike.search.query import Query
+from lookalike_indexer.arrays import Matrix, Pixels, Vector
+from lookalike_indexer.features.descriptor import Descriptor, Sample
+
+# How far the target moves on from the wanted examples, away from the unwanted ones.
+REPULSION = 0.5
+
+
+class Example:
+    """An uploaded picture or an indexed image. It is decoded only if a method needs its pixels."""
+
+    def __init__(
+        self,
+        load: Callable[[], Pixels],
+        image_id: int | None = None,
+        stored: Callable[[Descriptor], Vector | None] = lambda _: None,
+    ) -> None:
+        self.image_id = image_id
+        self._load = load
+        self._stored = stored
+        self._vectors: dict[str, Vector] = {}
+
+    @cached_property
+    def sample(self) -> Sample:
+        """Raises `FileUnavailable` for an indexed image whose file has gone."""
+        return Sample(self._load())
+
+    def vector(self, descriptor: Descriptor) -> Vector:
+        if descriptor.name not in self._vectors:
+            vector = self._stored(descriptor)
+            if vector is None:
+                vector = descriptor.as_stored(descriptor.describe_all([self.sample]))[0]
+            self._vectors[descriptor.name] = vector
+        return self._vectors[descriptor.name]
+
+
+@dataclass(frozen=True)
+class Question:
+    query: Query
+    like: list[Example]  # the uploaded picture first; empty only when `text` or `colors` is given
+    unlike: list[Example]
+
+    @property
+    def own_ids(self) -> list[int]:
+        """The images given by id, which the engine leaves out of the results."""
+        return [*self.query.like, *self.query.unlike]
+
+    def target(self, descriptor: Descriptor, extra: Vector | None = None) -> Vector:
+        """One vector that stands for all the examples (Rocchio's rule). `extra` counts as a wanted one."""
+        wanted = [example.vector(descriptor) for example in self.like]
+        centre: Vector = np.mean(wanted if extra is None else [*wanted, extra], axis=0)
+        if not self.unlike:
+            return centre
+        away: Vector = centre - vectors_of(self.unlike, descriptor).mean(axis=0)
+        return centre + np.float32(REPULSION) * away
+
+
+def vectors_of(examples: list[Example], descriptor: Descriptor) -> Matrix:
+    rows = [example.vector(descriptor) for example in examples]
+    return np.array(rows, np.float32).reshape(len(rows), descriptor.size)

@@ -1,0 +1,1 @@
+"""Pixels to vectors: pure functions, one file per technique."""
