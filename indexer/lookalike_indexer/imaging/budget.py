@@ -1,0 +1,42 @@
+"""Bounds the memory that all the decoding in one process takes at once."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+MEGABYTE = 1 << 20
+SMALL = 16 * MEGABYTE
+ORDINARY = 128 * MEGABYTE
+
+
+class Budget:
+    """Bytes lent to threads in turn. One that needs more than there is runs alone."""
+
+    def __init__(self, size: int) -> None:
+        self._size = self._free = size
+        self._turn = threading.Lock()  # held while waiting, so that smaller loans cannot starve a large one
+        self._returned = threading.Condition()
+
+    @contextmanager
+    def lend(self, amount: int) -> Iterator[None]:
+        amount = min(amount, self._size)
+        with self._turn, self._returned:
+            self._returned.wait_for(lambda: self._free >= amount)
+            self._free -= amount
+        try:
+            yield
+        finally:
+            with self._returned:
+                self._free += amount
+                self._returned.notify()
+
+
+_ordinary = Budget(256 * MEGABYTE)
+_huge = Budget(800 * MEGABYTE)
+
+
+def reserve(amount: int) -> AbstractContextManager[None]:
+    """Wait for this many bytes. Huge pictures have a queue of their own, and small ones need none."""
+    if amount <= SMALL:
+        return nullcontext()
+    return (_ordinary if amount <= ORDINARY else _huge).lend(amount)

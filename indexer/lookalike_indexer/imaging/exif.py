@@ -1,0 +1,76 @@
+"""What a file's EXIF says. Broken EXIF says nothing, and never rejects a file."""
+
+import re
+import warnings
+from contextlib import suppress
+from datetime import datetime
+from typing import NamedTuple, cast
+
+import cv2
+from PIL import Image
+from PIL.ExifTags import IFD, Base
+
+from lookalike_indexer.arrays import Pixels
+
+Box = tuple[float, float, float, float]  # left, top, right, bottom
+
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
+
+
+class Orientation(NamedTuple):
+    """The steps, in order, from the stored picture to the upright one."""
+
+    transpose: bool = False
+    mirror: bool = False
+    flip: bool = False
+
+    def upright(self, pixels: Pixels) -> Pixels:
+        if self.transpose:
+            pixels = cast(Pixels, cv2.transpose(pixels))
+        if self.mirror or self.flip:
+            pixels = cast(Pixels, cv2.flip(pixels, -1 if self.mirror and self.flip else int(self.mirror)))
+        return pixels
+
+    def stored(self, box: Box) -> Box:
+        """Where a box, in fractions of the upright picture, lies in the stored one."""
+        left, top, right, bottom = box
+        if self.mirror:
+            left, right = 1 - right, 1 - left
+        if self.flip:
+            top, bottom = 1 - bottom, 1 - top
+        return (top, left, bottom, right) if self.transpose else (left, top, right, bottom)
+
+
+UPRIGHT = Orientation()
+_BY_TAG = {
+    2: Orientation(mirror=True),
+    3: Orientation(mirror=True, flip=True),
+    4: Orientation(flip=True),
+    5: Orientation(transpose=True),
+    6: Orientation(transpose=True, mirror=True),
+    7: Orientation(transpose=True, mirror=True, flip=True),
+    8: Orientation(transpose=True, flip=True),
+}
+
+
+def orientation_of(image: Image.Image) -> Orientation:
+    with suppress(Exception):
+        return _BY_TAG.get(image.getexif().get(Base.Orientation, 1), UPRIGHT)
+    return UPRIGHT
+
+
+def taken_at(image: Image.Image) -> datetime | None:
+    """By the camera's clock. The `DateTime` tag comes last, since editors overwrite it."""
+    with suppress(Exception):
+        if exif := image.getexif():
+            shot = exif.get_ifd(IFD.Exif)
+            for text in (
+                shot.get(Base.DateTimeOriginal),
+                shot.get(Base.DateTimeDigitized),
+                exif.get(Base.DateTime),
+            ):
+                with suppress(TypeError, ValueError):
+                    return datetime.strptime(
+                        " ".join(re.findall(r"\d+", text or "")[:6]), "%Y %m %d %H %M %S"
+                    )
+    return None
