@@ -1,0 +1,111 @@
+"""Phase two for any unit vectors: rank candidates by how they cluster around the examples.
+
+Heat spreads from the wanted examples over the candidates' nearest-neighbour graph (Zhou et al., "Ranking
+on Data Manifolds", 2003), so a picture that resembles many good matches passes a chance resemblance.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookalike.search.method import DEPTH, Neighbours, Scope
+from lookalike.search.question import Question, vectors_of
+from lookalike_indexer.arrays import Matrix, Vector
+from lookalike_indexer.features.descriptor import Descriptor
+
+HEAD = 300  # how many of the nearest candidates are re-ranked
+LINKS = 16  # from each picture to its nearest others
+STEPS = 20
+RETAINED = 0.97  # the share of heat that survives a step
+FALLOFF = 4.0  # a link's weight is exp(-FALLOFF * its squared length / the mean of those)
+SHORTEST_LINK = 0.5  # of that mean; shorter links would trap the heat between near copies
+RIDGE = 0.3
+UNWANTED = -0.3  # the relevance of an `unlike` example, where a wanted one has 1
+COPY_RATIO = 0.5  # a copy is at most this far from the query, as a share of its last link's length
+
+
+def diffused_nearest(question: Question, scope: Scope, descriptor: Descriptor) -> Neighbours:
+    """Both phases. The ids are in their final order; the distances stay sorted, to be scored by position."""
+    ids, distances = scope.nearest(descriptor, question.target(descriptor)[None], DEPTH)[0]
+    head = ids[:HEAD]
+    order = rerank(
+        scope.vectors(descriptor, head),
+        vectors_of(question.like, descriptor),
+        vectors_of(question.unlike, descriptor),
+    )
+    return Neighbours(np.concatenate([head[order], ids[HEAD:]]), distances)
+
+
+def rerank(candidates: Matrix, wanted: Matrix, unwanted: Matrix) -> NDArray[np.intp]:
+    """A better order for `candidates`, which come nearest first.
+
+    A candidate equal to an example is that example: it stays out of the graph, so that a picture ranks
+    the others alike whether it is uploaded or named by id, and comes first, or last if it is unwanted.
+    """
+    is_wanted, is_unwanted = _equal_to_any(candidates, wanted), _equal_to_any(candidates, unwanted)
+    merit = np.where(is_wanted, np.inf, -np.inf)
+    others = np.flatnonzero(~(is_wanted | is_unwanted))
+    if len(others):
+        examples = len(wanted) + len(unwanted)
+        nodes = np.concatenate([wanted, unwanted, candidates[others]])
+        cosines = nodes @ nodes.T
+        heat = _spread(_graph(cosines), len(wanted))
+        relevance = _relevance(cosines, len(wanted), len(unwanted))
+        merit[others] = (heat * np.maximum(relevance, 0))[examples:]
+        if examples == 1:
+            merit[others[: _possible_copies(cosines[0, 1:])]] = np.inf
+    return np.argsort(-merit, kind="stable")
+
+
+def _equal_to_any(candidates: Matrix, examples: Matrix) -> NDArray[np.bool_]:
+    equal = np.zeros(len(candidates), np.bool_)
+    rows, columns = np.nonzero(candidates[:, :1] == examples[:, 0])  # one value rules out nearly all
+    equal[rows[(candidates[rows] == examples[columns]).all(axis=1)]] = True
+    return equal
+
+
+def _graph(cosines: Matrix) -> Matrix:
+    """Symmetric link weights, divided by the root of the degree at both ends."""
+    count = len(cosines)
+    links = min(LINKS, count - 1)
+    # Positive floats sort as their bits do. With the column in the lowest bits, one plain sort
+    # does the work of an argsort, several times faster.
+    column_bits = np.int32((1 << count.bit_length()) - 1)
+    keys = np.abs(1 - cosines)
+    np.fill_diagonal(keys, np.inf)
+    bits = keys.view(np.int32)
+    bits &= ~column_bits
+    bits |= np.arange(count, dtype=np.int32)
+    bits.sort(axis=1)
+    ends, lengths = bits[:, :links] & column_bits, keys[:, :links]
+
+    relative = np.clip(lengths / (lengths.mean() + 1e-9), SHORTEST_LINK, 5)
+    weights = np.exp(-FALLOFF * relative) / np.sqrt(np.arange(1, links + 1, dtype=np.float32))
+    scale = (weights.sum(axis=1) + np.bincount(ends.ravel(), weights.ravel(), count)) ** -0.5
+    weights *= scale[:, None] * scale[ends]
+    starts = np.arange(count)[:, None]
+    graph = np.zeros_like(cosines)
+    graph[starts, ends] = weights
+    graph[ends, starts] += weights
+    return graph
+
+
+def _spread(graph: Matrix, sources: int) -> Vector:
+    heat = np.zeros(len(graph), np.float32)
+    for _ in range(STEPS + 1):
+        heat = RETAINED * (graph @ heat)
+        heat[:sources] += 1
+    return heat
+
+
+def _relevance(cosines: Matrix, wanted: int, unwanted: int) -> Vector:
+    """Ridge regression on the examples. With one example it is the cosine, scaled."""
+    examples = wanted + unwanted
+    marks = np.repeat([1, UNWANTED], [wanted, unwanted])
+    weights = np.linalg.solve(cosines[:examples, :examples] + RIDGE * np.eye(examples), marks)
+    return weights.astype(np.float32) @ cosines[:examples]
+
+
+def _possible_copies(cosines: Vector) -> int:
+    """How many of the nearest keep their places: the first, and all that stand far out from the rest."""
+    squared = 1 - cosines[:LINKS]
+    return max(1, int(np.count_nonzero(squared < COPY_RATIO**2 * squared[-1])))
