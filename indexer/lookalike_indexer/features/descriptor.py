@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from lookalike_indexer.arrays import Matrix, Pixels, Vector
+from lookalike_indexer.features.kernel import kernel
 
 SQUARE_SIDE = 128
 
@@ -34,8 +35,27 @@ class Sample:
 
 
 def to_square(pixels: Pixels) -> Pixels:
-    """The whole picture squeezed to 128 x 128."""
-    return cast(Pixels, cv2.resize(pixels, (SQUARE_SIDE, SQUARE_SIDE), interpolation=cv2.INTER_AREA))
+    """The whole picture squeezed to 128 x 128, each pixel the mean of the area that it covers."""
+    for _ in range(2):  # averaging whole rows vectorises, so the columns take their turn as rows
+        squeezed = np.empty((SQUARE_SIDE, pixels.shape[1], 3), np.uint8)
+        _average_rows(pixels.reshape(len(pixels), -1), squeezed.reshape(SQUARE_SIDE, -1))
+        pixels = cast(Pixels, cv2.transpose(squeezed))
+    return pixels
+
+
+@kernel
+def _average_rows(rows: Pixels, averages: Pixels) -> None:
+    before, after = len(rows), len(averages)
+    mean = np.empty(rows.shape[1], np.float32)
+    for y in range(after):
+        mean[:] = 0
+        for row in range(y * before // after, ((y + 1) * before + after - 1) // after):
+            overlap = min((row + 1) * after, (y + 1) * before) - max(row * after, y * before)
+            weight = np.float32(overlap / before)
+            for x in range(len(mean)):
+                mean[x] += weight * np.float32(rows[row, x])
+        for x in range(len(mean)):
+            averages[y, x] = np.int32(np.rint(mean[x]))
 
 
 @dataclass(frozen=True)

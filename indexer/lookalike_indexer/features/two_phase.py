@@ -21,7 +21,6 @@ from lookalike_indexer.features.kernel import kernel
 SIDE = 200
 REGION_SIDES = (50, 100, SIDE)  # squares that share the top left corner
 LUMA_LEVELS = 8
-HUE_STEP = 1 << 16  # the table's units in one 8-bit level of hue
 
 _REGION_NAMES = ("top_left_50", "top_left_100", "whole_200")
 _GLCM_STATISTICS = (
@@ -81,11 +80,11 @@ def _crop_corner(pixels: Pixels) -> tuple[int, int]:
 
 
 @cache
-def _hue_table() -> NDArray[np.int32]:
-    """Hue at (R - G + 256) * 512 + G - B + 256, in fixed point so that halves round exactly."""
+def _hue_table() -> Vector:
+    """Hue in 0..255, at (R - G + 256) * 512 + G - B + 256."""
     red_green, green_blue = np.ogrid[-256:256, -256:256]
     turns = np.arctan2(np.sqrt(3) * green_blue, 2 * red_green + green_blue) / (2 * np.pi)
-    table: NDArray[np.int32] = np.rint((turns + (turns < 0)) * (255 * HUE_STEP)).astype(np.int32).ravel()
+    table: Vector = (255 * (turns + (turns < 0))).astype(np.float32).ravel()
     return table
 
 
@@ -108,23 +107,30 @@ def _count_colors(rows: Pixels, top: int, left: int, bins: NDArray[np.uint8], co
 
 
 @kernel
-def _convert(rgb: Pixels, hues: NDArray[np.int32], channels: Vector, levels: NDArray[np.uint8]) -> None:
+def _convert(rgb: Pixels, hues: Vector, channels: Vector, levels: NDArray[np.uint8]) -> None:
+    """Hue, saturation and intensity in 0..255, as they are and rounded; luma's level comes fourth.
+
+    One loop for all of them would not vectorise.
+    """
+    keys = np.empty(SIDE * SIDE, np.uint32)
     for i in range(SIDE * SIDE):
         red, green, blue = np.int32(rgb[3 * i]), np.int32(rgb[3 * i + 1]), np.int32(rgb[3 * i + 2])
-        total = red + green + blue
-        hue = hues[np.uint32((red - green + 256) * 512 + green - blue + 256)]
-        saturation = np.float32(255 * (total - 3 * min(red, green, blue))) / np.float32(max(total, 1))
-        channels[0, i] = np.float32(hue) / np.float32(HUE_STEP)
-        channels[1, i] = saturation
+        total = np.int32(red + green + blue)
+        excess = np.int32(total - 3 * min(red, green, blue))
+        keys[i] = (red - green + 256) * 512 + green - blue + 256
+        channels[1, i] = np.float32(255) * np.float32(excess) / max(np.float32(total), np.float32(1))
         channels[2, i] = np.float32(total) / np.float32(3)
-        levels[0, i] = (hue + HUE_STEP // 2) // HUE_STEP
-        levels[1, i] = np.int32(saturation + np.float32(0.5))
-        levels[2, i] = (total + 1) // 3
-        levels[3, i] = (299 * red + 587 * green + 114 * blue + 500) // 32_000
+        levels[3, i] = np.uint32(299 * red + 587 * green + 114 * blue + 500) // np.uint32(32_000)
+    for i in range(SIDE * SIDE):
+        channels[0, i] = hues[keys[i]]
+    for channel in range(3):
+        for i in range(SIDE * SIDE):
+            levels[channel, i] = np.int32(channels[channel, i] + np.float32(0.5))
 
 
 @kernel
 def _moments(channels: Vector, levels: NDArray[np.uint8], side: int, moments: Floats) -> None:
+    """Each channel's mean, deviation, and entropy of the steps between horizontal neighbours."""
     for channel in range(3):
         steps = np.zeros(512, np.int64)
         total = squares = 0.0
