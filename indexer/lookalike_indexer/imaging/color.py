@@ -27,12 +27,12 @@ def to_srgb(samples: Samples, mode: str, info: dict[Any, Any]) -> Pixels:
     alpha = cast(Samples, cv2.extractChannel(samples, 3))
     if alpha.min() == 255:
         return _opaque_to_srgb(cast(Samples, cv2.cvtColor(samples, cv2.COLOR_RGBA2RGB)), "RGB", info)
-    colors = np.array(_as_image(samples, mode).convert("RGBA").convert("RGB"))
+    colors = samples_of(_as_image(samples, mode).convert("RGBA").convert("RGB"))
     colors = _opaque_to_srgb(colors, "RGB", info)
     shade = _background(colors, alpha)
     canvas = Image.new("RGB", alpha.shape[::-1], (shade, shade, shade))
     canvas.paste(Image.fromarray(colors), mask=Image.fromarray(alpha))
-    return np.array(canvas)
+    return samples_of(canvas)
 
 
 def _background(colors: Pixels, alpha: Samples) -> int:
@@ -54,12 +54,21 @@ def _background(colors: Pixels, alpha: Samples) -> int:
 def _opaque_to_srgb(samples: Samples, mode: str, info: dict[Any, Any]) -> Pixels:
     profile = info.get("icc_profile")
     if isinstance(profile, bytes) and (transform := _transform(profile, mode)):
-        return np.array(transform.apply(_as_image(samples, mode)))
+        return samples_of(transform.apply(_as_image(samples, mode)))
     if mode != "RGB":
-        return np.array(_as_image(samples, mode).convert("RGB"))
+        return samples_of(_as_image(samples, mode).convert("RGB"))
     if profile or "nclx_profile" not in info:
         return samples
     return _from_video_colors(samples, info["nclx_profile"])
+
+
+def samples_of(image: Image.Image) -> Samples:
+    """`np.array(image)`. For RGB, copying Pillow's padded pixels as they lie takes under half the time."""
+    if image.mode != "RGB":
+        return np.array(image)
+    padded = np.empty((image.height, image.width, 4), np.uint8)
+    _as_image(padded, "RGBX").im.paste(image.im, (0, 0, *image.size))
+    return cast(Samples, cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB))
 
 
 def _as_image(samples: Samples, mode: str) -> Image.Image:

@@ -1,19 +1,17 @@
 """From a file's bytes to a picture of working size, and back to a JPEG."""
 
-import io
 import math
 from dataclasses import dataclass
 from datetime import datetime
 from typing import cast
 
 import cv2
-import numpy as np
 from PIL import Image
 
 from lookalike_indexer.arrays import Pixels
 from lookalike_indexer.errors import LimitExceeded, LookalikeError, UnreadableImage
 from lookalike_indexer.imaging.budget import reserve
-from lookalike_indexer.imaging.color import Samples, to_srgb
+from lookalike_indexer.imaging.color import Samples, samples_of, to_srgb
 from lookalike_indexer.imaging.exif import Box, orientation_of, taken_at
 from lookalike_indexer.imaging.formats import format_of
 from lookalike_indexer.imaging.readers.base import Reader
@@ -50,9 +48,8 @@ def preview(data: bytes, size: int, *, max_pixels: int = MAX_PIXELS) -> bytes:
 
 
 def encode_jpeg(pixels: Pixels, quality: int = 85) -> bytes:
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "JPEG", quality=quality)
-    return file.getvalue()
+    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def _decode(data: bytes, crop: Box, max_pixels: int, side: int, *, exactly: bool) -> Picture:
@@ -116,8 +113,8 @@ def _resized(image: Image.Image, shape: tuple[int, int], longest: int) -> Sample
     """To the proportions of `shape`. Less than a halving is left, where interpolating equals averaging."""
     width, height = (max(1, round(length * longest / max(shape))) for length in shape)
     if image.size == (width, height):
-        return np.array(image)
-    return cast(Samples, cv2.resize(np.asarray(image), (width, height), interpolation=cv2.INTER_LINEAR))
+        return samples_of(image)
+    return cast(Samples, cv2.resize(samples_of(image), (width, height), interpolation=cv2.INTER_LINEAR))
 
 
 def _region(box: Box, size: tuple[int, int]) -> Region:
