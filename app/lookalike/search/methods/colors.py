@@ -1,0 +1,102 @@
+"""Search by colour alone: a weighted palette, the colours of example pictures, or both."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lookalike.search.method import DEPTH, Method, Ranking, Scope, by_distance
+from lookalike.search.query import Color
+from lookalike.search.question import Question
+from lookalike_indexer.arrays import Matrix, Vector
+from lookalike_indexer.features.palette import GREY, PALETTE, bins, color_points, color_shares
+
+CANDIDATES = 2 * DEPTH
+
+# In the palette's units: how far a colour may be from the wanted one and still count for much of it.
+TOLERANCE = 0.7
+# Light and shade change a vivid colour's lightness but not its name, whereas a dark white is grey.
+SHADING = 0.3
+
+
+class WantedColors:
+    """The query's palette, and how much of each of its colours a picture has."""
+
+    def __init__(self, colors: Sequence[Color]) -> None:
+        weights: dict[bytes, float] = {}
+        for color in colors:
+            rgb = _rgb(color.hex)
+            weights[rgb] = weights.get(rgb, 0) + color.weight
+        self.names = ["#" + rgb.hex() for rgb in weights]
+        self.weights = np.array(list(weights.values())) / sum(weights.values())
+        swatches = np.frombuffer(b"".join(weights), np.uint8).reshape(-1, 3)
+        points = color_points(swatches)
+        self._swatch_shares = np.array([color_shares(swatch) for swatch in swatches], float)
+        self._offsets = (bins().points - points[:, None]).astype(float)  # (colour, bin, axis)
+        self._offsets[..., 0] /= 1 + SHADING * np.hypot(*(points[:, 1:] - GREY).T)[:, None]
+        self._likeness = np.exp(-(self._offsets**2).sum(axis=2) / (2 * TOLERANCE**2))
+
+    def vector(self) -> Vector:
+        """The stored vector of a picture that has just these colours, in their usual spread of shades."""
+        spread = self._likeness / self._likeness.sum(axis=1, keepdims=True)
+        vector: Vector = np.sqrt(self.weights @ spread).astype(np.float32)
+        return vector
+
+    def found_in(self, vectors: Matrix) -> Matrix:
+        """(picture, colour): the share of the picture that has the colour, near shades counting for less."""
+        claims = self._likeness * self.weights[:, None]
+        likeness = self._likeness * claims / claims.sum(axis=0)  # no pixel counts for two colours
+        shares = np.vstack([self.weights @ self._swatch_shares, vectors**2])  # the ideal picture first
+        amounts = np.maximum(shares @ likeness.T, 1e-300)
+        # Sharing a pixel among bins keeps its mean position, so shades finer than a bin still show.
+        shades = np.tensordot(shares, likeness[..., None] * self._offsets, (1, 1)) / amounts[..., None]
+        trueness = np.exp(-((shades[1:] - shades[0]) ** 2).sum(axis=2) / (2 * TOLERANCE**2))
+        found = amounts[1:] / amounts[0] * self.weights
+        result: Matrix = found / np.maximum(found.sum(axis=1, keepdims=True), 1) * trueness
+        return result
+
+    def score(self, found: Matrix) -> Vector:
+        """For one colour, its share. For several, highest when they fill the picture in the wanted shares."""
+        score: Vector = (np.sqrt(found) @ np.sqrt(self.weights)) ** 2
+        return score
+
+
+def _rgb(text: str) -> bytes:
+    digits = text.removeprefix("#")
+    return bytes.fromhex(digits if len(digits) == 6 else "".join(2 * digit for digit in digits))
+
+
+def rank(question: Question, scope: Scope) -> Ranking:
+    wanted = WantedColors(question.query.colors) if question.query.colors else None
+    target = question.target(PALETTE, wanted.vector() if wanted else None)
+    [(ids, distances)] = scope.nearest(PALETTE, target[None], CANDIDATES if wanted else DEPTH)
+    likeness = np.exp(-(distances**2))
+    if wanted is None:
+        return Ranking(ids, likeness, lambda position: {"distance": float(distances[position])})
+
+    found = wanted.found_in(scope.vectors(PALETTE, ids))
+    scores = wanted.score(found)
+    if question.like or question.unlike:
+        scores = np.sqrt(scores) * likeness
+    order = by_distance(ids, -scores)[:DEPTH]
+
+    def explain(position: int) -> dict[str, Any]:
+        shares = zip(wanted.names, wanted.weights.tolist(), found[order[position]].tolist(), strict=True)
+        return {
+            "colors": [
+                {"hex": name, "wanted": weight, "found": round(share, 4)} for name, weight, share in shares
+            ]
+        }
+
+    return Ranking(ids[order], np.minimum(scores[order], 1).astype(np.float32), explain)
+
+
+COLORS = Method(
+    name="colors",
+    summary="Pictures with these colours, or with the colours of a picture",
+    descriptors=(PALETTE,),
+    scanned=(PALETTE,),
+    rank=rank,
+    near=0.5,
+    accepts=frozenset({"colors"}),
+)

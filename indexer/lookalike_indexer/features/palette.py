@@ -1,0 +1,167 @@
+"""How much of each colour a picture has, wherever it lies.
+
+Colours are points in OKLab (B. Ottosson, 2020), rescaled so that one unit is about the step from one
+colour to a clearly different one. The bins are the whole-numbered points that sRGB reaches.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookalike_indexer.arrays import Matrix, Pixels, Vector
+from lookalike_indexer.features.descriptor import Descriptor, Sample
+from lookalike_indexer.features.kernel import kernel
+
+BINS = 150
+LIGHTNESS_STEPS = 6  # from black to white
+GREY = 4  # the grid's middle on both colour axes
+GRID = (LIGHTNESS_STEPS + 2, 2 * GREY + 1, 2 * GREY + 1)
+
+# A unit of chroma is this much at grey and grows outwards: beige and grey are two colours, two vivid reds one.
+CHROMA_STEP = 0.04
+CHROMA_GROWTH = 0.18
+# Stray light, without which OKLab spends a fifth of its range on shades that all look black.
+FLARE = 0.01
+
+MAX_DOMINANT = 6
+MIN_DOMINANT_SHARE = 0.01
+MIN_DOMINANT_DISTANCE = 0.8
+
+
+class Bins(NamedTuple):
+    points: Matrix  # (BINS, 3)
+    nearest: NDArray[np.intp]  # for each point of the grid, its bin
+
+
+def color_points(colors: Pixels) -> Matrix:
+    """(count, 3) points of lightness, green to red, and blue to yellow, for any array of sRGB colours."""
+    points = np.empty((3, colors.size // 3), np.float32)
+    _to_points(colors.flatten(), _linear_light(), points)
+    return points.T
+
+
+def color_shares(colors: Pixels) -> Vector:
+    """Each colour is shared among the eight bins around it, so a slight change of shade is a slight change."""
+    grid = np.zeros(GRID, np.float32)
+    _spread(color_points(colors).T, grid)
+    shares = np.bincount(bins().nearest, grid.ravel(), BINS)
+    result: Vector = (shares / shares.sum()).astype(np.float32)
+    return result
+
+
+@cache
+def bins() -> Bins:
+    levels = np.arange(0, 256, 17, dtype=np.uint8)
+    reached = np.zeros(GRID, bool)
+    reached[tuple(color_points(np.stack(np.meshgrid(levels, levels, levels), -1)).round().astype(int).T)] = (
+        True
+    )
+    points, grid = np.argwhere(reached), np.argwhere(np.ones(GRID))
+    return Bins(points.astype(np.float32), _nearest(grid, points))
+
+
+def dominant_colors(pixels: Pixels) -> list[tuple[str, float]]:
+    """Up to six colours as `#rrggbb`, each with its share of the picture, largest first."""
+    rows, columns = (((np.arange(64) + 0.5) * length / 64).astype(int) for length in pixels.shape[:2])
+    colors = pixels[np.ix_(rows, columns)].reshape(-1, 3)  # picked, since averaging would invent colours
+    groups = _group(color_points(colors))
+    found = []
+    for group in np.unique(groups):
+        members = colors[groups == group]
+        found.append(
+            ("#" + np.median(members, axis=0).astype(np.uint8).tobytes().hex(), len(members) / len(colors))
+        )
+    return sorted(found, key=lambda color: -color[1])
+
+
+def _group(points: Matrix) -> NDArray[np.intp]:
+    """K-means with no chance in it: each new centre starts where it helps most, until none is distinct."""
+    trials = points[::31]
+    to_trials = _squared_distances(points, trials)
+    centres, groups = points.mean(axis=0, keepdims=True), np.zeros(len(points), np.intp)
+    while len(centres) < MAX_DOMINANT:
+        errors = ((points - centres[groups]) ** 2).sum(axis=1, keepdims=True)
+        gains = np.maximum(errors - to_trials - MIN_DOMINANT_DISTANCE**2 / 4, 0).sum(axis=0)
+        centres = np.vstack([centres, trials[gains.argmax()]])
+        for _ in range(6):
+            regrouped = _nearest(points, centres)
+            counts = np.bincount(regrouped, minlength=len(centres))
+            centres = np.stack([np.bincount(regrouped, axis, len(centres)) for axis in points.T], axis=1)
+            centres /= np.maximum(counts, 1)[:, None]
+        gaps = _squared_distances(centres, centres)[np.triu_indices(len(centres), 1)]
+        if gaps.min() < MIN_DOMINANT_DISTANCE**2 or counts.min() < MIN_DOMINANT_SHARE * len(points):
+            break
+        groups = regrouped
+    return groups
+
+
+def _squared_distances(points: NDArray[np.number], others: NDArray[np.number]) -> Matrix:
+    squared: Matrix = (points**2).sum(axis=1)[:, None] - 2 * points @ others.T + (others**2).sum(axis=1)
+    return squared
+
+
+def _nearest(points: NDArray[np.number], others: NDArray[np.number]) -> NDArray[np.intp]:
+    nearest: NDArray[np.intp] = _squared_distances(points, others).argmin(axis=1)
+    return nearest
+
+
+@cache
+def _linear_light() -> Vector:
+    level = np.linspace(0, 1, 256)
+    light = np.where(level < 0.04045, level / 12.92, ((level + 0.055) / 1.055) ** 2.4)
+    return (FLARE + (1 - FLARE) * light).astype(np.float32)
+
+
+@kernel
+def _to_points(rgb: Pixels, linear: Vector, points: Matrix) -> None:
+    count = points.shape[1]
+    for i in range(count):  # the responses of the eye's three kinds of cone
+        red, green, blue = linear[rgb[3 * i]], linear[rgb[3 * i + 1]], linear[rgb[3 * i + 2]]
+        points[0, i] = 0.4122214708 * red + 0.5363325363 * green + 0.0514459929 * blue
+        points[1, i] = 0.2119034982 * red + 0.6806995451 * green + 0.1073969566 * blue
+        points[2, i] = 0.0883024619 * red + 0.2817188376 * green + 0.6299787005 * blue
+    for cone in range(3):  # cube roots by Halley's method, which vectorises as `cbrt` does not
+        for i in range(count):
+            value = points[cone, i]
+            root = np.sqrt(value)
+            for _ in range(3):
+                cube = root * root * root
+                root *= (cube + value + value) / (cube + cube + value)
+            points[cone, i] = root
+    black = FLARE ** (1 / 3)
+    for i in range(count):
+        long, medium, short = points[0, i], points[1, i], points[2, i]
+        lightness = 0.2104542553 * long + 0.7936177850 * medium - 0.0040720468 * short
+        a = 1.9779984951 * long - 2.4285922050 * medium + 0.4505937099 * short
+        b = 0.0259040371 * long + 0.7827717662 * medium - 0.8086757660 * short
+        scale = 1 / (CHROMA_STEP + CHROMA_GROWTH * np.sqrt(a * a + b * b))
+        points[0, i] = max(lightness - black, 0.0) * (LIGHTNESS_STEPS / (1 - black))
+        points[1, i] = GREY + a * scale
+        points[2, i] = GREY + b * scale
+
+
+@kernel
+def _spread(points: Matrix, grid: Matrix) -> None:
+    one = np.float32(1)
+    for i in range(points.shape[1]):
+        x, y, z = np.uint32(points[0, i]), np.uint32(points[1, i]), np.uint32(points[2, i])
+        past_x, past_y, past_z = (
+            points[0, i] - np.float32(x),
+            points[1, i] - np.float32(y),
+            points[2, i] - np.float32(z),
+        )
+        for up in range(2):
+            for across in range(2):
+                weight = (past_x if up else one - past_x) * (past_y if across else one - past_y)
+                grid[x + up, y + across, z] += weight * (one - past_z)
+                grid[x + up, y + across, z + 1] += weight * past_z
+
+
+def _describe(sample: Sample) -> Vector:
+    return np.sqrt(color_shares(sample.square[1::2, 1::2]))
+
+
+# The roots of the shares: a unit vector, so that Euclidean distance is Hellinger's.
+PALETTE = Descriptor("palette", 1, BINS, _describe)
