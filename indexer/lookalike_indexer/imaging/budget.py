@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 MEGABYTE = 1 << 20
 SMALL = 16 * MEGABYTE
-ORDINARY = 128 * MEGABYTE
+ORDINARY = 192 * MEGABYTE
 
 
 class Budget:

@@ -64,7 +64,7 @@ def _decode(data: bytes, crop: Box, max_pixels: int, side: int, *, exactly: bool
             )
         if reader.enough:
             _draft(reader, crop, side, (1, 0) if exactly else reader.enough)
-        reduced_copies = 16 * min(math.prod(reader.image.size), 2 * side * side)
+        reduced_copies = 8 * min(math.prod(reader.image.size), 3 * side * side)
         with reserve(int(reader.memory()) + reduced_copies):
             try:
                 return _read(reader, (width, height), crop, side, kind.media_type)
