@@ -1,0 +1,51 @@
+"""`fusion`, the default: the nearest by one rich descriptor, re-ranked by how they cluster."""
+
+from typing import Any
+
+import numpy as np
+
+from lookalike.search.diffusion import diffused_nearest
+from lookalike.search.method import Method, Ranking, Scope
+from lookalike.search.question import Question
+from lookalike_indexer.arrays import Vector
+from lookalike_indexer.features import fusion
+from lookalike_indexer.features.fusion.constants import ASPECTS, shipped
+from lookalike_indexer.features.fusion.fisher import unit
+
+
+def score(cosines: Vector) -> Vector:
+    """1 for the same vector and about 0.25 for an unrelated one."""
+    return np.square(np.clip((1 + cosines) / 2, 0, 1))
+
+
+def aspects(first: Vector, second: Vector) -> dict[str, Any]:
+    """How alike two pictures' colour, texture and layout are, each on the scale of a score."""
+    readouts = shipped().readouts
+    alike = score(np.vecdot(unit(readouts @ first), unit(readouts @ second)))
+    return {
+        **{name: round(float(value), 3) for name, value in zip(ASPECTS, alike, strict=True)},
+        "rests_on": ASPECTS[alike.argmax()],
+    }
+
+
+def _rank(question: Question, scope: Scope) -> Ranking:
+    ids, distances = diffused_nearest(question, scope, fusion.FUSION)
+    target = question.target(fusion.FUSION)
+    # The target of several examples is not of unit length, and the stored vectors are.
+    squared_length = target @ target
+    cosines = (1 + squared_length - np.square(distances)) / (2 * np.sqrt(squared_length) + 1e-9)
+
+    def explain(position: int) -> dict[str, Any]:
+        return aspects(target, scope.vectors(fusion.FUSION, ids[position : position + 1])[0])
+
+    return Ranking(ids, score(cosines), explain)
+
+
+FUSION = Method(
+    name="fusion",
+    summary="Colour, texture and layout together, re-ranked by how the candidates cluster",
+    descriptors=(fusion.FUSION,),
+    scanned=(fusion.FUSION,),
+    rank=_rank,
+    near=0.4,
+)

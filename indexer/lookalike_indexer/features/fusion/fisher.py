@@ -1,0 +1,104 @@
+"""Fisher vectors: how a picture's patches depart from a small Gaussian mixture of ordinary ones.
+
+Perronnin, Sanchez and Mensink, "Improving the Fisher Kernel for Large-Scale Image Classification", 2010.
+"""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookalike_indexer.arrays import Matrix, Vector
+from lookalike_indexer.features.fusion.cells import Maps
+
+VARIANCE_FLOOR = 0.03  # added to each word's variances; coordinates have variance 1 overall
+POSITION_SCALES = (1.7, 3.5)  # bring the height and the distance from the midline to about that variance
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Principal axes of patches. Mirroring a patch negates the first `odd` coordinates and keeps the rest."""
+
+    axes: Matrix  # (axes, values)
+    origin: Vector  # the mean patch, along the axes
+    odd: int
+
+    def coordinates(self, patches: Maps) -> Matrix:
+        """(axes + 2, patches): each patch, mirrored if need be to face one way, and where it lies."""
+        places = _places(patches.shape[1])
+        points = np.empty((len(self.axes) + 2, places.shape[1]), np.float32)
+        np.matmul(self.axes, patches.reshape(len(patches), -1), out=points[:-2])
+        points[:-2] -= self.origin[:, None]
+        points[: self.odd] *= np.sign(points[0])
+        points[-2:] = places
+        return points
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """A mixture of Gaussians with diagonal covariances. Each is a word."""
+
+    basis: Basis
+    shares: Vector  # (words,)
+    means: Matrix  # (words, coordinates)
+    variances: Matrix
+
+    def encode(self, patches: Maps) -> Vector:
+        """Unit length, the same for a mirrored picture. Patches count for less towards the border."""
+        points = self.basis.coordinates(patches)
+        powers = np.concatenate([np.ones((1, points.shape[1]), np.float32), points, np.square(points)])
+        belonging = self._log_density @ powers
+        belonging -= belonging.max(axis=0)
+        np.exp(np.maximum(belonging, -30, out=belonging), out=belonging)  # denormal numbers are slow
+        belonging *= _attention(patches.shape[1]) / belonging.sum(axis=0)
+        return _normalised(self._departures(belonging @ powers.T))
+
+    @cached_property
+    def _log_density(self) -> Matrix:
+        """Each word's, as coefficients of 1, x and x squared."""
+        constant = np.log(self.shares) - (self.means**2 / self.variances + np.log(self.variances)).sum(1) / 2
+        return np.column_stack([constant, self.means / self.variances, -0.5 / self.variances])
+
+    def _departures(self, sums: Matrix) -> Matrix:
+        """From each word's sums of 1, x and x squared: its share, and how its mean and spread differ."""
+        size = self.means.shape[1]
+        share, first, second = sums[:, :1], sums[:, 1 : size + 1], sums[:, size + 1 :]
+        shift = first - share * self.means
+        spread = second - self.means * (first + shift) - share * (self.variances - VARIANCE_FLOOR)
+        parts = [3 * share, shift / np.sqrt(self.variances), spread / self.variances * 0.5**0.5]
+        departures: Matrix = np.concatenate(parts, axis=1) / np.sqrt(self.shares)[:, None]
+        return departures
+
+
+def signed_root(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.copysign(np.sqrt(np.abs(values)), values)
+
+
+def unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Along the last axis. Zeros stay zeros."""
+    return vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[..., None]
+
+
+def _normalised(departures: Matrix) -> Vector:
+    """Roots, of each value and then of each word's length, keep a large plain area from ruling."""
+    rooted = signed_root(departures)
+    rooted /= np.sqrt(np.sqrt(np.vecdot(rooted, rooted)) + 1e-3)[:, None]
+    return unit(rooted.ravel())
+
+
+def _centres(side: int) -> NDArray[np.float32]:
+    """The y and the x of each patch of a square grid, in -1..1."""
+    return (np.indices((side, side), np.float32).reshape(2, -1) * 2 + 1) / side - 1
+
+
+@cache
+def _places(side: int) -> Matrix:
+    y, x = _centres(side)
+    return np.stack([y * POSITION_SCALES[0], (np.abs(x) - 0.5) * POSITION_SCALES[1]])
+
+
+@cache
+def _attention(side: int) -> Vector:
+    weights: Vector = np.exp(-np.square(_centres(side)).sum(axis=0))
+    return weights / weights.sum()

@@ -1,0 +1,1 @@
+"""Programs that remake what ships with the package."""

@@ -1,0 +1,87 @@
+"""The unlabelled pictures that `fusion` is fitted on, each as two views that should count as alike."""
+
+from collections.abc import Collection, Iterator
+from importlib.resources import files
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.common import DATA, pictures
+from lookalike_indexer.arrays import Pixels
+from lookalike_indexer.imaging import decode
+
+# Scenes cut from each photo. The general photos are few, but the most like a user's own.
+SCENES = {"general": 60, "vistex": 4, "flowers17": 1, "ukbench": 1}
+SCENE_SIDE = 320
+
+_SCIKIT_IMAGE = (
+    "astronaut.png camera.png chelsea.png coffee.png coins.png motorcycle_left.png page.png rocket.jpg"
+)
+_FORMAT_SAMPLES = (
+    "avif/fox.profile0.8bpc.yuv420.avif avif/kimono.avif exif-orientation/Landscape_1.jpg "
+    "pillow/flower2.jpg pillow/frozenpond.mpo pillow/sugarshack.mpo"
+)
+
+
+def view_pairs(sources: Collection[str], seed: int) -> Iterator[tuple[str, Pixels, Pixels]]:
+    """The source's name, and two views of one scene."""
+    random = np.random.default_rng(seed)
+    for source in sources:
+        for path in _general_photos() if source == "general" else pictures(source):
+            photo = decode(path.read_bytes(), side=1024).pixels
+            for _ in range(SCENES[source]):
+                scene = _crop(photo, 0.25, random) if SCENES[source] > 1 else photo
+                scene = _recolor(_resize(scene, min(SCENE_SIDE, max(scene.shape))), random)
+                yield source, _view(scene, random), _view(scene, random)
+
+
+def _general_photos() -> list[Path]:
+    return [
+        *pictures("camera"),
+        *(DATA / "formats" / name for name in _FORMAT_SAMPLES.split()),
+        *sorted((DATA / "formats/webp/gallery1").glob("*.webp")),
+        *(Path(str(files("skimage") / "data" / name)) for name in _SCIKIT_IMAGE.split()),
+        *(Path(str(files("sklearn") / "datasets/images" / name)) for name in ("china.jpg", "flower.jpg")),
+    ]
+
+
+def _recolor(scene: Pixels, random: np.random.Generator) -> Pixels:
+    """Some scenes turn grey or swap their bands, to cover the colours that the photos lack."""
+    luck = random.random()
+    if luck < 0.07:
+        return np.asarray(cv2.cvtColor(cv2.cvtColor(scene, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB))
+    return np.ascontiguousarray(scene[..., random.permutation(3)]) if luck < 0.3 else scene
+
+
+def _view(scene: Pixels, random: np.random.Generator) -> Pixels:
+    """Tilted, cropped, perhaps mirrored, exposed otherwise, and sometimes a poor copy."""
+    height, width = scene.shape[:2]
+    tilt = cv2.getRotationMatrix2D((width / 2, height / 2), random.normal(0, 6), 1)
+    view = np.asarray(cv2.warpAffine(scene, tilt, (width, height), borderMode=cv2.BORDER_REFLECT), np.uint8)
+    view = _expose(_crop(view, 0.55, random)[:, :: random.choice([1, -1])], random)
+    if random.random() < 0.25:
+        view = _resize(view, max(view.shape) * random.uniform(0.5, 1))
+        _, jpeg = cv2.imencode(".jpg", view, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(20, 90))])
+        view = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), np.uint8)
+    return view
+
+
+def _expose(view: Pixels, random: np.random.Generator) -> Pixels:
+    gamma, gain, saturation = np.exp(random.normal(0, [0.15, 0.12, 0.15]))
+    cast = np.exp(random.normal(0, 0.03, 3))
+    curve = np.rint(255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8)
+    mixing = gain * (saturation * np.eye(3) + (1 - saturation) / 3) * cast
+    return np.asarray(cv2.transform(cv2.LUT(view, curve), mixing), np.uint8)
+
+
+def _crop(pixels: Pixels, smallest: float, random: np.random.Generator) -> Pixels:
+    shares = random.uniform(smallest, 1) * np.exp(random.uniform(-0.15, 0.15) * np.array([1, -1]))
+    height, width = (np.minimum(shares, 1) * pixels.shape[:2]).astype(int)
+    top, left = random.integers(pixels.shape[0] - height + 1), random.integers(pixels.shape[1] - width + 1)
+    return pixels[top : top + height, left : left + width]
+
+
+def _resize(pixels: Pixels, side: float) -> Pixels:
+    scale = side / max(pixels.shape)
+    return np.asarray(cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), np.uint8)
