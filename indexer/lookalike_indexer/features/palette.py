@@ -5,8 +5,9 @@ colour to a clearly different one. The bins are the whole-numbered points that s
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,7 +20,7 @@ LIGHTNESS_STEPS = 6  # from black to white
 GREY = 4  # the grid's middle on both colour axes
 GRID = (LIGHTNESS_STEPS + 2, 2 * GREY + 1, 2 * GREY + 1)
 
-# A unit of chroma is this much at grey and grows outwards: beige and grey are two colours, two vivid reds one.
+# A unit of chroma grows outwards from grey: beige and grey are two colours, two vivid reds are one.
 CHROMA_STEP = 0.04
 CHROMA_GROWTH = 0.18
 # Stray light, without which OKLab spends a fifth of its range on shades that all look black.
@@ -43,7 +44,7 @@ def color_points(colors: Pixels) -> Matrix:
 
 
 def color_shares(colors: Pixels) -> Vector:
-    """Each colour is shared among the eight bins around it, so a slight change of shade is a slight change."""
+    """Each colour is shared among the eight bins around it, so that no shade falls off an edge."""
     grid = np.zeros(GRID, np.float32)
     _spread(color_points(colors).T, grid)
     shares = np.bincount(bins().nearest, grid.ravel(), BINS)
@@ -64,8 +65,7 @@ def bins() -> Bins:
 
 def dominant_colors(pixels: Pixels) -> list[tuple[str, float]]:
     """Up to six colours as `#rrggbb`, each with its share of the picture, largest first."""
-    rows, columns = (((np.arange(64) + 0.5) * length / 64).astype(int) for length in pixels.shape[:2])
-    colors = pixels[np.ix_(rows, columns)].reshape(-1, 3)  # picked, since averaging would invent colours
+    colors = _picked(pixels).reshape(-1, 3)
     groups = _group(color_points(colors))
     found = []
     for group in np.unique(groups):
@@ -74,6 +74,11 @@ def dominant_colors(pixels: Pixels) -> list[tuple[str, float]]:
             ("#" + np.median(members, axis=0).astype(np.uint8).tobytes().hex(), len(members) / len(colors))
         )
     return sorted(found, key=lambda color: -color[1])
+
+
+def _picked(pixels: Pixels) -> Pixels:
+    """64 x 64 of the pixels, as they are: averaging would invent colours."""
+    return cast(Pixels, cv2.resize(pixels, (64, 64), interpolation=cv2.INTER_NEAREST_EXACT))
 
 
 def _group(points: Matrix) -> NDArray[np.intp]:
@@ -160,7 +165,7 @@ def _spread(points: Matrix, grid: Matrix) -> None:
 
 
 def _describe(sample: Sample) -> Vector:
-    return np.sqrt(color_shares(sample.square[1::2, 1::2]))
+    return np.sqrt(color_shares(_picked(sample.square)))
 
 
 # The roots of the shares: a unit vector, so that Euclidean distance is Hellinger's.

@@ -4,9 +4,15 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+from PIL import Image
+
 MEGABYTE = 1 << 20
 SMALL = 16 * MEGABYTE
 ORDINARY = 192 * MEGABYTE
+
+# glibc keeps freed blocks of up to 32 MB for the thread that used them, and Pillow's are 16 MB:
+# every thread would go on holding the last huge picture that it decoded.
+Image.core.set_block_size(64 * MEGABYTE)
 
 
 class Budget:

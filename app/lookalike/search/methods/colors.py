@@ -17,6 +17,8 @@ CANDIDATES = 2 * DEPTH
 TOLERANCE = 0.7
 # Light and shade change a vivid colour's lightness but not its name, whereas a dark white is grey.
 SHADING = 0.3
+# A lacking colour counts as this much of its wanted share, so that the others still rank the picture.
+TRACE = 0.01
 
 
 class WantedColors:
@@ -28,7 +30,7 @@ class WantedColors:
             rgb = _rgb(color.hex)
             weights[rgb] = weights.get(rgb, 0) + color.weight
         self.names = ["#" + rgb.hex() for rgb in weights]
-        self.weights = np.array(list(weights.values())) / sum(weights.values())
+        self.weights = np.maximum(np.array(list(weights.values())) / sum(weights.values()), 1e-6)
         swatches = np.frombuffer(b"".join(weights), np.uint8).reshape(-1, 3)
         points = color_points(swatches)
         self._swatch_shares = np.array([color_shares(swatch) for swatch in swatches], float)
@@ -38,7 +40,7 @@ class WantedColors:
 
     def vector(self) -> Vector:
         """The stored vector of a picture that has just these colours, in their usual spread of shades."""
-        spread = self._likeness / self._likeness.sum(axis=1, keepdims=True)
+        spread = self._likeness**2 / (self._likeness**2).sum(axis=1, keepdims=True)
         vector: Vector = np.sqrt(self.weights @ spread).astype(np.float32)
         return vector
 
@@ -56,9 +58,9 @@ class WantedColors:
         return result
 
     def score(self, found: Matrix) -> Vector:
-        """For one colour, its share. For several, highest when they fill the picture in the wanted shares."""
-        score: Vector = (np.sqrt(found) @ np.sqrt(self.weights)) ** 2
-        return score
+        """For one colour, its share. For several, a geometric mean: 1 when they fill the picture as wanted."""
+        score: Vector = TRACE * np.expm1(np.log1p(found / self.weights / TRACE) @ self.weights)
+        return score.clip(0, 1)
 
 
 def _rgb(text: str) -> bytes:
@@ -88,7 +90,7 @@ def rank(question: Question, scope: Scope) -> Ranking:
             ]
         }
 
-    return Ranking(ids[order], np.minimum(scores[order], 1).astype(np.float32), explain)
+    return Ranking(ids[order], scores[order].astype(np.float32), explain)
 
 
 COLORS = Method(
@@ -97,6 +99,6 @@ COLORS = Method(
     descriptors=(PALETTE,),
     scanned=(PALETTE,),
     rank=rank,
-    near=0.5,
+    near=0.6,
     accepts=frozenset({"colors"}),
 )
