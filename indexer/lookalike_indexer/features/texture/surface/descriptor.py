@@ -1,0 +1,95 @@
+"""The two stored vectors of the `texture` method, and the further views that a query adds.
+
+A vector is a pattern of unit length, which ignores turning and light, and then the mean colour.
+"""
+
+from functools import cache
+from importlib.resources import files
+from typing import cast
+
+import cv2
+import numpy as np
+
+from lookalike_indexer.arrays import Matrix, Pixels, Vector
+from lookalike_indexer.features.descriptor import Descriptor, Sample
+from lookalike_indexer.features.texture.surface.rings import ring_statistics
+from lookalike_indexer.features.texture.surface.shapes import shape_statistics
+from lookalike_indexer.features.texture.surface.tones import log_planes, mean_colour, tone_statistics
+
+VERSION = 1
+PATTERN_SIZE = 77
+# Small, so that a scan finds the same pattern in any light. Exposure varies more than colour does.
+COLOUR_WEIGHTS = np.array([0.08, 0.5, 0.5], np.float32)
+SIZE = PATTERN_SIZE + len(COLOUR_WEIGHTS)
+
+DETAIL_SIDE = 192  # more pixels than this cost time and change little
+OVERVIEW_SIDE = 96
+SMALLEST_SIDE = 44  # fewer pixels than this say too little
+STEP = 2**0.5  # the pattern bridges half of this by itself
+
+# Made by `python -m benchmarks.texture_projection`.
+PROJECTION_FILE = files(__package__) / "projection.npy"
+
+
+def statistics(pixels: Pixels) -> Vector:
+    """The 695 values that the projection weighs."""
+    planes = log_planes(pixels)
+    return np.concatenate([tone_statistics(planes), ring_statistics(planes), shape_statistics(planes[0])])
+
+
+def describe_at(pixels: Pixels, zoom: float) -> Vector:
+    """The middle of the picture, as seen `zoom` times as large."""
+    view = middle(pixels, round(DETAIL_SIDE / zoom), round(DETAIL_SIDE / zoom))
+    if zoom != 1:
+        size = [max(1, round(side * zoom)) for side in view.shape[1::-1]]
+        view = cast(
+            Pixels, cv2.resize(view, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+        )
+    projection = _projection()
+    pattern = (statistics(view) - projection[:, 0]) @ projection[:, 1:]
+    return np.concatenate([pattern / np.linalg.norm(pattern), COLOUR_WEIGHTS * mean_colour(view)])
+
+
+def middle(pixels: Pixels, height: int, width: int) -> Pixels:
+    top, left = max(0, (pixels.shape[0] - height) // 2), max(0, (pixels.shape[1] - width) // 2)
+    return np.ascontiguousarray(pixels[top : top + height, left : left + width])
+
+
+def describe_detail(sample: Sample) -> Vector:
+    """Pixel for pixel, so that a crop matches the picture that it was cut from."""
+    return sample.derived(_detail)
+
+
+def describe_overview(sample: Sample) -> Vector:
+    """At one size, so that a small copy matches a large one and coarse patterns are seen."""
+    zoom = OVERVIEW_SIDE / _side(sample.pixels)
+    return describe_at(sample.pixels, zoom) if zoom < 1 else describe_detail(sample)
+
+
+def further_views(pixels: Pixels) -> Matrix:
+    """The picture from nearer, from ever farther, and without its margins."""
+    steps = int(np.log(_side(pixels) / SMALLEST_SIDE) // np.log(STEP))
+    views = [describe_at(pixels, STEP**-step) for step in (-1, *range(1, steps + 1))]
+    if SMALLEST_SIDE * STEP <= _side(pixels) < DETAIL_SIDE * STEP:
+        height, width = (round(side / STEP) for side in pixels.shape[:2])
+        views.append(describe_at(middle(pixels, height, width), 1))
+    return np.stack(views)
+
+
+def _detail(pixels: Pixels) -> Vector:
+    return describe_at(pixels, 1)
+
+
+def _side(pixels: Pixels) -> int:
+    return int(min(pixels.shape[:2]))
+
+
+@cache
+def _projection() -> Matrix:
+    """A row for each statistic: its usual value, then its weights."""
+    with PROJECTION_FILE.open("rb") as file:
+        return cast(Matrix, np.load(file))
+
+
+TEXTURE_DETAIL = Descriptor("texture-detail", VERSION, SIZE, describe_detail)
+TEXTURE_OVERVIEW = Descriptor("texture-overview", VERSION, SIZE, describe_overview)
