@@ -54,7 +54,7 @@ def color_histogram(pixels: Pixels) -> Vector:
     _count_colors(
         pixels.reshape(len(pixels), -1), top, left, np.empty(pixels.shape[1] - left, np.uint8), counts
     )
-    return (counts.sum(axis=0) / counts.sum()).astype(np.float32)
+    return cast(Vector, (counts.sum(axis=0) / counts.sum()).astype(np.float32))
 
 
 def region_features(pixels: Pixels) -> Vector:

@@ -12,7 +12,7 @@ ORDINARY = 192 * MEGABYTE
 
 # glibc keeps freed blocks of up to 32 MB for the thread that used them, and Pillow's are 16 MB:
 # every thread would go on holding the last huge picture that it decoded.
-Image.core.set_block_size(64 * MEGABYTE)
+Image.core.set_block_size(64 * MEGABYTE)  # type: ignore[attr-defined]
 
 
 class Budget:

@@ -104,7 +104,7 @@ def _from_video_colors(pixels: Pixels, nclx: dict[str, Any]) -> Pixels:
     light = _light_of_levels(nclx["transfer_characteristics"]).astype(np.float32)
     linear = cv2.transform(cv2.LUT(pixels, light), np.array(matrix)).clip(0, 1)
     encoded = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
-    return (encoded * 255 + 0.5).astype(np.uint8)
+    return cast(Pixels, (encoded * 255 + 0.5).astype(np.uint8))
 
 
 def _light_of_levels(transfer: int) -> NDArray[np.float64]:

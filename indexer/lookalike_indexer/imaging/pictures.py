@@ -74,8 +74,8 @@ def _decode(data: bytes, crop: Box, max_pixels: int, side: int, *, exactly: bool
         raise
     except (MemoryError, Image.DecompressionBombError) as error:
         raise LimitExceeded(
-            f"the {kind.name} picture is within LOOKALIKE_MAX_MEGAPIXELS, "
-            "but too large for its decoder on this machine: reduce it"
+            f"the {kind.name} picture is too large for its decoder here, "
+            "whatever LOOKALIKE_MAX_MEGAPIXELS allows: reduce it"
         ) from error
     except Exception as error:  # on a damaged file, the decoders raise errors of nearly every type
         raise UnreadableImage(

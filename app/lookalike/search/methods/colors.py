@@ -58,7 +58,7 @@ class WantedColors:
         return result
 
     def score(self, found: Matrix) -> Vector:
-        """For one colour, its share. For several, a geometric mean: 1 when they fill the picture as wanted."""
+        """For one colour, its share. For several, a geometric mean that is 1 for the wanted shares."""
         score: Vector = TRACE * np.expm1(np.log1p(found / self.weights / TRACE) @ self.weights)
         return score.clip(0, 1)
 

@@ -42,7 +42,7 @@ class Reader:
         return self.image
 
     def load_with_opencv(self) -> Raster:
-        """For colour deeper than 8 bits, which Pillow cannot hold."""
+        """For what Pillow cannot hold, such as colour deeper than 8 bits, or holds wastefully."""
         raster = cv2.imdecode(np.frombuffer(self.data, np.uint8), cv2.IMREAD_UNCHANGED)
         if raster is None or sorted(raster.shape[:2]) != sorted(self.image.size):
             raise ValueError("its pixels cannot be decoded")

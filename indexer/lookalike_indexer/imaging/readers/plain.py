@@ -1,5 +1,7 @@
 """The formats that Pillow reads nearly as they are needed."""
 
+import io
+
 from PIL.BmpImagePlugin import BmpImageFile
 from PIL.GifImagePlugin import GifImageFile
 from PIL.PpmImagePlugin import PpmImageFile
@@ -8,8 +10,12 @@ from lookalike_indexer.imaging.readers.base import Raster, Reader
 
 
 class Gif(Reader):
-    plugin = GifImageFile
     copies = 2
+
+    def open(self, data: bytes) -> GifImageFile:
+        image = GifImageFile(io.BytesIO(data))
+        image.dispose = None  # a whole canvas, made ready for a second frame that is never read
+        return image
 
 
 class Bmp(Reader):

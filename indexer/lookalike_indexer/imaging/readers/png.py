@@ -32,7 +32,7 @@ class Png(Reader):
         return self.load_16_bit_color() if self._is_16_bit_color() else super().load()
 
     def _is_16_bit_color(self) -> bool:
-        return self.image.tile[0].args in ("RGB;16B", "RGBA;16B")
+        return any(tile.args in ("RGB;16B", "RGBA;16B") for tile in self.image.tile)
 
 
 def _without_notes(data: bytes) -> bytes:

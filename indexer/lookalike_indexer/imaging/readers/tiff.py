@@ -18,7 +18,7 @@ class _Plugin(TiffImageFile):
     def load_prepare(self) -> None:
         """Allocates without Pillow's process-wide pixel limit: ours has been checked."""
         if self._im is None:
-            self.im = Image.core.new(self.mode, self._tile_size)
+            self.im = Image.core.new(self.mode, self._tile_size)  # type: ignore[attr-defined]
         super().load_prepare()
 
 
