@@ -1,0 +1,53 @@
+"""What is known of a file's bytes, and the bytes themselves for uploads."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, delete, exists, insert, select
+
+from lookalike_indexer.catalog.database import chunks
+from lookalike_indexer.catalog.tables import blobs, contents, images
+from lookalike_indexer.content import Content
+
+
+def ids_by_hash(db: Connection, hashes: Sequence[bytes]) -> dict[bytes, int]:
+    statement = select(contents.c.hash, contents.c.id)
+    return {
+        row[0]: row[1]
+        for part in chunks(hashes)
+        for row in db.execute(statement.where(contents.c.hash.in_(part)))
+    }
+
+
+def known_sizes(db: Connection, sizes: Sequence[int]) -> set[int]:
+    return set(db.scalars(select(contents.c.size).distinct().where(contents.c.size.in_(sizes))))
+
+
+def store(db: Connection, found: Sequence[Content]) -> dict[bytes, int]:
+    """Add those that are new; give every one's id by its hash."""
+    ids = ids_by_hash(db, [content.hash for content in found])
+    if new := {content.hash: content._asdict() for content in found if content.hash not in ids}:
+        db.execute(insert(contents), list(new.values()))
+        ids |= ids_by_hash(db, list(new))
+    return ids
+
+
+def store_blob(db: Connection, content_id: int, data: bytes) -> None:
+    if not db.scalar(select(blobs.c.content_id).where(blobs.c.content_id == content_id)):
+        db.execute(insert(blobs), {"content_id": content_id, "data": data})
+
+
+def blob(db: Connection, content_id: int) -> bytes | None:
+    data: bytes | None = db.scalar(select(blobs.c.data).where(blobs.c.content_id == content_id))
+    return data
+
+
+def drop_unused(db: Connection, content_ids: Sequence[int] | None = None) -> list[bytes]:
+    """Destroy the uploaded bytes and the contents that no image has; give those contents' hashes."""
+    uploaded = exists().where(images.c.content_id == blobs.c.content_id, images.c.folder_id.is_(None))
+    spare_blobs = delete(blobs).where(~uploaded)
+    spare_contents = delete(contents).where(~exists().where(images.c.content_id == contents.c.id))
+    if content_ids is not None:
+        spare_blobs = spare_blobs.where(blobs.c.content_id.in_(content_ids))
+        spare_contents = spare_contents.where(contents.c.id.in_(content_ids))
+    db.execute(spare_blobs)
+    return list(db.scalars(spare_contents.returning(contents.c.hash)))

@@ -1,0 +1,185 @@
+"""Images as users see them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, delete, func, insert, select, update
+
+from lookalike_indexer.arrays import Ids
+from lookalike_indexer.catalog import attributes, collections
+from lookalike_indexer.catalog.database import chunks
+from lookalike_indexer.catalog.tables import LABEL, PRESENT, contents, folders, images
+from lookalike_indexer.catalog.tables import attributes as attributes_table
+from lookalike_indexer.catalog.tables import collections as collections_table
+
+State = Literal["present", "missing", "forgotten"]
+
+IN_STATE: dict[State, ColumnElement[bool]] = {
+    "present": PRESENT,
+    "missing": images.c.missing & ~images.c.forgotten,
+    "forgotten": images.c.forgotten & images.c.content_id.is_not(None),
+}
+FILE_IS_GONE = images.c.missing.is_(True)  # forgotten or not
+
+
+class Image(NamedTuple):
+    id: int
+    collection_id: int
+    collection: str
+    content_id: int
+    hash: bytes
+    folder: bytes | None  # None for an upload
+    path: bytes  # within the folder; an upload's file name
+    size: int
+    mtime_ns: int | None
+    width: int
+    height: int
+    media_type: str
+    taken_at: datetime | None
+    label: str | None
+    external_id: str | None
+    metadata: dict[str, Any] | None
+    missing: bool
+    forgotten: bool
+
+    @property
+    def state(self) -> State:
+        return _state(self.missing, self.forgotten)
+
+
+class Census(NamedTuple):
+    states: Counter[State]
+    labels: Counter[str]  # of present images
+    folders: Counter[int | None]  # of present images
+
+
+def _state(missing: bool, forgotten: bool) -> State:
+    return "forgotten" if forgotten else "missing" if missing else "present"
+
+
+_ELSEWHERE = {
+    "collection": collections_table.c.name,
+    "folder": folders.c.path,
+    "label": LABEL,
+    **{name: contents.c[name] for name in ("hash", "size", "width", "height", "media_type", "taken_at")},
+}
+_IMAGES = (
+    select(*(_ELSEWHERE[name] if name in _ELSEWHERE else images.c[name] for name in Image._fields))
+    .join_from(images, contents)
+    .join(collections_table, collections_table.c.id == images.c.collection_id)
+    .outerjoin(folders, folders.c.id == images.c.folder_id)
+)
+_BY_ID = _IMAGES.where(images.c.id.in_(bindparam("ids", expanding=True)))
+
+
+def by_id(db: Connection, ids: Sequence[int]) -> dict[int, Image]:
+    return {row[0]: Image(*row) for part in chunks(ids) for row in db.execute(_BY_ID, {"ids": part}).all()}
+
+
+def by_external_id(db: Connection, collection_id: int, external_id: str) -> Image | None:
+    found = page(db, collection_id, with_external_id(external_id), limit=1)
+    return found[0] if found else None
+
+
+def by_hash(db: Connection, collection_id: int, content_hash: bytes) -> list[Image]:
+    found = db.execute(_IMAGES.where(contents.c.hash == content_hash, PRESENT).order_by(images.c.id))
+    return [Image(*row) for row in found if row.collection_id == collection_id]
+
+
+def page(
+    db: Connection, collection_id: int, *where: ColumnElement[bool], limit: int, offset: int = 0
+) -> list[Image]:
+    """By rising id."""
+    wanted = select(images.c.id).where(images.c.collection_id == collection_id, *where)
+    ids = db.scalars(wanted.order_by(images.c.id).limit(limit).offset(offset)).all()
+    return sorted(by_id(db, ids).values())
+
+
+def count(db: Connection, collection_id: int, *where: ColumnElement[bool]) -> int:
+    counted = select(func.count()).select_from(images).where(images.c.collection_id == collection_id, *where)
+    return db.scalar(counted) or 0
+
+
+def ids(db: Connection, collection_id: int, *where: ColumnElement[bool]) -> Ids:
+    """In no order. They travel as one string, which is several times quicker than a row each."""
+    joined = select(func.aggregate_strings(cast(images.c.id, Text), " "))
+    text = db.scalar(joined.where(images.c.collection_id == collection_id, *where))
+    return np.fromstring(text or "", np.int64, sep=" ")
+
+
+def stamped_since(revision: int) -> ColumnElement[bool]:
+    return images.c.revision > revision
+
+
+def after(image_id: int) -> ColumnElement[bool]:
+    return images.c.id > image_id
+
+
+def with_external_id(external_id: str) -> ColumnElement[bool]:
+    return images.c.external_id == external_id
+
+
+def in_folder(folder_id: int) -> ColumnElement[bool]:
+    return images.c.folder_id == folder_id
+
+
+def census(db: Connection, collection_id: int) -> Census:
+    kind = images.c.missing, images.c.forgotten, images.c.folder_id, LABEL
+    counted = select(*kind, func.count()).where(
+        images.c.collection_id == collection_id, images.c.content_id.is_not(None)
+    )
+    found = Census(Counter(), Counter(), Counter())
+    for missing, forgotten, folder_id, label, number in db.execute(counted.group_by(*kind)):
+        found.states[_state(missing, forgotten)] += number
+        if not (missing or forgotten):
+            found.folders[folder_id] += number
+            if label is not None:
+                found.labels[label] += number
+    return found
+
+
+def sharing_content(db: Connection, collection_id: int) -> list[list[int]]:
+    """Groups of present images whose files are the same, byte for byte."""
+    joined = select(func.aggregate_strings(cast(images.c.id, Text), " "))
+    groups = joined.where(images.c.collection_id == collection_id, PRESENT).group_by(images.c.content_id)
+    return [list(map(int, text.split())) for text in db.scalars(groups.having(func.count() > 1))]
+
+
+def add(db: Connection, collection_id: int, **values: Any) -> int:
+    revision = collections.next_revision(db, collection_id)
+    statement = insert(images).returning(images.c.id)
+    image_id: int = db.execute(
+        statement, {"collection_id": collection_id, "revision": revision, **values}
+    ).scalar_one()
+    if values.get("metadata"):
+        attributes.replace(db, image_id, values["metadata"])
+    return image_id
+
+
+def change(db: Connection, image: Image, **values: Any) -> None:
+    stamp(db, image.collection_id, images.c.id == image.id, **values)
+    if "metadata" in values:
+        attributes.replace(db, image.id, values["metadata"] or {})
+
+
+def stamp(db: Connection, collection_id: int, *where: ColumnElement[bool], **values: Any) -> int:
+    """Change many images at once; give their number."""
+    revision = collections.next_revision(db, collection_id)
+    return db.execute(update(images).where(*where).values(revision=revision, **values)).rowcount
+
+
+def destroy(db: Connection, collection_id: int, where: ColumnElement[bool] | Image) -> int:
+    """Drop all that is known of these images but their ids; give their number."""
+    chosen = (
+        images.c.id == where.id
+        if isinstance(where, Image)
+        else where & (images.c.collection_id == collection_id)
+    )
+    db.execute(
+        delete(attributes_table).where(attributes_table.c.image_id.in_(select(images.c.id).where(chosen)))
+    )
+    emptied = {column.name: None for column in images.c if column.nullable}
+    return stamp(db, collection_id, chosen, **emptied, missing=False, forgotten=True)

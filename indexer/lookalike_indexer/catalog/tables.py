@@ -1,0 +1,172 @@
+"""The schema as the code sees it. Only the migrations create or change it."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    func,
+)
+
+# The newest migration. A database already there opens without loading Alembic.
+SCHEMA_VERSION = "0001"
+
+schema = MetaData()
+
+Id = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers only an INTEGER key by itself
+
+
+def _owner(name: str, table: str, primary_key: bool = False) -> Column[int]:
+    return Column(
+        name, Id, ForeignKey(f"{table}.id", ondelete="CASCADE"), primary_key=primary_key, nullable=False
+    )
+
+
+collections = Table(
+    "collections",
+    schema,
+    Column("id", Id, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    # Random, and new after a restore, so that nothing in memory outlives the history it came from.
+    Column("epoch", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("default_method", Text),
+    Column("clusters", Integer),
+    Column("methods", JSON, nullable=False),  # the optional ones that are switched on
+    Column("described", JSON, nullable=False),  # descriptor -> a revision at which no image lacked it
+    sqlite_autoincrement=True,
+)
+
+folders = Table(
+    "folders",
+    schema,
+    Column("id", Id, primary_key=True),
+    _owner("collection_id", "collections"),
+    Column("path", LargeBinary, nullable=False),
+    Column("labels", Text, nullable=False),
+    Column("excludes", JSON, nullable=False),
+    Index("folders_by_path", "collection_id", "path", unique=True),
+    sqlite_autoincrement=True,
+)
+
+# What follows from a file's bytes alone, shared by every image with those bytes.
+contents = Table(
+    "contents",
+    schema,
+    Column("id", Id, primary_key=True),
+    Column("hash", LargeBinary, nullable=False, unique=True),
+    Column("size", BigInteger, nullable=False),
+    Column("width", Integer, nullable=False),
+    Column("height", Integer, nullable=False),
+    Column("media_type", Text, nullable=False),
+    Column("taken_at", DateTime),
+    Index("contents_by_size", "size"),
+    sqlite_autoincrement=True,
+)
+
+blobs = Table(
+    "blobs",
+    schema,
+    _owner("content_id", "contents", primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+vectors = Table(
+    "vectors",
+    schema,
+    _owner("content_id", "contents", primary_key=True),
+    Column("descriptor", Text, primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# An upload has no folder. A destroyed image stays as a row with no content, which tells every
+# process that catches up by revision to drop it.
+images = Table(
+    "images",
+    schema,
+    Column("id", Id, primary_key=True),
+    _owner("collection_id", "collections"),
+    Column("revision", BigInteger, nullable=False),
+    Column("content_id", Id, ForeignKey("contents.id")),
+    Column("folder_id", Id, ForeignKey("folders.id")),
+    Column("path", LargeBinary),
+    Column("size", BigInteger),
+    Column("mtime_ns", BigInteger),
+    Column("missing", Boolean, nullable=False, default=False),
+    # Apart from `missing`, since a forgotten file is still followed through moves and edits.
+    Column("forgotten", Boolean, nullable=False, default=False),
+    Column("folder_label", Text),
+    Column("user_label", Text),
+    Column("external_id", Text),
+    Column("metadata", JSON(none_as_null=True)),
+    Index("images_by_id", "collection_id", "id"),
+    Index("images_by_revision", "collection_id", "revision"),
+    Index("images_by_external_id", "collection_id", "external_id", unique=True),
+    Index("images_by_path", "folder_id", "path"),
+    Index("images_by_content", "content_id"),
+    sqlite_autoincrement=True,
+)
+
+# Each image's metadata again, one row a value, so that filters are indexed and portable.
+attributes = Table(
+    "attributes",
+    schema,
+    _owner("image_id", "images"),
+    Column("key", Text, nullable=False),
+    Column("value", Text, nullable=False),
+    Column("number", Double),
+    Index("attributes_by_image", "image_id"),
+    Index("attributes_by_value", "key", "value"),
+)
+
+failures = Table(
+    "failures",
+    schema,
+    _owner("folder_id", "folders", primary_key=True),
+    Column("path", LargeBinary, primary_key=True),
+    Column("size", BigInteger, nullable=False),
+    Column("mtime_ns", BigInteger, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("lasting", Boolean, nullable=False),  # false where the next run may do better unaided
+)
+
+fits = Table(
+    "fits",
+    schema,
+    _owner("collection_id", "collections", primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("token", Text, nullable=False),  # random; also names the cache file made with this fit
+    Column("revision", BigInteger, nullable=False),
+    Column("images", BigInteger, nullable=False),
+    Column("clusters", Integer, nullable=False),
+    Column("arrays", LargeBinary, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    schema,
+    Column("id", Id, primary_key=True),
+    _owner("collection_id", "collections"),
+    Column("folder", LargeBinary),
+    Column("options", JSON, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("runner", Text),
+    Column("heartbeat", Double, nullable=False),
+    Column("progress", JSON, nullable=False),
+    Column("error", Text),
+    sqlite_autoincrement=True,
+)
+
+PRESENT = ~images.c.missing & ~images.c.forgotten
+LABEL = func.coalesce(images.c.user_label, images.c.folder_label)

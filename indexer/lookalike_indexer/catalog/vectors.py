@@ -1,0 +1,148 @@
+"""Stored vectors. Only those of a descriptor's current version are ever read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, Select, and_, exists, func, or_, select, update
+
+from lookalike_indexer.arrays import Ids, Matrix
+from lookalike_indexer.catalog import collections
+from lookalike_indexer.catalog.collections import Collection
+from lookalike_indexer.catalog.database import Database, chunks, upsert
+from lookalike_indexer.catalog.tables import PRESENT, images, vectors
+from lookalike_indexer.features.descriptor import Descriptor
+
+BATCH = 10_000
+
+
+class Changes(NamedTuple):
+    """Images stamped since some revision: those that can be searched now, and those that cannot."""
+
+    ids: Ids
+    vectors: Matrix
+    gone: Ids
+
+
+def store(
+    db: Connection, descriptors: Sequence[Descriptor], by_content: Mapping[int, Sequence[bytes]]
+) -> None:
+    rows = [
+        {"content_id": content_id, "descriptor": descriptor.name, "version": descriptor.version, "data": data}
+        for content_id, encoded in by_content.items()
+        for descriptor, data in zip(descriptors, encoded, strict=True)
+    ]
+    upsert(db, vectors, rows)
+
+
+def announce(db: Connection, content_ids: Sequence[int]) -> None:
+    """Stamp the images of every collection whose contents have just gained vectors."""
+    theirs = images.c.content_id.in_(content_ids)
+    for collection_id in db.scalars(select(images.c.collection_id).distinct().where(theirs)).all():
+        revision = collections.next_revision(db, collection_id)
+        # "+ 0" keeps SQLite on the index of contents instead of walking the whole collection.
+        mine = images.c.collection_id + 0 == collection_id
+        db.execute(update(images).where(theirs, mine).values(revision=revision))
+
+
+def of_images(db: Connection, descriptor: Descriptor, ids: Sequence[int]) -> dict[int, bytes]:
+    statement = _with_vectors(descriptor)
+    return {
+        row[0]: row[1] for part in chunks(ids) for row in db.execute(statement.where(images.c.id.in_(part)))
+    }
+
+
+def batches(
+    database: Database, collection_id: int, descriptor: Descriptor, *where: ColumnElement[bool]
+) -> Iterator[tuple[Ids, Matrix]]:
+    """The present images by rising id, with their vectors. No transaction stays open between batches."""
+    statement = _with_vectors(descriptor).where(images.c.collection_id == collection_id, PRESENT, *where)
+    after = 0
+    while True:
+        with database.read() as db:
+            rows = db.execute(statement.where(images.c.id > after).order_by(images.c.id).limit(BATCH)).all()
+        if not rows:
+            return
+        after = rows[-1][0]
+        yield _decoded(rows, descriptor)
+
+
+def sample(db: Connection, descriptor: Descriptor, ids: Ids, most: int) -> Matrix:
+    """The vectors of a seeded choice of these images."""
+    if len(ids) > most:
+        ids = np.random.default_rng(0).choice(np.sort(ids), most, replace=False)
+    found = of_images(db, descriptor, ids.tolist())
+    return descriptor.decode([found[image_id] for image_id in sorted(found)])
+
+
+def changes(db: Connection, collection_id: int, descriptor: Descriptor, since: int) -> Iterator[Changes]:
+    statement = (
+        select(images.c.id, vectors.c.data)
+        .outerjoin_from(images, vectors, and_(_vector_of_image(descriptor), PRESENT))
+        .where(images.c.collection_id == collection_id, images.c.revision > since)
+    )
+    for rows in db.execute(statement.execution_options(yield_per=BATCH)).partitions():
+        ids, found = _decoded([row for row in rows if row[1] is not None], descriptor)
+        yield Changes(ids, found, np.array([row[0] for row in rows if row[1] is None], np.int64))
+
+
+def has(descriptor: Descriptor) -> ColumnElement[bool]:
+    """Present images that can be searched by this descriptor."""
+    return PRESENT & exists().where(_vector_of_image(descriptor))
+
+
+def lacking(collection: Collection, descriptors: Sequence[Descriptor], since: int = 0) -> ColumnElement[bool]:
+    """Present images that lack one of these descriptors: what resuming, `--with` and upgrades ask for.
+
+    Only images stamped since the descriptors were last found complete need a look.
+    """
+    since = max(since, complete_at(collection, descriptors))
+    return and_(
+        images.c.collection_id == collection.id,
+        images.c.revision > since,
+        PRESENT,
+        or_(*(~exists().where(_vector_of_image(descriptor)) for descriptor in descriptors)),
+    )
+
+
+def count_lacking(
+    db: Connection, collection: Collection, descriptors: Sequence[Descriptor], since: int = 0
+) -> int:
+    return (
+        db.scalar(select(func.count()).select_from(images).where(lacking(collection, descriptors, since)))
+        or 0
+    )
+
+
+def complete_at(collection: Collection, descriptors: Sequence[Descriptor]) -> int:
+    return min(collection.described.get(key_of(descriptor), 0) for descriptor in descriptors)
+
+
+def mark_complete(db: Connection, collection: Collection, descriptors: Sequence[Descriptor]) -> None:
+    """Record that no image lacked these descriptors at the collection's revision."""
+    described = collections.current(db, collection.id).described
+    names = {descriptor.name for descriptor in descriptors}
+    kept = {key: revision for key, revision in described.items() if key.partition(":")[0] not in names}
+    collections.change(
+        db, collection.id, described=kept | dict.fromkeys(map(key_of, descriptors), collection.revision)
+    )
+
+
+def key_of(descriptor: Descriptor) -> str:
+    return f"{descriptor.name}:{descriptor.version}"
+
+
+def _vector_of_image(descriptor: Descriptor) -> ColumnElement[bool]:
+    return and_(
+        vectors.c.content_id == images.c.content_id,
+        vectors.c.descriptor == descriptor.name,
+        vectors.c.version == descriptor.version,
+    )
+
+
+def _with_vectors(descriptor: Descriptor) -> Select[int, bytes]:
+    return select(images.c.id, vectors.c.data).join_from(images, vectors, _vector_of_image(descriptor))
+
+
+def _decoded(rows: Sequence[Any], descriptor: Descriptor) -> tuple[Ids, Matrix]:
+    return np.array([row[0] for row in rows], np.int64), descriptor.decode([row[1] for row in rows])
