@@ -1,0 +1,119 @@
+"""One folder's walk against its rows. Both come in path order, so neither is held in memory."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from lookalike_indexer.catalog import failures, files
+from lookalike_indexer.catalog.database import Database
+from lookalike_indexer.catalog.folders import Folder
+from lookalike_indexer.paths import as_text
+from lookalike_indexer.sync.report import FailedFile, IndexReport
+from lookalike_indexer.sync.spool import Spool
+from lookalike_indexer.sync.walk import Walk
+
+PROGRESS_EVERY = 2000
+
+
+class File(NamedTuple):
+    folder_id: int
+    path: bytes
+    size: int
+    mtime_ns: int
+    hash: bytes | None = None
+
+
+@dataclass
+class Differences:
+    fresh: Spool[File]  # no image is at their path
+    touched: Spool[File]  # an image is at their path, with another size or time
+    vanished: Spool[File]  # as last seen
+
+    @classmethod
+    def spooled_in(cls, folder: Path) -> "Differences":
+        return cls(Spool(File, folder), Spool(File, folder), Spool(File, folder))
+
+
+def compare(
+    database: Database,
+    folder: Folder,
+    walk: Walk,
+    found: Differences,
+    report: IndexReport,
+    *,
+    retry_failed: bool,
+    on_progress: Callable[[], None],
+) -> bool:
+    """Add the folder's differences to `found`. False if the folder itself could not be seen."""
+    with database.read() as db:
+        failed = failures.in_folder(db, folder.id)
+    rows = files.in_path_order(database, folder.id)
+    row = next(rows, None)
+    had_images = row is not None
+
+    def vanish(path: bytes, size: int, mtime_ns: int, _: bool) -> None:
+        if not walk.could_not_see(path):
+            found.vanished.append(File(folder.id, path, size, mtime_ns))
+
+    seen = 0
+    for seen, (path, size, mtime_ns) in enumerate(walk, 1):
+        if seen % PROGRESS_EVERY == 0:
+            on_progress()
+        while row is not None and row[0] < path:
+            vanish(*row)
+            row = next(rows, None)
+        differences = found.fresh
+        if row is not None and row[0] == path:
+            (_, known_size, known_time, forgotten), row = row, next(rows, None)
+            if known_size == size and known_time == mtime_ns:
+                if forgotten:
+                    report.forgotten += 1
+                else:
+                    report.unchanged += 1
+                continue
+            differences = found.touched
+        failure = failed.get(path)
+        if (
+            failure
+            and failure.lasting
+            and not retry_failed
+            and (failure.size, failure.mtime_ns) == (size, mtime_ns)
+        ):
+            report.fail(FailedFile(as_text(folder.path), as_text(path), failed.pop(path).reason))
+        else:
+            differences.append(File(folder.id, path, size, mtime_ns))
+
+    _report_walk(walk, report)
+    if b"" in walk.unreadable:
+        return False
+    if had_images and not seen and _is_bare(walk):
+        report.folder_errors.append(
+            f"{as_text(folder.path)} is empty, as an unmounted drive would be, so its images are kept. "
+            "If they are gone for good, run `lookalike folders forget`."
+        )
+        return False
+    while row is not None:
+        vanish(*row)
+        row = next(rows, None)
+    if settled := [path for path in failed if not walk.could_not_see(path)]:
+        with database.write() as db:  # they are gone, or about to be tried again
+            failures.clear(db, folder.id, settled)
+    return True
+
+
+def _is_bare(walk: Walk) -> bool:
+    """A mount point often keeps a marker file or two, but no folders of its own."""
+    excluded = walk.rules.excluder()
+    with os.scandir(walk.root) as entries:
+        return not any(entry.is_dir() and not excluded(entry.name) for entry in entries)
+
+
+def _report_walk(walk: Walk, report: IndexReport) -> None:
+    for kind, count in walk.skipped.items():
+        report.skipped[kind] = report.skipped.get(kind, 0) + count
+    for path, reason in walk.unreadable.items():
+        remedy = "" if path else " Mount it, or see `lookalike folders --help` if it has moved or gone."
+        place = as_text(os.path.join(walk.root, path).rstrip(b"/"))
+        report.folder_errors.append(f"{place} cannot be read ({reason}), so its images are kept.{remedy}")

@@ -1,0 +1,80 @@
+"""A file's bytes to what the catalog stores of it. This is the code that workers run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from lookalike_indexer.content import Content, content_hash, read_file
+from lookalike_indexer.errors import LimitExceeded, UnreadableImage
+from lookalike_indexer.features.descriptor import Descriptor, Sample
+from lookalike_indexer.imaging import decode
+
+
+@dataclass(frozen=True)
+class Recipe:
+    descriptors: tuple[Descriptor, ...]
+    max_pixels: int
+
+
+class Described(NamedTuple):
+    content: Content
+    vectors: tuple[bytes, ...]  # in the recipe's order
+
+
+class Failed(NamedTuple):
+    reason: str
+    lasting: bool = True  # not worth another try until the file changes
+
+
+Source = Path | bytes
+Outcome = Described | Failed
+
+
+def unreadable(error: OSError) -> Failed:
+    return Failed(f"The file cannot be read: {error.strerror}.", lasting=False)
+
+
+def describe(data: bytes, recipe: Recipe) -> Described:
+    """Raises `UnreadableImage` or `LimitExceeded`."""
+    return _described([_decoded(data, recipe)], recipe)[0]
+
+
+def describe_each(sources: Sequence[Source], recipe: Recipe) -> list[Outcome]:
+    """A bad file costs only itself."""
+    together = any(descriptor.heavy for descriptor in recipe.descriptors)
+    opened = (_opened(source, recipe) for source in sources)
+    if not together:  # one at a time, while its pixels are still in the processor's cache
+        return [item if isinstance(item, Failed) else _described([item], recipe)[0] for item in opened]
+    items = list(opened)
+    described = iter(_described([item for item in items if not isinstance(item, Failed)], recipe))
+    return [item if isinstance(item, Failed) else next(described) for item in items]
+
+
+def _opened(source: Source, recipe: Recipe) -> tuple[Content, Sample] | Failed:
+    try:
+        return _decoded(source if isinstance(source, bytes) else read_file(source), recipe)
+    except UnreadableImage as error:
+        return Failed(str(error))
+    except LimitExceeded as error:
+        return Failed(str(error), lasting=False)  # the limit may be raised
+    except OSError as error:
+        return unreadable(error)
+    except MemoryError:
+        return Failed("There was not enough memory to decode it.", lasting=False)
+
+
+def _decoded(data: bytes, recipe: Recipe) -> tuple[Content, Sample]:
+    picture = decode(data, max_pixels=recipe.max_pixels)
+    facts = picture.width, picture.height, picture.media_type, picture.taken_at
+    return Content(content_hash(data), len(data), *facts), Sample(picture.pixels)
+
+
+def _described(decoded: Sequence[tuple[Content, Sample]], recipe: Recipe) -> list[Described]:
+    if not decoded:
+        return []
+    samples = [sample for _, sample in decoded]
+    columns = [map(descriptor.encode, descriptor.describe_all(samples)) for descriptor in recipe.descriptors]
+    return [
+        Described(content, tuple(vectors)) for (content, _), *vectors in zip(decoded, *columns, strict=True)
+    ]

@@ -1,0 +1,126 @@
+"""Which image each file is. Every method takes one batch inside one transaction.
+
+An image whose file is not at its path first becomes missing. Files then claim missing images: by
+path and content, then by content (a move), then by path (an edit). The rest are new. Each step
+leaves the catalog in a state from which a later run reaches the same end.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from sqlalchemy import Connection
+
+from lookalike_indexer.catalog import contents, files
+from lookalike_indexer.catalog.files import FileRow
+from lookalike_indexer.catalog.folders import Folder
+from lookalike_indexer.sync.compare import File
+from lookalike_indexer.sync.labels import LABEL_RULES
+from lookalike_indexer.sync.report import IndexReport
+
+
+@dataclass
+class Matcher:
+    collection_id: int
+    walked: dict[int, Folder]
+    report: IndexReport
+
+    def release(self, db: Connection, batch: Sequence[File]) -> None:
+        """The images at these paths are no longer there."""
+        rows = [row for _, at_path in self._with_rows(db, batch) for row in at_path if not row.missing]
+        files.change(db, self.collection_id, {row.id: {"missing": True} for row in rows})
+
+    def by_path_and_content(self, db: Connection, batch: Sequence[File]) -> list[File]:
+        """Files that were only touched, or are back. Gives the others, whose paths are now free."""
+        content_ids = self._content_ids(db, batch)
+        claims, others = {}, []
+        displaced: dict[int, dict[str, Any]] = {}
+        for file, rows in self._with_rows(db, batch):
+            displaced |= {row.id: {"missing": True} for row in rows if not row.missing}
+            same = [row for row in rows if row.content_id == content_ids.get(file.hash)]
+            if row := min(same, key=lambda row: row.missing, default=None):
+                claims[row.id] = self._claim(
+                    file, row.content_id, row, "added" if row.missing else "unchanged"
+                )
+            else:
+                others.append(file)
+        files.change(db, self.collection_id, displaced)
+        files.change(db, self.collection_id, claims)
+        return others
+
+    def by_content(self, db: Connection, batch: Sequence[File]) -> list[File]:
+        """Moves, renames and swaps. Gives the files that are none of these."""
+        content_ids = self._content_ids(db, batch)
+        adrift = defaultdict(list)
+        for row in files.adrift(db, self.collection_id, list(content_ids.values()), list(self.walked)):
+            adrift[row.content_id].append(row)
+        claims, others = {}, []
+        for file, at_path in self._with_rows(db, batch):
+            candidates = adrift[content_ids.get(file.hash, 0)]
+            taken = any(not row.missing for row in at_path)  # by another indexer, meanwhile
+            if not taken and (moved := _likeliest_origin(file, candidates)):
+                candidates.remove(moved)
+                claims[moved.id] = self._claim(file, moved.content_id, moved, "moved")
+            else:
+                others.append(file)
+        files.change(db, self.collection_id, claims)
+        return others
+
+    def by_path(self, db: Connection, batch: Sequence[File]) -> None:
+        """Edits; and the rest are new."""
+        content_ids = self._content_ids(db, batch)
+        claims, new = {}, []
+        for file, rows in self._with_rows(db, batch):
+            if (content_id := content_ids.get(file.hash)) is None:
+                continue  # destroyed meanwhile; the next run describes it
+            if row := min(rows, key=lambda row: (row.missing, -row.id), default=None):
+                outcome = (
+                    "updated" if row.content_id != content_id else "added" if row.missing else "unchanged"
+                )
+                claims[row.id] = self._claim(file, content_id, row, outcome)
+            else:
+                new.append(self._claim(file, content_id, None, "added"))
+        files.change(db, self.collection_id, claims)
+        files.add(db, self.collection_id, new)
+
+    def _claim(self, file: File, content_id: int, row: FileRow | None, outcome: str) -> dict[str, Any]:
+        outcome = "forgotten" if row and row.forgotten else outcome
+        setattr(self.report, outcome, getattr(self.report, outcome) + 1)
+        return {
+            "content_id": content_id,
+            "folder_id": file.folder_id,
+            "path": file.path,
+            "size": file.size,
+            "mtime_ns": file.mtime_ns,
+            "missing": False,
+            "folder_label": LABEL_RULES[self.walked[file.folder_id].labels](file.path),
+        }
+
+    @staticmethod
+    def _content_ids(db: Connection, batch: Sequence[File]) -> dict[Any, int]:
+        return contents.ids_by_hash(db, [file.hash for file in batch if file.hash])
+
+    @staticmethod
+    def _with_rows(db: Connection, batch: Sequence[File]) -> Iterable[tuple[File, list[FileRow]]]:
+        for folder_id, group in groupby(batch, key=lambda file: file.folder_id):
+            in_folder = list(group)
+            at_path = defaultdict(list)
+            for row in files.at_paths(db, folder_id, [file.path for file in in_folder]):
+                at_path[row.path].append(row)
+            yield from ((file, at_path[file.path]) for file in in_folder)
+
+
+def _likeliest_origin(file: File, candidates: list[FileRow]) -> FileRow | None:
+    """Among identical images, the one that kept its name or its time; else the oldest."""
+
+    def likeness(row: FileRow) -> tuple[bool, bool]:
+        return os.path.basename(row.path) == os.path.basename(file.path), row.mtime_ns == file.mtime_ns
+
+    def has_left(row: FileRow) -> bool:
+        # A folder that was not walked may only be unmounted, so it takes more than absence.
+        return row.missing or (all(likeness(row)) and not os.path.lexists(os.path.join(row.folder, row.path)))
+
+    return next(filter(has_left, sorted(candidates, key=likeness, reverse=True)), None)

@@ -1,0 +1,46 @@
+"""What a run tells its caller, while it goes and when it ends."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+LISTED_FAILURES = 1000
+
+
+@dataclass(frozen=True)
+class FailedFile:
+    folder: str
+    path: str
+    reason: str
+
+
+@dataclass
+class IndexReport:
+    added: int = 0
+    updated: int = 0
+    moved: int = 0
+    removed: int = 0  # now missing; only a purge drops their labels and metadata
+    unchanged: int = 0
+    failed: int = 0
+    forgotten: int = 0  # still in their folder, and left out on the user's word
+    described: int = 0  # pictures decoded in this run
+    skipped: dict[str, int] = field(default_factory=dict)  # by suffix or by reason
+    failures: list[FailedFile] = field(default_factory=list)  # the first thousand
+    folder_errors: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def fail(self, failure: FailedFile) -> None:
+        self.failed += 1
+        if len(self.failures) < LISTED_FAILURES:
+            self.failures.append(failure)
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    done: int
+    total: int | None
+    report: IndexReport
+
+
+# Called several times a second. It may raise to stop the run; what was committed stays.
+OnProgress = Callable[[Progress], None]

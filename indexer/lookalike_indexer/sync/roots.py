@@ -1,0 +1,107 @@
+"""A collection's indexed folders: adding one among the others, re-pointing it, forgetting it."""
+
+import os
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from lookalike_indexer.catalog import collections, files, folders, images
+from lookalike_indexer.catalog.folders import Folder
+from lookalike_indexer.errors import Conflict, FolderUnavailable, InvalidRequest, NotFound
+from lookalike_indexer.paths import as_text, relative_to, resolved, spellings
+from lookalike_indexer.sync.labels import LABEL_RULES
+from lookalike_indexer.sync.walk import WalkRules
+
+
+def check_labels(labels: str | None) -> None:
+    if labels is not None and labels not in LABEL_RULES:
+        raise InvalidRequest(f"There is no label rule {labels!r}. The rules are {', '.join(LABEL_RULES)}.")
+
+
+def check_is_folder(path: bytes) -> None:
+    if not os.path.isdir(path):
+        problem = "is not a folder" if os.path.exists(path) else "does not exist"
+        raise FolderUnavailable(f"{as_text(path)} {problem}. Name a folder of pictures, or mount its drive.")
+
+
+def register(
+    db: Connection, collection_id: int, path: bytes, labels: str | None, excludes: Sequence[str] | None
+) -> None:
+    """Make sure that some indexed folder reaches `path`, and that no file is reached twice."""
+    known = folders.every(db, collection_id)
+    folder = next((folder for folder in known if folder.path == path), None)
+    if folder is None:
+        if not excludes and any(_covers(outer, path, labels or outer.labels) for outer in known):
+            return
+        folder = folders.add(db, collection_id, path, labels or "folders")
+    wanted = folder._replace(
+        labels=labels or folder.labels, excludes=list(folder.excludes if excludes is None else excludes)
+    )
+    if wanted != folder or folder not in known:
+        collections.next_revision(db, collection_id)
+        folders.change(db, folder.id, labels=wanted.labels, excludes=wanted.excludes)
+    if wanted.labels != folder.labels:
+        _rehome(db, folder, wanted)
+    for inner in known:
+        if inner.id != folder.id and not inner.excludes and _covers(wanted, inner.path, inner.labels):
+            _rehome(db, inner, wanted)
+            folders.remove(db, inner.id)
+
+
+def related(known: Sequence[Folder], paths: Sequence[bytes]) -> list[Folder]:
+    """The folders that hold, or lie in, any of these paths. Files can pass between them."""
+    return [
+        folder
+        for folder in known
+        if any(relative_to(folder.path, path) is not None or relative_to(path, folder.path) for path in paths)
+    ]
+
+
+def named(db: Connection, collection_id: int, name: str | bytes | os.PathLike[str]) -> Folder:
+    """The name as written comes first, since a link may have been left where the folder was."""
+    known = {folder.path: folder for folder in folders.every(db, collection_id)}
+    path = os.path.abspath(os.fsencode(name))
+    for candidate in (path, *spellings(as_text(path)), resolved(name)):
+        if candidate in known:
+            return known[candidate]
+    raise NotFound(f"{as_text(path)} is not one of this collection's folders. `lookalike status` lists them.")
+
+
+def repoint(db: Connection, folder: Folder, path: bytes) -> None:
+    check_is_folder(path)
+    others = [other for other in folders.every(db, folder.collection_id) if other.id != folder.id]
+    if any(other.path == path for other in others):
+        raise Conflict(f"{as_text(path)} is already indexed. Forget one of the two folders first.")
+    folders.change(db, folder.id, path=path)
+    images.stamp(db, folder.collection_id, images.in_folder(folder.id))
+
+
+def forget(db: Connection, folder: Folder) -> int:
+    count = images.destroy(db, folder.collection_id, images.in_folder(folder.id))
+    folders.remove(db, folder.id)
+    return count
+
+
+def drop_deserted(db: Connection, collection_id: int) -> None:
+    """A folder that is gone, and whose images have all turned up in others, has moved."""
+    for folder in folders.every(db, collection_id):
+        if not os.path.lexists(folder.path) and not images.count(
+            db, collection_id, images.in_folder(folder.id)
+        ):
+            forget(db, folder)
+
+
+def _covers(outer: Folder, path: bytes, labels: str) -> bool:
+    within = relative_to(outer.path, path)
+    return within is not None and labels == outer.labels and WalkRules(outer.excludes).reaches(within)
+
+
+def _rehome(db: Connection, source: Folder, target: Folder) -> None:
+    """Give the source's images the paths and labels that they have as seen from the target."""
+    prefix = os.path.join(relative_to(target.path, source.path) or b"", b"")
+    label = LABEL_RULES[target.labels]
+    changes = {
+        image_id: {"folder_id": target.id, "path": prefix + path, "folder_label": label(prefix + path)}
+        for image_id, path in files.ids_and_paths(db, source.id)
+    }
+    files.change(db, source.collection_id, changes)
