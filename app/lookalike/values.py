@@ -1,11 +1,16 @@
 """Checked types for what users hand in, so that either database can store it."""
 
 import json
-from typing import Annotated, Any
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints, ValidationError
+
+from lookalike_indexer.errors import InvalidRequest
 
 MAX_JSON_DEPTH = 32
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def _storable_text(text: str) -> str:
@@ -32,3 +37,22 @@ Text = Annotated[str, StringConstraints(max_length=512), AfterValidator(_storabl
 JsonObject = Annotated[dict[str, Any], AfterValidator(_storable_json)]
 ImageId = Annotated[int, Field(ge=0, lt=2**53)]
 CollectionName = Annotated[str, StringConstraints(pattern=r"^\w[\w .-]*$", max_length=64)]
+
+
+def checked(model: type[Model], **values: Any) -> Model:
+    try:
+        return model(**values)
+    except ValidationError as error:
+        raise InvalidRequest(explain(error.errors())) from None
+
+
+def explain(errors: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's findings as sentences that name each option."""
+    sentences = []
+    for error in errors:
+        place = ".".join(map(str, error["loc"]))
+        message = error["msg"].removeprefix("Value error, ")
+        if error["type"] == "extra_forbidden":
+            message = "there is no such option; check its spelling"
+        sentences.append(f"{place}: {message}" if place else message)
+    return "; ".join(sentences[:10]).encode(errors="backslashreplace").decode() + "."

@@ -41,19 +41,17 @@ class Color(Options):
     weight: float = Field(default=1.0, gt=0, le=1e6)
 
 
-class SearchOptions(Options):
+class PlainOptions(Options):
+    """The options that are one value each, and so read alike in JSON, a form and a URL."""
+
     collection: CollectionName = "default"
     method: Text | None = None
     """By default the collection's; `text` and `colors` choose one that can answer them."""
     limit: int = Field(default=20, ge=1, le=MAX_LIMIT)
     offset: int = Field(default=0, ge=0, le=1_000_000)
     min_score: float | None = Field(default=None, ge=0, le=1)
-    crop: Crop | None = None
-    """Search by this region of the picture, or of the first `like` image when there is no picture."""
-    filter: JsonObject | None = None
-    """Conditions on the images, applied before candidates are cut."""
     group_by: Text | None = None
-    """`label`, `folder` or `metadata.KEY`: the best image of each group but the query's own."""
+    """`label` or `metadata.KEY`: the best image of each group but the query's own."""
     explain: bool = False
     exact: bool = False
     """Scan every vector instead of the nearest cells."""
@@ -65,9 +63,13 @@ class SearchOptions(Options):
     """`two-phase`: the distance of phase two."""
 
 
-class Query(SearchOptions):
+class Query(PlainOptions):
     """What is asked, apart from an uploaded picture."""
 
+    crop: Crop | None = None
+    """Search by this region of the picture, or of the first `like` image when there is no picture."""
+    filter: JsonObject | None = None
+    """Conditions on the images, applied before candidates are cut."""
     like: list[ImageId] = Field(default=[], max_length=MAX_EXAMPLES)
     """Indexed images to find more of. They are left out of the results."""
     unlike: list[ImageId] = Field(default=[], max_length=MAX_EXAMPLES)

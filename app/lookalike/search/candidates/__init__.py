@@ -1,0 +1,1 @@
+"""Phase one of every method: the n nearest among the images allowed."""

@@ -1,0 +1,92 @@
+"""What methods fit on a collection: made when due, stored, and shared by every process."""
+
+import math
+import secrets
+import threading
+from functools import partial
+from typing import NamedTuple
+
+from lookalike.chores import Chores
+from lookalike.search.method import Fit, Fitted
+from lookalike_indexer.catalog import collections, fits, images, vectors
+from lookalike_indexer.catalog.collections import Collection
+from lookalike_indexer.catalog.database import Database
+from lookalike_indexer.catalog.fits import FitRecord
+
+REFIT_SHARE = 0.1
+MAX_SAMPLE = 50_000
+UNLABELLED_CLUSTERS = 10
+# Up to this many images a refit takes moments, so a search does it first instead of leaving it for later.
+QUICK_FIT = 5000
+
+
+class _Loaded(NamedTuple):
+    checked: int  # the collection's revision
+    record: FitRecord
+    arrays: Fitted
+
+
+def cluster_count(collection: Collection, census: images.Census) -> int:
+    """The paper's k: the number of labels."""
+    count, labels = census.states["present"], len(census.labels)
+    if collection.clusters:
+        return min(collection.clusters, count)
+    return min(labels if labels >= 2 else UNLABELLED_CLUSTERS, math.isqrt(count))
+
+
+class Fitter:
+    def __init__(self, database: Database, chores: Chores) -> None:
+        self._database = database
+        self._chores = chores
+        self._loaded: dict[tuple[str, str], _Loaded] = {}
+        self._fitting = threading.Lock()
+
+    def fitted(self, collection: Collection, name: str, fit: Fit) -> Fitted:
+        """Empty if no image has the vectors yet."""
+        key = collection.epoch, name
+        loaded = self._loaded.get(key)
+        if loaded and loaded.checked >= collection.revision:
+            return loaded.arrays
+        record = self._record(collection, name, fit)
+        if record is None or record.images <= QUICK_FIT:
+            record = self.upkeep(collection, name, fit)
+        else:
+            self._chores.soon(partial(self.upkeep, collection, name, fit), key)
+        if record is None:
+            return {}
+        if loaded and loaded.record.token == record.token:
+            arrays = loaded.arrays
+        else:
+            with self._database.read() as db:
+                arrays = fits.arrays(db, collection.id, _stored_name(name, fit))
+        self._loaded[key] = _Loaded(collection.revision, record, arrays)
+        return arrays
+
+    def upkeep(self, collection: Collection, name: str, fit: Fit) -> FitRecord | None:
+        """Refit if a tenth of the collection, or its k, has changed."""
+        with self._fitting, self._database.read() as db:
+            collection = collections.current(db, collection.id)
+            record = fits.find(db, collection.id, _stored_name(name, fit))
+            if record and collection.revision <= record.revision + 1:  # storing the fit took one
+                return record
+            changed = images.count(db, collection.id, images.stamped_since(record.revision if record else 0))
+            clusters = cluster_count(collection, images.census(db, collection.id))
+            if record and changed < REFIT_SHARE * record.images and clusters == record.clusters:
+                return record
+            ids = images.ids(db, collection.id, vectors.has(fit.descriptor))
+            sample = vectors.sample(db, fit.descriptor, ids, MAX_SAMPLE)
+            if not len(sample):
+                return record
+            arrays = fit.compute(sample, min(clusters, len(sample)))
+            record = FitRecord(secrets.token_hex(8), collection.revision, len(ids), clusters)
+            with self._database.write() as writer:
+                fits.store(writer, collection.id, _stored_name(name, fit), record, arrays)
+            return record
+
+    def _record(self, collection: Collection, name: str, fit: Fit) -> FitRecord | None:
+        with self._database.read() as db:
+            return fits.find(db, collection.id, _stored_name(name, fit))
+
+
+def _stored_name(name: str, fit: Fit) -> str:
+    return f"{name}:{vectors.key_of(fit.descriptor)}"

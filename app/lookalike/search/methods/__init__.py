@@ -1,0 +1,67 @@
+"""The table of methods. To add one, write its module and name it here."""
+
+from collections.abc import Iterable, Sequence
+
+from lookalike.search.method import Method
+from lookalike.search.methods.colors import COLORS
+from lookalike.search.methods.copy import COPY
+from lookalike.search.methods.fusion import FUSION
+from lookalike.search.methods.texture import TEXTURE
+from lookalike.search.methods.two_phase import TWO_PHASE
+from lookalike.search.query import Query
+from lookalike_indexer.catalog.collections import Collection
+from lookalike_indexer.errors import InvalidRequest, MethodUnavailable
+from lookalike_indexer.features.descriptor import Descriptor
+
+METHODS = {method.name: method for method in (FUSION, TWO_PHASE, COPY, COLORS, TEXTURE)}
+DEFAULT_METHOD = FUSION.name
+
+# The fields of a query that only some methods understand.
+_PARTICULAR = ("text", "colors", "threshold", "candidates", "metric")
+
+
+def named(name: str) -> Method:
+    if name not in METHODS:
+        raise InvalidRequest(f"There is no method {name!r}. The methods are {', '.join(METHODS)}.")
+    return METHODS[name]
+
+
+def switched_on(optional: Sequence[str]) -> list[Method]:
+    return [method for method in METHODS.values() if not method.optional or method.name in optional]
+
+
+def usable(collection: Collection, name: str) -> Method:
+    method = named(name)
+    if method not in switched_on(collection.methods):
+        raise MethodUnavailable(
+            f"The collection {collection.name!r} is not indexed for `{name}`. "
+            f"Run `lookalike index --with {name}` on it first."
+        )
+    return method
+
+
+def default_of(collection: Collection) -> str:
+    return collection.default_method or DEFAULT_METHOD
+
+
+def descriptors_of(methods: Iterable[Method]) -> tuple[Descriptor, ...]:
+    return tuple(
+        {descriptor.name: descriptor for method in methods for descriptor in method.descriptors}.values()
+    )
+
+
+def choose(collection: Collection, query: Query) -> Method:
+    """The method named; else the default; else one that understands what is asked."""
+    asked = {field for field in _PARTICULAR if getattr(query, field) is not None}
+    able = [name for name, method in METHODS.items() if asked <= method.accepts]
+    wanted = default_of(collection) if query.method is None else named(query.method).name
+    if wanted in able:
+        return usable(collection, wanted)
+    fields = " and ".join(f"`{field}`" for field in sorted(asked))
+    if not able:
+        raise InvalidRequest(f"No method takes {fields} together. Leave one of them out.")
+    if query.method is not None:
+        raise InvalidRequest(
+            f"The method `{wanted}` does not take {fields}. Use `{able[0]}`, or leave that out."
+        )
+    return usable(collection, able[0])

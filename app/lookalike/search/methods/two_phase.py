@@ -1,0 +1,94 @@
+"""Alnihoud's method: a histogram filter, then ranking by K-means clusters of colour and texture."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookalike.search.method import Fit, Fitted, Method, Neighbours, Ranking, Scope
+from lookalike.search.question import Question
+from lookalike_indexer.arrays import Matrix
+from lookalike_indexer.features.two_phase import HISTOGRAM, REGIONS
+
+Points = NDArray[np.float64]
+
+CANDIDATES = 200
+MAX_WITHIN_THRESHOLD = 10_000
+NO_SPREAD = 1e-6
+# The distance between two unrelated images, over standardised features, halves the score in a cluster.
+TYPICAL_DISTANCE = {"euclidean": np.sqrt(2 * REGIONS.size), "cityblock": 2 / np.sqrt(np.pi) * REGIONS.size}
+
+
+def fit_clusters(features: Matrix, clusters: int) -> Fitted:
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+    from threadpoolctl import threadpool_limits
+
+    mean, spread = features.mean(axis=0, dtype=np.float64), features.std(axis=0, dtype=np.float64)
+    spread[spread < NO_SPREAD] = 1
+    with warnings.catch_warnings(), threadpool_limits(1, "openmp"):  # threads would reorder the sums
+        warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct images than clusters
+        means = KMeans(clusters, n_init=3, random_state=0).fit((features - mean) / spread)
+    return {"mean": mean, "spread": spread, "centroids": means.cluster_centers_}
+
+
+def phase_one(question: Question, scope: Scope) -> Neighbours:
+    query = question.query
+    count = query.candidates or CANDIDATES if query.threshold is None else MAX_WITHIN_THRESHOLD
+    [found] = scope.nearest(HISTOGRAM, question.target(HISTOGRAM)[None], count + len(question.own_ids))
+    keep = ~np.isin(found.ids, question.own_ids)
+    if query.threshold is not None:
+        keep &= found.distances <= min(query.threshold, 10)
+    return Neighbours(found.ids[keep][:count], found.distances[keep][:count])
+
+
+def rank(question: Question, scope: Scope) -> Ranking:
+    candidates = phase_one(question, scope)
+    fitted = scope.fitted() if len(candidates.ids) else {}
+    if not fitted:
+        return Ranking(candidates.ids[:0], candidates.distances[:0], overview={"candidates": 0})
+    metric = question.query.metric or "euclidean"
+    target = question.target(REGIONS)
+    points = (np.vstack((target, scope.vectors(REGIONS, candidates.ids))) - fitted["mean"]) / fitted["spread"]
+
+    to_centroids = np.stack(
+        [_distances(points, centroid, metric) for centroid in fitted["centroids"]], axis=1
+    )
+    own_cluster, *clusters = to_centroids.argmin(axis=1).tolist()
+    cluster_ranks = to_centroids[0].argsort(kind="stable").argsort()[clusters]
+    distances = _distances(points[1:], points[0], metric)
+    order = np.lexsort((candidates.ids, candidates.distances, distances, cluster_ranks))
+
+    # Each cluster has its own band of scores, 1/2 to 1 for the first, 1/3 to 1/2 for the second, and so on.
+    scores = 1 / (1 + cluster_ranks + distances / (distances + TYPICAL_DISTANCE[metric]))
+    overview = {"candidates": len(order), "query_cluster": own_cluster, "clusters": len(fitted["centroids"])}
+
+    def explain(position: int) -> dict[str, Any]:
+        row = order[position]
+        return {
+            "histogram_distance": float(candidates.distances[row]),
+            "feature_distance": float(distances[row]),
+            "cluster": clusters[row],
+            "cluster_rank": int(cluster_ranks[row]),
+            "candidates": len(order),
+        }
+
+    return Ranking(candidates.ids[order], scores[order].astype(np.float32), explain, overview=overview)
+
+
+def _distances(points: Points, point: Points, metric: str) -> Points:
+    distances: Points = np.linalg.norm(points - point, 1 if metric == "cityblock" else 2, axis=1)
+    return distances
+
+
+TWO_PHASE = Method(
+    name="two-phase",
+    summary="The paper's method: a colour histogram, then K-means on colour moments and texture.",
+    descriptors=(HISTOGRAM, REGIONS),
+    scanned=(HISTOGRAM,),
+    rank=rank,
+    near=0.65,
+    accepts=frozenset({"threshold", "candidates", "metric"}),
+    fit=Fit(REGIONS, fit_clusters),
+)

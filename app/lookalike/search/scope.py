@@ -1,0 +1,73 @@
+"""One search's view of one collection."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookalike.search.candidates.finder import Effort, Finder
+from lookalike.search.fitting import Fitter
+from lookalike.search.method import Fitted, Method, Neighbours
+from lookalike.stages import Stages
+from lookalike_indexer.arrays import Ids, Matrix, Pixels
+from lookalike_indexer.catalog import vectors
+from lookalike_indexer.catalog.collections import Collection
+from lookalike_indexer.catalog.database import Database
+from lookalike_indexer.catalog.filters import Filter
+from lookalike_indexer.features.descriptor import Descriptor
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What every search draws on."""
+
+    database: Database
+    finder: Finder
+    fitter: Fitter
+    previews: Callable[[Sequence[int]], list[Pixels | None]]
+
+
+@dataclass(frozen=True)
+class CollectionScope:
+    """The `Scope` that methods are given."""
+
+    sources: Sources
+    collection: Collection
+    method: Method
+    stages: Stages
+    allowed: Filter | None = None
+    exact: bool = False
+
+    def nearest(
+        self, descriptor: Descriptor, queries: Matrix, count: int, *, close: bool = False
+    ) -> list[Neighbours]:
+        if not len(queries):
+            return []
+        effort: Effort = "exact" if self.exact else "close" if close else "usual"
+        queries = np.ascontiguousarray(queries, np.float32)
+        with self.stages.timing("candidates"):
+            return self.sources.finder.nearest(
+                self.collection, descriptor, queries, count, self.allowed, effort
+            )
+
+    def vectors(self, descriptor: Descriptor, ids: Ids) -> Matrix:
+        ids = np.asarray(ids, np.int64)
+        if (held := self.sources.finder.held(self.collection, descriptor, ids)) is not None:
+            return held
+        wanted = ids.tolist()
+        with self.sources.database.read() as db:
+            found = vectors.of_images(db, descriptor, wanted)
+        zeros = descriptor.encode(np.zeros(descriptor.size, np.float32))
+        return descriptor.decode([found.get(image_id, zeros) for image_id in wanted])
+
+    def scan(self, descriptor: Descriptor) -> Iterator[tuple[Ids, Matrix]]:
+        where = [self.allowed.condition] if self.allowed else []
+        return vectors.batches(self.sources.database, self.collection.id, descriptor, *where)
+
+    def previews(self, ids: Sequence[int]) -> list[Pixels | None]:
+        with self.stages.timing("previews"):
+            return self.sources.previews([int(image_id) for image_id in ids])
+
+    def fitted(self) -> Fitted:
+        fit = self.method.fit
+        return self.sources.fitter.fitted(self.collection, self.method.name, fit) if fit else {}
