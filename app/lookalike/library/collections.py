@@ -1,0 +1,136 @@
+"""`library.collections`: what each collection holds, its settings, and what it failed to read."""
+
+from typing import Any
+
+from sqlalchemy import Connection
+
+from lookalike.library.pictures import Pictures
+from lookalike.library.replies import CollectionInfo, FailurePage, FolderInfo, MethodInfo
+from lookalike.library.requests import CollectionChanges, Page
+from lookalike.library.store import DEFAULT_COLLECTION, Store
+from lookalike.search import methods
+from lookalike.search.coverage import Coverage
+from lookalike.search.scope import Sources
+from lookalike.values import checked
+from lookalike_indexer.catalog import collections, contents, failures, folders, images
+from lookalike_indexer.catalog.collections import Collection
+from lookalike_indexer.paths import as_text
+from lookalike_indexer.sync.report import FailedFile
+
+
+class Collections:
+    def __init__(self, store: Store, sources: Sources, pictures: Pictures, coverage: Coverage) -> None:
+        self._store = store
+        self._sources = sources
+        self._pictures = pictures
+        self._coverage = coverage
+        self._described: dict[str, tuple[Collection, CollectionInfo]] = {}
+
+    def methods(self, name: str = DEFAULT_COLLECTION) -> list[MethodInfo]:
+        enabled = methods.switched_on(self._store.collection(name).methods)
+        return [
+            MethodInfo(
+                name=method.name,
+                summary=method.summary,
+                accepts=sorted(method.accepts),
+                enabled=method in enabled,
+            )
+            for method in methods.METHODS.values()
+        ]
+
+    def names(self) -> list[str]:
+        with self._store.database.read() as db:
+            return [collection.name for collection in collections.every(db)]
+
+    def list(self) -> list[CollectionInfo]:
+        with self._store.database.read() as db:
+            found = collections.every(db)
+        return [
+            self._info(collection) for collection in found or [self._store.collection(DEFAULT_COLLECTION)]
+        ]
+
+    def get(self, name: str = DEFAULT_COLLECTION) -> CollectionInfo:
+        return self._info(self._store.collection(name))
+
+    def update(self, name: str = DEFAULT_COLLECTION, **changes: Any) -> CollectionInfo:
+        """The changes are those of `CollectionChanges`."""
+        wanted = checked(CollectionChanges, **changes)
+        collection = self._store.collection(name)
+        if wanted.default_method is not None:
+            methods.usable(collection, wanted.default_method)
+        with self._store.database.write() as db:
+            collections.next_revision(db, collection.id)
+            collections.change(db, collection.id, **wanted.model_dump(exclude_unset=True))
+        if "clusters" in changes:
+            for method in methods.switched_on(collection.methods):
+                if method.fit:
+                    self._sources.fitter.upkeep(collection, method.name, method.fit)
+        return self.get(name)
+
+    def delete(self, name: str) -> None:
+        """Its uploads, labels and metadata are destroyed. Files in its folders are left alone."""
+        collection = self._store.collection(name)
+        with self._store.database.write() as db:
+            collections.remove(db, collection.id)
+            spare = contents.drop_unused(db)
+        self._sources.finder.drop(collection)
+        self._pictures.erase(spare)
+        self._described.pop(name, None)
+
+    def purge(self, name: str = DEFAULT_COLLECTION) -> int:
+        """Drop the missing images, with their labels and metadata; give their number."""
+        collection = self._store.collection(name)
+        with self._store.database.write() as db:
+            purged = images.count(db, collection.id, images.IN_STATE["missing"])
+            images.destroy(db, collection.id, images.FILE_IS_GONE)
+            spare = contents.drop_unused(db)
+        self._pictures.erase(spare)
+        return purged
+
+    def failures(self, name: str = DEFAULT_COLLECTION, limit: int = 100, offset: int = 0) -> FailurePage:
+        page = checked(Page, collection=name, limit=limit, offset=offset)
+        collection = self._store.collection(page.collection)
+        with self._store.database.read() as db:
+            rows = failures.page(db, collection.id, page.limit, page.offset)
+            listed = [FailedFile(as_text(folder), as_text(path), reason) for folder, path, reason in rows]
+            return FailurePage(failures=listed, total=failures.count(db, collection.id))
+
+    def _info(self, collection: Collection) -> CollectionInfo:
+        """Counting reads every image, so the counts are kept until the collection changes."""
+        counted_at, info = self._described.get(collection.name, (None, None))
+        with self._store.database.read() as db:
+            if info is None or counted_at != collection:
+                info = self._counted(db, collection)
+                self._described[collection.name] = collection, info
+            failed = failures.count(db, collection.id)
+        shares = {
+            method.name: self._coverage.of(collection, method)
+            for method in methods.switched_on(collection.methods)
+        }
+        coverage = {name: share for name, share in shares.items() if share is not None}
+        return info.model_copy(update={"failed": failed, "coverage": coverage})
+
+    @staticmethod
+    def _counted(db: Connection, collection: Collection) -> CollectionInfo:
+        census = images.census(db, collection.id)
+        return CollectionInfo(
+            name=collection.name,
+            images=census.states["present"],
+            missing=census.states["missing"],
+            forgotten=census.states["forgotten"],
+            failed=0,
+            labels=dict(sorted(census.labels.items())),
+            folders=[
+                FolderInfo(
+                    path=as_text(folder.path),
+                    labels=folder.labels,
+                    excludes=folder.excludes,
+                    images=census.folders[folder.id],
+                )
+                for folder in folders.every(db, collection.id)
+            ],
+            methods=[method.name for method in methods.switched_on(collection.methods)],
+            default_method=methods.default_of(collection),
+            clusters=collection.clusters,
+            coverage={},
+        )

@@ -1,0 +1,80 @@
+"""Groups of copies in a collection. They are only reported; no file is touched."""
+
+import threading
+from collections.abc import Iterable
+
+from lookalike.library.replies import DuplicateGroup, Duplicates, ImageInfo
+from lookalike.library.requests import Page
+from lookalike.library.store import Store
+from lookalike.search import copies, methods
+from lookalike.search.scope import CollectionScope, Sources
+from lookalike.stages import Stages
+from lookalike_indexer.catalog import images
+from lookalike_indexer.catalog.collections import Collection
+from lookalike_indexer.catalog.images import Image
+
+
+class DuplicateFinder:
+    """Keeps the last answer, so that turning its pages costs nothing while the collection is unchanged."""
+
+    def __init__(self, store: Store, sources: Sources) -> None:
+        self._store = store
+        self._sources = sources
+        self._lock = threading.Lock()
+        self._found_at = "", 0
+        self._groups: list[list[Image]] = []
+
+    def page(self, page: Page) -> Duplicates:
+        with self._lock:
+            collection = self._store.collection(page.collection)
+            if self._found_at != (collection.epoch, collection.revision):
+                self._groups, self._found_at = self._find(collection), (collection.epoch, collection.revision)
+            groups = self._groups
+        end = page.offset + page.limit
+        return Duplicates(
+            groups=[
+                DuplicateGroup(
+                    images=list(map(ImageInfo.of, group)),
+                    identical=len({image.hash for image in group}) == 1,
+                    reclaimable_bytes=_reclaimable(group),
+                )
+                for group in groups[page.offset : end]
+            ],
+            total=len(groups),
+            reclaimable_bytes=sum(map(_reclaimable, groups)),
+            next_offset=end if end < len(groups) else None,
+        )
+
+    def _find(self, collection: Collection) -> list[list[Image]]:
+        alike = copies.find_groups(
+            CollectionScope(self._sources, collection, methods.named("copy"), Stages())
+        )
+        with self._store.database.read() as db:
+            joined = _joined([*alike, *images.sharing_content(db, collection.id)])
+            rows = images.by_id(db, [image_id for group in joined for image_id in group])
+        present = {image.id: image for image in rows.values() if image.state == "present"}
+        groups = [
+            sorted((present[image_id] for image_id in group & present.keys()), key=_worth) for group in joined
+        ]
+        return sorted(
+            (group for group in groups if len(group) > 1),
+            key=lambda group: (-_reclaimable(group), group[0].id),
+        )
+
+
+def _joined(groups: Iterable[list[int]]) -> list[set[int]]:
+    """Groups that share an image become one."""
+    group_of: dict[int, set[int]] = {}
+    for group in groups:
+        whole = set(group).union(*{id(known): known for known in map(group_of.get, group) if known}.values())
+        group_of |= dict.fromkeys(whole, whole)
+    return list({id(group): group for group in group_of.values()}.values())
+
+
+def _worth(image: Image) -> tuple[int, bool, int, int]:
+    """Most pixels first; then one that kept its camera's date, the larger file, the older image."""
+    return -image.width * image.height, image.taken_at is None, -image.size, image.id
+
+
+def _reclaimable(group: list[Image]) -> int:
+    return sum(image.size for image in group[1:])

@@ -1,0 +1,188 @@
+"""`library.images`: list, add, edit and forget single images."""
+
+import json
+import os
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection
+
+from lookalike.library.pictures import CACHED_SIDES, PREVIEW_SIDE, Pictures
+from lookalike.library.replies import Features, ImageInfo, ImagePage, Palette, Swatch
+from lookalike.library.requests import ImageChanges, Listing, NewImage, PictureSource, picture_bytes
+from lookalike.library.store import Store, known_images
+from lookalike.values import checked
+from lookalike_indexer import imaging
+from lookalike_indexer.catalog import collections, contents, filters, images, vectors
+from lookalike_indexer.catalog.images import Image
+from lookalike_indexer.errors import Conflict, InvalidRequest, LimitExceeded
+from lookalike_indexer.features import two_phase
+from lookalike_indexer.features.descriptor import Descriptor, Sample
+from lookalike_indexer.features.palette import dominant_colors
+from lookalike_indexer.sync.describe import describe
+
+MAX_NAME_BYTES = 255
+
+
+class Added(NamedTuple):
+    image: ImageInfo
+    is_new: bool
+
+
+class Images:
+    """Ids are unique across collections. Given a `collection`, an image of another is not found."""
+
+    def __init__(self, store: Store, pictures: Pictures) -> None:
+        self._store = store
+        self._pictures = pictures
+
+    def list(self, **options: Any) -> ImagePage:
+        """By rising id. The options are those of `Listing`."""
+        listing = checked(Listing, **options)
+        collection = self._store.collection(listing.collection)
+        where = [images.IN_STATE[listing.state]]
+        if listing.external_id is not None:
+            where.append(images.with_external_id(listing.external_id))
+        if allowed := filters.parse(listing.filter):
+            where.append(allowed.condition)
+        with self._store.database.read() as db:
+            page = images.page(db, collection.id, *where, limit=listing.limit, offset=listing.offset)
+            return ImagePage(
+                images=list(map(ImageInfo.of, page)), total=images.count(db, collection.id, *where)
+            )
+
+    def get(self, image_id: int, collection: str | None = None) -> ImageInfo:
+        return ImageInfo.of(self._store.image(image_id, collection))
+
+    def add(self, picture: PictureSource, *, name: str | None = None, **options: Any) -> ImageInfo:
+        """Keep a picture in the database. The options are those of `NewImage`."""
+        return self.put(picture, name=name, **options).image
+
+    def put(self, picture: PictureSource, *, name: str | None = None, **options: Any) -> Added:
+        """As `add`, and tells a new image from one that was replaced or was there already."""
+        new = checked(NewImage, **options)
+        self._check_metadata(new.metadata)
+        data = picture_bytes(picture)
+        self._store.settings.check_upload_size(len(data))
+        with self._store.database.read() as db:  # a picture that is refused makes no collection
+            existing = collections.find(db, new.collection)
+        recipe, _ = self._store.recipe(existing.methods if existing else [])
+        content, encoded = describe(data, recipe)
+        collection = existing or self._store.collection(new.collection, create=True)
+        name = name or ("upload" if isinstance(picture, bytes) else os.fspath(picture))
+        path = (
+            os.path.basename(name.encode(errors="replace").replace(b"\\", b"/"))[-MAX_NAME_BYTES:]
+            or b"upload"
+        )
+        given = {"user_label": new.label, "metadata": new.metadata, "external_id": new.external_id}
+        values: dict[str, Any] = {field: value for field, value in given.items() if value is not None}
+
+        with self._store.database.write() as db:
+            earlier = _earlier_upload(db, collection.id, content.hash, new)
+            content_id = contents.store(db, [content])[content.hash]
+            contents.store_blob(db, content_id, data)
+            vectors.store(db, recipe.descriptors, {content_id: encoded})
+            values |= {"content_id": content_id, "path": path, "size": len(data)}
+            if earlier is None:
+                image_id = images.add(db, collection.id, **values)
+            else:
+                image_id = earlier.id
+                images.change(db, earlier, **values)
+            spare = contents.drop_unused(db, [earlier.content_id]) if earlier else []
+            [image] = known_images(db, [image_id])
+        if earlier and earlier.hash != content.hash:
+            self._pictures.erase(spare)
+        return Added(ImageInfo.of(image), earlier is None)
+
+    def update(self, image_id: int, collection: str | None = None, **changes: Any) -> ImageInfo:
+        """The changes are those of `ImageChanges`."""
+        values = checked(ImageChanges, **changes).model_dump(exclude_unset=True)
+        self._check_metadata(values.get("metadata"))
+        if "label" in values:
+            values["user_label"] = values.pop("label")
+        with self._store.database.write() as db:
+            [image] = known_images(db, [image_id], collection)
+            if external_id := values.get("external_id"):
+                holder = images.by_external_id(db, image.collection_id, external_id)
+                if holder and holder.id != image.id:
+                    raise Conflict(
+                        f"Image {holder.id} already has that external_id. Change or forget it first."
+                    )
+            images.change(db, image, **values)
+            return ImageInfo.of(known_images(db, [image_id])[0])
+
+    def forget(self, image_id: int, collection: str | None = None) -> None:
+        """An upload is destroyed. A file is left alone, and stays out of later runs."""
+        with self._store.database.write() as db:
+            [image] = known_images(db, [image_id], collection)
+            if image.folder is not None:
+                images.change(db, image, forgotten=True, external_id=None)
+                return
+            images.destroy(db, image.collection_id, image)
+            spare = contents.drop_unused(db, [image.content_id])
+        self._pictures.erase(spare)
+
+    def file(self, image_id: int, collection: str | None = None) -> bytes:
+        return self._pictures.original(self._store.image(image_id, collection))
+
+    def thumbnail(self, image_id: int, collection: str | None = None, size: int = PREVIEW_SIDE) -> bytes:
+        """A JPEG, at most `size` pixels a side."""
+        if not 1 <= size <= CACHED_SIDES[-1]:
+            raise InvalidRequest(f"A preview's size must be from 1 to {CACHED_SIDES[-1]}.")
+        return self._pictures.preview(self._store.image(image_id, collection), size)
+
+    def version(self, image_id: int, collection: str | None = None) -> str:
+        """Changes when, and only when, the image's bytes do."""
+        return self._store.image(image_id, collection).hash[:12].hex()
+
+    def features(self, image_id: int, collection: str | None = None) -> Features:
+        """The paper's 32, 27 and 12 values, by name."""
+        image = self._store.image(image_id, collection)
+        regions = self._vector(image, two_phase.REGIONS)
+        moments = len(two_phase.MOMENT_NAMES)
+        return Features(
+            histogram=dict(
+                zip(two_phase.HISTOGRAM_NAMES, self._vector(image, two_phase.HISTOGRAM), strict=True)
+            ),
+            color_moments=dict(zip(two_phase.MOMENT_NAMES, regions[:moments], strict=True)),
+            glcm=dict(zip(two_phase.GLCM_NAMES, regions[moments:], strict=True)),
+        )
+
+    def palette(self, image_id: int, collection: str | None = None) -> Palette:
+        """The image's dominant colours, the largest share first."""
+        pixels = self._pictures.preview_pixels(self._store.image(image_id, collection))
+        return Palette(colors=[Swatch(hex=color, weight=share) for color, share in dominant_colors(pixels)])
+
+    def _vector(self, image: Image, descriptor: Descriptor) -> tuple[float, ...]:
+        with self._store.database.read() as db:
+            stored = vectors.of_images(db, descriptor, [image.id])
+        if stored:
+            return tuple(descriptor.decode([stored[image.id]])[0].tolist())
+        pixels = imaging.decode(
+            self._pictures.original(image), max_pixels=self._store.settings.max_pixels
+        ).pixels
+        return tuple(descriptor.describe(Sample(pixels)).tolist())
+
+    def _check_metadata(self, metadata: dict[str, Any] | None) -> None:
+        limit = self._store.settings.max_metadata_kb
+        if len(json.dumps(metadata, ensure_ascii=False, separators=(",", ":")).encode()) > limit * 1024:
+            raise LimitExceeded(
+                f"The metadata is over {limit:g} KB. Shorten it, or raise LOOKALIKE_MAX_METADATA_KB."
+            )
+
+
+def _earlier_upload(db: Connection, collection_id: int, content: bytes, new: NewImage) -> Image | None:
+    """The image that this upload replaces or, after a lost reply, repeats."""
+    if new.external_id is not None:
+        holder = images.by_external_id(db, collection_id, new.external_id)
+        if holder and holder.folder is not None:
+            raise Conflict(
+                f"That external_id belongs to image {holder.id}, a file in an indexed folder, "
+                "which an upload cannot replace. Forget that image first."
+            )
+        return holder
+    alike = None, None, new.label, new.metadata or {}
+    repeats = images.by_hash(db, collection_id, content)
+    return next(
+        (old for old in repeats if (old.folder, old.external_id, old.label, old.metadata or {}) == alike),
+        None,
+    )

@@ -1,0 +1,119 @@
+"""An indexing run as users ask for it: which folders, which methods, and the upkeep afterwards."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+
+from lookalike.library.requests import IndexOptions
+from lookalike.library.store import Store
+from lookalike.search import methods
+from lookalike.search.scope import Sources
+from lookalike_indexer.catalog import collections, folders, images
+from lookalike_indexer.catalog.collections import Collection
+from lookalike_indexer.catalog.folders import Folder
+from lookalike_indexer.errors import InvalidRequest
+from lookalike_indexer.paths import as_text, relative_to
+from lookalike_indexer.sync import roots
+from lookalike_indexer.sync.describe import Recipe
+from lookalike_indexer.sync.report import IndexReport, OnProgress, Progress
+from lookalike_indexer.sync.run import Run
+from lookalike_indexer.sync.walk import WalkRules
+from lookalike_indexer.sync.workers import LocalWorkers, Workers
+
+
+class Indexing:
+    def __init__(self, store: Store, sources: Sources) -> None:
+        self._store = store
+        self._sources = sources
+
+    def check(self, paths: Sequence[bytes], options: IndexOptions) -> None:
+        roots.check_labels(options.labels)
+        for name in options.with_methods:
+            methods.named(name)
+        for path in paths:
+            roots.check_is_folder(path)
+            if relative_to(os.fsencode(self._store.cache), path) is not None:
+                raise InvalidRequest(
+                    f"{as_text(path)} is Lookalike's own cache. Name a folder of your pictures."
+                )
+
+    def run(
+        self,
+        paths: Sequence[bytes],
+        options: IndexOptions,
+        on_progress: OnProgress,
+        cores: int | None = None,
+        scheduler: str | None = None,
+    ) -> IndexReport:
+        self.check(paths, options)
+        for descriptor in methods.descriptors_of(map(methods.named, options.with_methods)):
+            descriptor.prepare()  # before the collection remembers a method that cannot run
+        collection, known, chosen = self._register(paths, options)
+        recipe, notes = self._store.recipe(collection.methods)
+        workers = self._workers(recipe, cores, scheduler)
+        run = Run(
+            self._store.database,
+            collection.id,
+            recipe,
+            workers,
+            self._store.folder,
+            on_progress,
+            options.retry_failed,
+        )
+        run.report.notes += notes
+        run.sync(chosen, partial(self._walk_rules, known))
+        if run.report.moved:
+            with self._store.database.write() as db:
+                roots.drop_deserted(db, collection.id)
+        on_progress(Progress("fitting", 0, None, run.report))
+        self.upkeep(collection)
+        return run.report
+
+    def upkeep(self, collection: Collection) -> None:
+        """Refit and rebuild what is due, so that no search has to."""
+        with self._store.database.read() as db:
+            collection = collections.current(db, collection.id)
+        enabled = methods.switched_on(collection.methods)
+        for method in enabled:
+            if method.fit:
+                self._sources.fitter.upkeep(collection, method.name, method.fit)
+        for descriptor in {
+            descriptor.name: descriptor for method in enabled for descriptor in method.scanned
+        }.values():
+            self._sources.finder.upkeep(collection, descriptor)
+
+    def _register(
+        self, paths: Sequence[bytes], options: IndexOptions
+    ) -> tuple[Collection, list[Folder], list[Folder]]:
+        """The collection, all its folders, and those to walk."""
+        collection = self._store.collection(options.collection, create=bool(paths or options.with_methods))
+        with self._store.database.write() as db:
+            optional = {name for name in options.with_methods if methods.named(name).optional}
+            remembered = collections.current(db, collection.id).methods
+            collections.change(db, collection.id, methods=sorted({*remembered, *optional}))
+            for path in paths or [folder.path for folder in folders.every(db, collection.id)]:
+                roots.register(db, collection.id, path, options.labels, options.excludes)
+            known = folders.every(db, collection.id)
+            chosen = roots.related(known, paths) if paths else known
+            if options.include_forgotten:
+                for folder in chosen:
+                    images.stamp(
+                        db,
+                        collection.id,
+                        images.in_folder(folder.id),
+                        images.IN_STATE["forgotten"],
+                        forgotten=False,
+                    )
+            return collections.current(db, collection.id), known, chosen
+
+    def _walk_rules(self, known: Sequence[Folder], folder: Folder) -> WalkRules:
+        left_out = {os.fsencode(self._store.cache), *(other.path for other in known if other.id != folder.id)}
+        return WalkRules(folder.excludes, left_out, self._store.settings.follow_links)
+
+    def _workers(self, recipe: Recipe, cores: int | None, scheduler: str | None) -> Workers:
+        if scheduler:
+            from lookalike_indexer.sync.dask_workers import DaskWorkers
+
+            return DaskWorkers(scheduler)
+        heavy = any(descriptor.heavy for descriptor in recipe.descriptors)
+        return LocalWorkers(cores or self._store.settings.workers, heavy)

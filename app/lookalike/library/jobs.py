@@ -1,0 +1,77 @@
+"""`library.jobs`: indexing in the background. Jobs live in the database, so any server can run them."""
+
+import os
+from typing import Any
+
+from lookalike.library.folders import FolderPath
+from lookalike.library.indexing import Indexing
+from lookalike.library.replies import JobInfo
+from lookalike.library.requests import IndexOptions
+from lookalike.library.store import DEFAULT_COLLECTION, Store
+from lookalike.values import checked
+from lookalike_indexer.catalog import folders, jobs
+from lookalike_indexer.errors import Forbidden, NotFound
+from lookalike_indexer.paths import as_text, relative_to, resolved, spellings
+
+
+class Jobs:
+    def __init__(self, store: Store, indexing: Indexing) -> None:
+        self._store = store
+        self._indexing = indexing
+
+    def allowed_folders(self) -> list[str]:
+        """Those that the operator named, in the settings or to `lookalike index`."""
+        return sorted(map(as_text, self._allowed()))
+
+    def submit(self, folder: FolderPath | None = None, **options: Any) -> JobInfo:
+        """Queue a run over one folder, or over the known ones. The options are those of `IndexOptions`."""
+        wanted = checked(IndexOptions, **options)
+        path = None if folder is None else resolved(folder)
+        self._indexing.check([path] if path else [], wanted)
+        collection = self._store.collection(wanted.collection, create=path is not None)
+        with self._store.database.write() as db:
+            job_id = jobs.enqueue(db, collection.id, path, wanted.model_dump())
+        return self.get(job_id)
+
+    def submit_if_allowed(self, folder: str | None, **options: Any) -> JobInfo:
+        """As `submit`, for a caller who is not the operator."""
+        if folder is None:
+            return self.submit(None, **options)
+        path = max(map(resolved, sorted(spellings(folder))), key=os.path.exists)
+        if all(relative_to(allowed, path) is None for allowed in self._allowed()):
+            raise Forbidden(
+                "That folder is outside those that this server may index. Whoever runs it can name more, "
+                "with `lookalike serve FOLDER` or LOOKALIKE_ALLOWED_FOLDERS."
+            )
+        return self.submit(path, **options)
+
+    def get(self, job_id: int, collection: str | None = None) -> JobInfo:
+        with self._store.database.read() as db:
+            if (job := jobs.find(db, job_id)) and collection in (None, job.collection):
+                return _info(job)
+        raise NotFound(f"There is no job {job_id}. Only the last {jobs.KEPT_WHEN_FINISHED} are kept.")
+
+    def cancel(self, job_id: int, collection: str | None = None) -> JobInfo:
+        """What it has committed stays. A finished job is left as it is."""
+        self.get(job_id, collection)
+        with self._store.database.write() as db:
+            jobs.cancel(db, job_id)
+        return self.get(job_id)
+
+    def list(self, collection: str = DEFAULT_COLLECTION) -> list[JobInfo]:
+        """The newest first."""
+        collection_id = self._store.collection(collection).id
+        with self._store.database.read() as db:
+            return [_info(job) for job in jobs.of_collection(db, collection_id)]
+
+    def _allowed(self) -> set[bytes]:
+        with self._store.database.read() as db:
+            known = {folder.path for folder in folders.every(db)}
+        return known | set(map(resolved, self._store.settings.allowed_folders))
+
+
+def _info(job: jobs.Job) -> JobInfo:
+    folder = None if job.folder is None else as_text(job.folder)
+    return JobInfo(
+        id=job.id, collection=job.collection, folder=folder, state=job.state, error=job.error, **job.progress
+    )

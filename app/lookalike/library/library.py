@@ -1,0 +1,154 @@
+"""`Library`: an index, opened."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, Self
+
+from lookalike.chores import Chores
+from lookalike.library.collections import Collections
+from lookalike.library.duplicates import DuplicateFinder
+from lookalike.library.examples import Examples
+from lookalike.library.folders import FolderPath, Folders
+from lookalike.library.images import Images
+from lookalike.library.indexing import Indexing
+from lookalike.library.job_runner import JobRunner
+from lookalike.library.jobs import Jobs
+from lookalike.library.pictures import Pictures
+from lookalike.library.replies import Classification, CollectionInfo, Comparison, Duplicates, SearchReply
+from lookalike.library.requests import IndexOptions, Page, PictureSource, picture_bytes
+from lookalike.library.searching import Searching
+from lookalike.library.store import DEFAULT_COLLECTION, Store
+from lookalike.library.warm_up import warm_up
+from lookalike.library.watcher import Watcher
+from lookalike.search.candidates.finder import Finder
+from lookalike.search.candidates.local import LocalFinder
+from lookalike.search.coverage import Coverage
+from lookalike.search.fitting import Fitter
+from lookalike.search.query import Query
+from lookalike.search.scope import Sources
+from lookalike.settings import load_settings
+from lookalike.stages import Stages
+from lookalike.values import checked
+from lookalike_indexer.catalog import backup
+from lookalike_indexer.paths import resolved
+from lookalike_indexer.sync.report import IndexReport, OnProgress
+
+CLOSE_SECONDS = 1.0
+
+
+class Library:
+    """Safe to share between threads, and to open from several processes at once.
+
+    `settings` are the fields of `Settings`; those left out come from `LOOKALIKE_*` variables.
+    Every error raised on purpose is a `LookalikeError`.
+    """
+
+    def __init__(self, data: str | os.PathLike[str] | None = None, **settings: Any) -> None:
+        self.settings = load_settings(data, **settings)
+        self._store = store = Store(self.settings)
+        self._chores = Chores()
+        self._background = ExitStack()
+        pictures, coverage = Pictures(store), Coverage(store.database)
+        fitter = Fitter(store.database, self._chores)
+        sources = Sources(store.database, _finder(store, self._chores), fitter, pictures.previews_by_id)
+        self._indexing = Indexing(store, sources)
+        self._searching = Searching(store, sources, Examples(store, pictures), coverage)
+        self._duplicates = DuplicateFinder(store, sources)
+        self.images = Images(store, pictures)
+        self.folders = Folders(store, pictures)
+        self.collections = Collections(store, sources, pictures, coverage)
+        self.jobs = Jobs(store, self._indexing)
+
+    def index(
+        self,
+        folders: FolderPath | Iterable[FolderPath] = (),
+        *,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        on_progress: OnProgress = lambda _: None,
+        **options: Any,
+    ) -> IndexReport:
+        """Describe what is new or changed in these folders or, given none, in the known ones.
+
+        The options are those of `IndexOptions`. `scheduler` is the address of a Dask cluster.
+        """
+        named = [folders] if isinstance(folders, str | bytes | os.PathLike) else folders
+        paths = list(map(resolved, named))
+        return self._indexing.run(paths, checked(IndexOptions, **options), on_progress, workers, scheduler)
+
+    def search(self, picture: PictureSource | None = None, **options: Any) -> SearchReply:
+        """By a picture's bytes or path, or by the options alone. They are those of `Query`."""
+        return self._searching.search(
+            checked(Query, **options), None if picture is None else picture_bytes(picture)
+        )
+
+    def ranked_ids(self, picture: PictureSource | None = None, **options: Any) -> list[int]:
+        """The ids of a whole search, best first, without the cost of reading each image's details."""
+        ranked = self._searching.rank(
+            checked(Query, **options), None if picture is None else picture_bytes(picture)
+        )
+        return ranked.ids()
+
+    def classify(self, picture: PictureSource | None = None, **options: Any) -> Classification:
+        """As `search`, among labelled images. `limit` (5) vote; `min_score` says what counts as near."""
+        return self._searching.classify(
+            checked(Query, **options), None if picture is None else picture_bytes(picture)
+        )
+
+    def compare(
+        self, first: PictureSource | int, second: PictureSource | int, collection: str = DEFAULT_COLLECTION
+    ) -> Comparison:
+        """Each is a picture or an image's id. The collection lends its methods."""
+        one, other = (given if isinstance(given, int) else picture_bytes(given) for given in (first, second))
+        return self._searching.compare(one, other, collection)
+
+    def duplicates(self, **options: Any) -> Duplicates:
+        """The options are `collection`, `limit` and `offset`."""
+        return self._duplicates.page(checked(Page, **options))
+
+    def status(self, collection: str = DEFAULT_COLLECTION) -> CollectionInfo:
+        return self.collections.get(collection)
+
+    def back_up(self, target: str | os.PathLike[str]) -> None:
+        """Write every collection, uploads included, to one new file."""
+        backup.back_up(self._store.database, Path(target))
+
+    def restore(self, source: str | os.PathLike[str]) -> None:
+        """Replace every collection with those of a backup."""
+        backup.restore(self._store.database, Path(source))
+
+    def start(self, *, watch: bool = False, warm_seconds: float = 0) -> None:
+        """Begin what a server does in the background: run jobs and, if asked, watch the folders."""
+        self._chores.soon(lambda: warm_up(self._store, self._searching))
+        self._chores.finish(warm_seconds)
+        self._background.enter_context(closing(JobRunner(self._store.database, self._indexing)))
+        if watch:
+            self._background.enter_context(closing(Watcher(self._store, self.jobs)))
+
+    def on_search(self, observer: Callable[[str, Stages], None]) -> None:
+        """Tell `observer` each search's method and time by stage."""
+        self._searching.on_search = observer
+
+    def check_health(self) -> None:
+        self._store.database.ping()
+
+    def close(self) -> None:
+        self._background.close()
+        self._chores.finish(CLOSE_SECONDS)
+        self._store.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _finder(store: Store, chores: Chores) -> Finder:
+    if store.database.is_sqlite:
+        return LocalFinder(store.database, store.cache / "cells", chores)
+    from lookalike.search.candidates.postgresql import PostgresqlFinder
+
+    return PostgresqlFinder(store.database, chores)

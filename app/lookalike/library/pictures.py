@@ -1,0 +1,107 @@
+"""An indexed image's own bytes, and its previews, which are cached by content."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from lookalike.library.store import Store
+from lookalike_indexer import imaging
+from lookalike_indexer.arrays import Pixels
+from lookalike_indexer.catalog import contents, images
+from lookalike_indexer.catalog.images import Image
+from lookalike_indexer.content import content_hash, read_file
+from lookalike_indexer.errors import FileUnavailable, LookalikeError, UnreadableImage
+from lookalike_indexer.paths import as_text
+
+PREVIEW_SIDE = 384
+# Only these are kept; any other size is made from the next one up.
+CACHED_SIDES = (PREVIEW_SIDE, 768, 1280, 2048)
+JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
+
+
+class Pictures:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._folder = store.cache / "previews"
+
+    def original(self, image: Image) -> bytes:
+        """Exactly what was indexed. Whatever else now lies at the path is never handed out."""
+        name = as_text(image.path)
+        if image.folder is None:
+            with self._store.database.read() as db:
+                if data := contents.blob(db, image.content_id):
+                    return data
+            raise FileUnavailable(f"The upload {name} has just been deleted or replaced.")
+        try:
+            data = read_file(os.path.join(image.folder, image.path))
+        except OSError as error:
+            raise FileUnavailable(
+                f"{name} cannot be read ({error.strerror}). Mount its drive, or index its folder again."
+            ) from error
+        if content_hash(data) != image.hash:
+            raise FileUnavailable(f"{name} has changed since it was indexed. Index its folder again.")
+        return data
+
+    def preview(self, image: Image, size: int = PREVIEW_SIDE) -> bytes:
+        side = next(side for side in CACHED_SIDES if side >= min(size, max(image.width, image.height)))
+        data = self._cached(image, side) or self._made(image, side)
+        return data if size >= min(side, max(image.width, image.height)) else imaging.preview(data, size)
+
+    def preview_pixels(self, image: Image) -> Pixels:
+        try:
+            return imaging.decode(self.preview(image)).pixels
+        except UnreadableImage:  # a damaged cache file
+            return imaging.decode(self._made(image, PREVIEW_SIDE)).pixels
+
+    def previews_by_id(self, ids: Sequence[int]) -> list[Pixels | None]:
+        with self._store.database.read() as db:
+            found = images.by_id(db, ids)
+        pixels = {}
+        for image in found.values():
+            with suppress(LookalikeError):
+                pixels[image.id] = self.preview_pixels(image)
+        return [pixels.get(image_id) for image_id in ids]
+
+    def erase(self, hashes: Iterable[bytes]) -> None:
+        """Leave no trace of contents that have just been deleted from the catalog."""
+        self._store.database.scrub()
+        for destroyed in hashes:
+            for side in CACHED_SIDES:
+                self._place(destroyed, side).unlink(missing_ok=True)
+
+    def _cached(self, image: Image, side: int) -> bytes | None:
+        try:
+            data = self._place(image.hash, side).read_bytes()
+        except OSError:
+            return None
+        return data if data.startswith(JPEG_START) and data.endswith(JPEG_END) else None
+
+    def _made(self, image: Image, side: int) -> bytes:
+        data = imaging.preview(self.original(image), side, max_pixels=self._store.settings.max_pixels)
+        # Deleting an upload through one server could not reach its previews on another.
+        if image.folder is not None or self._store.database.is_sqlite:
+            with suppress(OSError):  # a full or read-only cache only costs time
+                _write_whole(self._place(image.hash, side), data)
+        if image.folder is None:
+            with self._store.database.read() as db:
+                if not contents.ids_by_hash(db, [image.hash]):  # it was deleted meanwhile
+                    self._place(image.hash, side).unlink(missing_ok=True)
+        return data
+
+    def _place(self, content: bytes, side: int) -> Path:
+        name = content.hex()
+        return self._folder / name[:2] / f"{name}-{side}.preview"
+
+
+def _write_whole(place: Path, data: bytes) -> None:
+    place.parent.mkdir(parents=True, exist_ok=True)
+    handle, partial = tempfile.mkstemp(dir=place.parent)
+    try:
+        with open(handle, "wb") as file:
+            file.write(data)
+        os.replace(partial, place)
+    except OSError:
+        os.unlink(partial)
+        raise

@@ -1,0 +1,181 @@
+"""What the library answers with. The API and `--json` print exactly these."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from lookalike_indexer.catalog.images import Image, State
+from lookalike_indexer.catalog.jobs import JobState
+from lookalike_indexer.paths import as_text
+from lookalike_indexer.sync.report import FailedFile, IndexReport
+
+API_PREFIX = "/api/v1"
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
+
+
+class ImageInfo(Reply):
+    id: int
+    collection: str
+    path: str
+    """Within its folder; for an upload, the file's name."""
+    folder: str | None
+    """Null for an upload."""
+    label: str | None
+    external_id: str | None
+    metadata: dict[str, Any]
+    width: int
+    height: int
+    size: int
+    """In bytes."""
+    media_type: str
+    taken_at: str | None
+    """As the camera recorded it, with no time zone."""
+    state: State
+    thumbnail_url: str
+    file_url: str
+
+    @classmethod
+    def of(cls, image: Image, **more: Any) -> Self:
+        return cls(
+            id=image.id,
+            collection=image.collection,
+            path=as_text(image.path),
+            folder=None if image.folder is None else as_text(image.folder),
+            label=image.label,
+            external_id=image.external_id,
+            metadata=image.metadata or {},
+            width=image.width,
+            height=image.height,
+            size=image.size,
+            media_type=image.media_type,
+            taken_at=image.taken_at.isoformat() if image.taken_at else None,
+            state=image.state,
+            thumbnail_url=f"{API_PREFIX}/images/{image.id}/thumbnail",
+            file_url=f"{API_PREFIX}/images/{image.id}/file",
+            **more,
+        )
+
+
+class ImagePage(Reply):
+    images: list[ImageInfo]
+    total: int
+
+
+class Result(ImageInfo):
+    score: float
+    """From 0 to 1. Higher is more alike, and it never rises down the list."""
+    is_copy: bool | None = None
+    """The verdict of the `copy` method; null with other methods, or when the pixels cannot be had."""
+    explain: dict[str, Any] | None = None
+
+
+class SearchReply(Reply):
+    method: str
+    took_ms: float
+    next_offset: int | None
+    """Null on the last page."""
+    results: list[Result]
+    coverage: float | None = None
+    """The share of the collection searched, while some images still lack this method's vectors."""
+    explain: dict[str, Any] | None = None
+
+
+class Classification(Reply):
+    label: str | None
+    """Null when no labelled image is near."""
+    confidence: float
+    """The label's share of the vote."""
+    method: str
+    results: list[Result]
+    """The nearest labelled images."""
+
+
+class Comparison(Reply):
+    scores: dict[str, float]
+    """What each method would score the second picture in a search by the first."""
+    is_copy: bool | None
+    identical: bool
+    """The files are the same, byte for byte."""
+
+
+class DuplicateGroup(Reply):
+    images: list[ImageInfo]
+    """The best copy first."""
+    identical: bool
+    reclaimable_bytes: int
+    """What keeping only the first would save."""
+
+
+class Duplicates(Reply):
+    groups: list[DuplicateGroup]
+    """Those that would save most come first."""
+    total: int
+    reclaimable_bytes: int
+    next_offset: int | None
+
+
+class Swatch(Reply):
+    hex: str
+    weight: float
+
+
+class Features(Reply):
+    histogram: dict[str, float]
+    color_moments: dict[str, float]
+    glcm: dict[str, float]
+
+
+class Palette(Reply):
+    colors: list[Swatch]
+
+
+class FolderInfo(Reply):
+    path: str
+    labels: str
+    excludes: list[str]
+    images: int
+
+
+class MethodInfo(Reply):
+    name: str
+    summary: str
+    accepts: list[str]
+    """The options that only this method takes."""
+    enabled: bool
+
+
+class CollectionInfo(Reply):
+    name: str
+    images: int
+    missing: int
+    forgotten: int
+    failed: int
+    labels: dict[str, int]
+    folders: list[FolderInfo]
+    methods: list[str]
+    default_method: str
+    clusters: int | None
+    coverage: dict[str, float]
+    """By method, for those whose vectors some images still lack."""
+
+
+class FailurePage(Reply):
+    failures: list[FailedFile]
+    total: int
+
+
+class JobInfo(Reply):
+    id: int
+    collection: str
+    folder: str | None
+    """Null for a refresh of all the collection's folders."""
+    state: JobState
+    stage: str | None = None
+    done: int = 0
+    total: int | None = None
+    report: IndexReport = IndexReport()
+    """The counts and the failures so far."""
+    error: str | None = None

@@ -1,0 +1,75 @@
+"""The data folder and the database, opened, with the look-ups that every part of the library needs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from lookalike.library.requests import InCollection
+from lookalike.search import methods
+from lookalike.settings import Settings
+from lookalike.values import checked
+from lookalike_indexer.catalog import collections, images
+from lookalike_indexer.catalog.backup import sqlite_url
+from lookalike_indexer.catalog.collections import Collection
+from lookalike_indexer.catalog.database import Database
+from lookalike_indexer.catalog.images import Image
+from lookalike_indexer.errors import MethodUnavailable, NotFound, StorageUnavailable
+from lookalike_indexer.sync.describe import Recipe
+
+DEFAULT_COLLECTION = "default"
+DATABASE_FILE = "lookalike.db"
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.folder: Path = settings.data.expanduser().resolve()
+        self.cache = self.folder / "cache"
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise StorageUnavailable(
+                f"The data folder {self.folder} cannot be made ({error.strerror}). Name another with --data."
+            ) from error
+        self.database = Database(settings.database_url or sqlite_url(self.folder / DATABASE_FILE))
+
+    def collection(self, name: str, *, create: bool = False) -> Collection:
+        """The default collection always exists. Others come to be when pictures are first added."""
+        checked(InCollection, collection=name)
+        with self.database.read() as db:
+            if found := collections.find(db, name):
+                return found
+        if not create and name != DEFAULT_COLLECTION:
+            raise NotFound(f"There is no collection {name!r}. Index a folder or add a picture to make it.")
+        with self.database.write() as db:
+            return collections.ensure(db, name)
+
+    def image(self, image_id: int, collection: str | None = None) -> Image:
+        with self.database.read() as db:
+            return known_images(db, [image_id], collection)[0]
+
+    def recipe(self, optional_methods: Sequence[str]) -> tuple[Recipe, list[str]]:
+        """What to store for each picture, and why any method that is switched on has to wait."""
+        ready, notes = [], []
+        for method in methods.switched_on(optional_methods):
+            try:
+                for descriptor in method.descriptors:
+                    descriptor.prepare()
+            except MethodUnavailable as error:
+                notes.append(f"`{method.name}` is left for later. {error}")
+            else:
+                ready.append(method)
+        return Recipe(methods.descriptors_of(ready), self.settings.max_pixels), notes
+
+
+def known_images(db: Connection, ids: Sequence[int], collection: str | None = None) -> list[Image]:
+    """In order. Missing images count as known, and forgotten ones do not."""
+    found = images.by_id(db, [image_id for image_id in ids if 0 <= image_id < 2**63])
+    for image_id in ids:
+        image = found.get(image_id)
+        if image is None or image.forgotten or collection not in (None, image.collection):
+            raise NotFound(
+                f"There is no image {image_id}. It may have been forgotten; list the images for ids."
+            )
+    return [found[image_id] for image_id in ids]

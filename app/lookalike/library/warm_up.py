@@ -1,0 +1,29 @@
+"""Load the kernels and the default method's index before the first user has to wait for them."""
+
+import logging
+
+import numpy as np
+
+from lookalike.library.searching import Searching
+from lookalike.library.store import Store
+from lookalike.search.query import Query
+from lookalike_indexer import imaging
+from lookalike_indexer.catalog import collections
+from lookalike_indexer.errors import LookalikeError
+from lookalike_indexer.sync.describe import describe
+
+log = logging.getLogger("lookalike")
+
+
+def warm_up(store: Store, searching: Searching) -> None:
+    noise = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
+    picture = imaging.encode_jpeg(noise)
+    with store.database.read() as db:
+        names = [collection.name for collection in collections.every(db)]
+    try:
+        for name in names or ["default"]:
+            searching.search(Query(collection=name), picture)
+        imaging.preview(picture, 64)
+        describe(picture, store.recipe([])[0])
+    except LookalikeError as error:
+        log.warning("%s", error)

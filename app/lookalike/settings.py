@@ -1,0 +1,64 @@
+"""Every setting. Each is also a `LOOKALIKE_*` environment variable."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from platformdirs import user_data_path
+from pydantic import BeforeValidator, Field
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from lookalike.values import checked
+from lookalike_indexer.errors import LimitExceeded
+
+MEGABYTE = 2**20
+
+
+def _split(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="LOOKALIKE_", env_ignore_empty=True, allow_inf_nan=False)
+
+    data: Path = Field(default_factory=lambda: user_data_path("lookalike", appauthor=False))
+    database_url: str | None = Field(default=None, repr=False)
+
+    api_key: str | None = Field(default=None, repr=False, min_length=1)
+    read_only_key: str | None = Field(default=None, repr=False, min_length=1)
+    allowed_hosts: CommaList = []
+    cors_origins: CommaList = []
+    allowed_folders: CommaList = []
+
+    max_upload_mb: float = Field(default=100, gt=0)
+    max_megapixels: float = Field(default=300, gt=0)
+    max_metadata_kb: float = Field(default=64, gt=0)
+    threads: int = Field(default_factory=lambda: min(32, (os.cpu_count() or 1) + 4), ge=1)
+    max_waiting: int = Field(default=256, ge=0)
+
+    workers: int | None = Field(default=None, ge=1)
+    follow_links: bool = False
+    rescan_seconds: float = Field(default=900, gt=0)
+
+    @property
+    def max_upload_bytes(self) -> int:
+        return int(self.max_upload_mb * MEGABYTE)
+
+    @property
+    def max_pixels(self) -> int:
+        return int(self.max_megapixels * 1e6)
+
+    def check_upload_size(self, size: float) -> None:
+        if size > self.max_upload_bytes:
+            raise LimitExceeded(
+                f"The upload is over {self.max_upload_mb:g} MB. "
+                "Send a smaller one, or raise LOOKALIKE_MAX_UPLOAD_MB."
+            )
+
+
+def load_settings(data: str | os.PathLike[str] | None = None, **given: Any) -> Settings:
+    """What is not given comes from the environment."""
+    return checked(Settings, **given, **({} if data is None else {"data": data}))
