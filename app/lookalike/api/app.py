@@ -1,0 +1,88 @@
+"""The FastAPI application, put together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+
+from lookalike.api import problems
+from lookalike.api.access import Access, AccessMiddleware
+from lookalike.api.limits import LimitsMiddleware, options_bytes
+from lookalike.api.observing import Metrics, ObservingMiddleware
+from lookalike.api.routes import collections, images, jobs, operations, search, session
+from lookalike.api.service import Service
+from lookalike.library import Library
+from lookalike.library.replies import API_PREFIX
+
+# The server waits this long for its kernels and index before it answers; they go on loading after.
+WARM_SECONDS = 3.0
+
+
+def create_app(library: Library, key: str | None, *, watch: bool = False) -> FastAPI:
+    """With no key, only requests addressed to loopback are answered. The app closes the library."""
+    settings = library.settings
+    service = Service(
+        library, Access(settings, key), Metrics(), ThreadPoolExecutor(settings.threads, "lookalike")
+    )
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        await asyncio.to_thread(library.start, watch=watch, warm_seconds=WARM_SECONDS)
+        library.on_search(service.metrics.record_search)
+        yield
+        service.pool.shutdown(wait=False, cancel_futures=True)
+        await asyncio.to_thread(library.close)
+
+    app = FastAPIOffline(
+        title="Lookalike",
+        summary="Reverse image search for your own pictures.",
+        version=version("lookalike"),
+        redoc_url=None,
+        lifespan=lifespan,
+        responses=problems.documented(),
+        generate_unique_id_function=lambda route: route.name,
+        form_limits={"max_files": 2, "max_fields": 50, "max_part_size": 4 * options_bytes(settings)},
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    app.state.service = service
+    for routes in (search, images, collections, jobs, session):
+        app.include_router(routes.router, prefix=API_PREFIX)
+    app.include_router(operations.router)
+    app.mount("/static", StaticFiles(directory=operations.WEB), name="static")
+    problems.install(app)
+    _complete_openapi(app)
+
+    # The last one added sees a request first.
+    app.add_middleware(LimitsMiddleware, settings=settings)
+    app.add_middleware(AccessMiddleware, access=service.access)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After", "Location"],
+        )
+    app.add_middleware(ObservingMiddleware, metrics=service.metrics)
+    return app
+
+
+def _complete_openapi(app: FastAPI) -> None:
+    """FastAPI cannot see what the middleware and the error handlers do."""
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        document = generate()
+        document["components"]["schemas"]["Problem"] = problems.Problem.model_json_schema()
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{}, {"key": []}]
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]

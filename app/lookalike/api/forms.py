@@ -1,0 +1,52 @@
+"""Options as forms and URLs carry them: a structured one is a JSON string."""
+
+from typing import Annotated, Any
+
+from fastapi import Query as InUrl
+from pydantic import BaseModel, Field
+from pydantic_core import from_json
+from starlette.datastructures import UploadFile
+
+from lookalike.search.query import Options
+from lookalike.values import CollectionName
+from lookalike_indexer.errors import InvalidRequest
+
+AS_JSON = "As a JSON string."
+
+
+def json_text(example: str) -> Any:
+    return Field(default=None, description=AS_JSON, examples=[example])
+
+
+class Where(Options):
+    collection: CollectionName | None = None
+
+
+class Nothing(Options):
+    """For a route with no options, so that a stray one is an error there too."""
+
+
+InCollection = Annotated[Where, InUrl()]
+NoOptions = Annotated[Nothing, InUrl()]
+
+
+def given(options: BaseModel, where: Where | None = None) -> dict[str, Any]:
+    """What the caller gave, apart from files, as the library takes it. The URL may name the collection."""
+    values = {}
+    for name, field in type(options).model_fields.items():
+        value = getattr(options, name)
+        if value is None or name not in options.model_fields_set or isinstance(value, UploadFile):
+            continue
+        values[name] = _parsed(name, value) if field.description == AS_JSON else value
+    if where and where.collection:
+        if values.get("collection", "default") not in ("default", where.collection):
+            raise InvalidRequest("The URL and the body name different collections. Name it in one of them.")
+        values["collection"] = where.collection
+    return values
+
+
+def _parsed(name: str, text: str) -> Any:
+    try:
+        return from_json(text, allow_inf_nan=False)
+    except (ValueError, TypeError) as error:
+        raise InvalidRequest(f"`{name}` must be a JSON string, and this is not ({error}).") from None

@@ -1,0 +1,100 @@
+"""Bounds on the size of a request, and on how many are taken in at once."""
+
+import asyncio
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from lookalike.api.problems import refusal
+from lookalike.library.replies import API_PREFIX
+from lookalike.settings import MEGABYTE, Settings
+from lookalike_indexer.errors import Busy, LimitExceeded, LookalikeError
+
+# How many uploads' worth of bytes each route's body may carry. Base64 takes four bytes for three.
+PICTURES = {
+    API_PREFIX + path: count
+    for path, count in {
+        "/search": 4 / 3,
+        "/search/upload": 1,
+        "/images": 1,
+        "/classify": 1,
+        "/compare": 2,
+    }.items()
+}
+# Large bodies end up in memory, so only this many uploads' worth are taken in together.
+BODIES_AT_ONCE = 3
+# A client that stops sending must not keep its place for ever.
+SILENCE_SECONDS = 30
+
+
+class Stalled(LookalikeError):
+    code = "request_timeout"
+    status = 408
+
+
+class LimitsMiddleware:
+    """Its counts are only touched on the event loop, so they need no lock."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app = app
+        self._settings = settings
+        self._options_bytes = options_bytes(settings)
+        self._requests = 0
+        self._bytes = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or not scope["path"].startswith(API_PREFIX):
+            await self._app(scope, receive, send)
+            return
+        pictures = PICTURES.get(scope["path"], 0)
+        received = held = 0
+
+        def take(size: int) -> None:
+            nonlocal held
+            self._check_size(size, pictures)
+            if (large := size - self._options_bytes - held) > 0:
+                if self._bytes + large > BODIES_AT_ONCE * self._settings.max_upload_bytes:
+                    raise Busy("The server is taking in too many large uploads at once. Try again shortly.")
+                self._bytes += large
+                held += large
+
+        async def counted() -> Message:
+            nonlocal received
+            try:
+                async with asyncio.timeout(SILENCE_SECONDS):
+                    message = await receive()
+            except TimeoutError:
+                raise Stalled(
+                    f"Nothing arrived for {SILENCE_SECONDS} seconds. Send the request again."
+                ) from None
+            received += len(message.get("body", b""))
+            take(received)
+            return message
+
+        try:
+            if self._requests >= self._settings.threads + self._settings.max_waiting:
+                raise Busy("The server has all the requests that it can queue. Try again shortly.")
+            take(int(Headers(scope=scope).get("content-length", 0)))
+        except LookalikeError as error:
+            await refusal(error)(scope, receive, send)
+            return
+        self._requests += 1
+        try:
+            await self._app(scope, counted, send)
+        finally:
+            self._requests -= 1
+            self._bytes -= held
+
+    def _check_size(self, size: int, pictures: float) -> None:
+        if pictures:
+            self._settings.check_upload_size((size - self._options_bytes) / pictures)
+        elif size > self._options_bytes:
+            raise LimitExceeded(
+                f"The request is over {self._options_bytes // 1024} KB. Metadata can be "
+                f"{self._settings.max_metadata_kb:g} KB at most (LOOKALIKE_MAX_METADATA_KB)."
+            )
+
+
+def options_bytes(settings: Settings) -> int:
+    """Room for everything in a request but its pictures. JSON escapes can make text six times longer."""
+    return max(MEGABYTE // 2, int(6 * 1024 * settings.max_metadata_kb))

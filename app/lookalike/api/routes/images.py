@@ -1,0 +1,145 @@
+"""Single images: list, add, edit, forget, and their files, previews and features."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Body, Form, Header, Path, Response, UploadFile
+from fastapi import Query as InUrl
+from pydantic import Field
+
+from lookalike.api.forms import InCollection, Where, given, json_text
+from lookalike.api.service import Served
+from lookalike.library import Library
+from lookalike.library.pictures import CACHED_SIDES, PREVIEW_SIDE
+from lookalike.library.replies import API_PREFIX, Features, ImageInfo, ImagePage, Palette
+from lookalike.library.requests import ImageChanges, PlainListing, PlainNewImage
+
+router = APIRouter(prefix="/images", tags=["images"])
+
+IdInPath = Annotated[int, Path(ge=0, lt=2**53, examples=[1])]
+IfNoneMatch = Annotated[str | None, Header(include_in_schema=False)]
+
+PICTURE: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"image/*": {}}},
+    304: {"description": "The `If-None-Match` tag still holds."},
+}
+
+
+class FlatListing(PlainListing):
+    filter: str | None = json_text('{"label": "buses"}')
+
+
+class Upload(PlainNewImage):
+    image: UploadFile
+    metadata: str | None = json_text('{"sku": "A-17", "price": 25}')
+
+
+class Preview(Where):
+    size: int = Field(default=PREVIEW_SIDE, ge=1, le=CACHED_SIDES[-1])
+
+
+@router.get("")
+async def list_images(served: Served, listing: Annotated[FlatListing, InUrl()]) -> ImagePage:
+    """By rising id."""
+    return await served.run(lambda library: library.images.list(**given(listing)))
+
+
+@router.post(
+    "", status_code=201, responses={200: {"model": ImageInfo, "description": "Replaced, or already there."}}
+)
+async def add_image(
+    served: Served,
+    form: Annotated[Upload, Form(media_type="multipart/form-data")],
+    where: InCollection,
+    reply: Response,
+) -> ImageInfo:
+    """Keep a picture, searchable at once. Repeating a request adds nothing twice."""
+    image, is_new = await served.run(
+        lambda library: library.images.put(
+            form.image.file.read(), name=form.image.filename, **given(form, where)
+        )
+    )
+    reply.status_code = 201 if is_new else 200
+    reply.headers["Location"] = f"{API_PREFIX}/images/{image.id}"
+    return image
+
+
+@router.get("/{id}")
+async def get_image(served: Served, id: IdInPath, where: InCollection) -> ImageInfo:
+    return await served.run(lambda library: library.images.get(id, where.collection))
+
+
+@router.patch("/{id}")
+async def edit_image(
+    served: Served,
+    id: IdInPath,
+    changes: Annotated[ImageChanges, Body(examples=[{"label": "buses", "metadata": {"sku": "A-17"}}])],
+    where: InCollection,
+) -> ImageInfo:
+    values = changes.model_dump(exclude_unset=True)
+    return await served.run(lambda library: library.images.update(id, where.collection, **values))
+
+
+@router.delete("/{id}", status_code=204)
+async def forget_image(served: Served, id: IdInPath, where: InCollection) -> None:
+    """An upload is destroyed. A file in a folder is left alone, and stays out of later runs."""
+    await served.run(lambda library: library.images.forget(id, where.collection))
+
+
+@router.get("/{id}/file", response_class=Response, responses=PICTURE)
+async def original(
+    served: Served, id: IdInPath, where: InCollection, if_none_match: IfNoneMatch = None
+) -> Response:
+    def work(library: Library) -> Response:
+        image = library.images.get(id, where.collection)
+        reply = _picture(library, id, where, if_none_match, image.media_type, lambda: library.images.file(id))
+        reply.headers["Content-Disposition"] = (
+            f"inline; filename*=UTF-8''{quote(image.path.rpartition('/')[2], '')}"
+        )
+        return reply
+
+    return await served.run(work)
+
+
+@router.get("/{id}/thumbnail", response_class=Response, responses=PICTURE)
+async def thumbnail(
+    served: Served, id: IdInPath, preview: Annotated[Preview, InUrl()], if_none_match: IfNoneMatch = None
+) -> Response:
+    """An upright JPEG with no EXIF."""
+    return await served.run(
+        lambda library: _picture(
+            library,
+            id,
+            preview,
+            if_none_match,
+            "image/jpeg",
+            lambda: library.images.thumbnail(id, size=preview.size),
+        )
+    )
+
+
+@router.get("/{id}/features")
+async def features(served: Served, id: IdInPath, where: InCollection) -> Features:
+    """The paper's 32 histogram bins, 27 colour moments and 12 GLCM features."""
+    return await served.run(lambda library: library.images.features(id, where.collection))
+
+
+@router.get("/{id}/palette")
+async def palette(served: Served, id: IdInPath, where: InCollection) -> Palette:
+    """The dominant colours, in the form that a search takes as `colors`."""
+    return await served.run(lambda library: library.images.palette(id, where.collection))
+
+
+def _picture(
+    library: Library,
+    image_id: int,
+    where: Where,
+    held: str | None,
+    media_type: str,
+    read: Callable[[], bytes],
+) -> Response:
+    """Browsers must ask again each time, since an image can be replaced or forgotten under its id."""
+    tag = f'"{library.images.version(image_id, where.collection)}"'
+    headers = {"ETag": tag, "Cache-Control": "private, no-cache", "Content-Security-Policy": "sandbox"}
+    return Response(None, 304, headers) if held == tag else Response(read(), 200, headers, media_type)

@@ -1,0 +1,52 @@
+"""Indexing folders in the background."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body
+from pydantic import BaseModel, Field
+
+from lookalike.api.forms import InCollection, given
+from lookalike.api.routes.images import IdInPath
+from lookalike.api.service import Served
+from lookalike.library.replies import JobInfo
+from lookalike.library.requests import IndexOptions
+from lookalike.library.store import DEFAULT_COLLECTION
+
+router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+
+class NewJob(IndexOptions):
+    folder: str | None = Field(default=None, min_length=1, max_length=4096, pattern=r"^[^\x00]+$")
+    """On the server, within a folder that its operator named. Leave it out to refresh the known ones."""
+
+
+class JobList(BaseModel):
+    jobs: list[JobInfo]
+
+
+@router.post("", status_code=202)
+async def start_job(
+    served: Served, job: Annotated[NewJob, Body(examples=[{"folder": "/photos"}])], where: InCollection
+) -> JobInfo:
+    options = given(job, where)
+    folder = options.pop("folder", None)
+    return await served.run(lambda library: library.jobs.submit_if_allowed(folder, **options))
+
+
+@router.get("")
+async def list_jobs(served: Served, where: InCollection) -> JobList:
+    """The newest first."""
+    return JobList(
+        jobs=await served.run(lambda library: library.jobs.list(where.collection or DEFAULT_COLLECTION))
+    )
+
+
+@router.get("/{id}")
+async def get_job(served: Served, id: IdInPath, where: InCollection) -> JobInfo:
+    return await served.run(lambda library: library.jobs.get(id, where.collection))
+
+
+@router.delete("/{id}")
+async def cancel_job(served: Served, id: IdInPath, where: InCollection) -> JobInfo:
+    """What it has committed stays."""
+    return await served.run(lambda library: library.jobs.cancel(id, where.collection))

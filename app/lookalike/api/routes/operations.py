@@ -1,0 +1,57 @@
+"""Beside the API: the page, health and metrics."""
+
+import asyncio
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse, PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel
+
+from lookalike.api.service import Served
+
+router = APIRouter(tags=["operations"])
+
+WEB = Path(__file__).parents[2] / "web"
+PAGE_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-cache",
+    "Referrer-Policy": "same-origin",
+}
+
+
+class Health(BaseModel):
+    status: str
+
+
+@router.get("/", include_in_schema=False)
+def page(request: Request) -> Response:
+    """The page is told whether to ask for the key, so that it need not find out by being refused."""
+    html = (WEB / "index.html").read_text("utf-8")
+    return HTMLResponse(html.replace("{{role}}", request.scope["role"] or "none"), headers=PAGE_HEADERS)
+
+
+@router.get("/healthz")
+async def health(served: Served) -> Health:
+    """200 while the database answers. It needs no key, and does not queue behind searches."""
+    await asyncio.to_thread(served.library.check_health)
+    return Health(status="ok")
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(served: Served) -> Response:
+    """For Prometheus."""
+    found = served.library.collections.list()
+    served.metrics.images.clear()
+    for info in found:
+        counts = {
+            "present": info.images,
+            "missing": info.missing,
+            "forgotten": info.forgotten,
+            "failed": info.failed,
+        }
+        for state, count in counts.items():
+            served.metrics.images.labels(info.name, state).set(count)
+    return Response(generate_latest(served.metrics.registry), media_type=CONTENT_TYPE_LATEST)

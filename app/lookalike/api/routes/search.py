@@ -1,0 +1,161 @@
+"""Questions: search, classify, compare, duplicates."""
+
+import base64
+import binascii
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Form, UploadFile
+from fastapi import Query as InUrl
+from pydantic import Field
+
+from lookalike.api.forms import InCollection, given, json_text
+from lookalike.api.routes.images import IdInPath
+from lookalike.api.service import Served
+from lookalike.library import Library
+from lookalike.library.replies import Classification, Comparison, Duplicates, SearchReply
+from lookalike.library.requests import InCollection as CollectionOption
+from lookalike.library.requests import Page
+from lookalike.search.classify import VOTERS
+from lookalike.search.query import MAX_LIMIT, PlainOptions, Query
+from lookalike.values import CollectionName, ImageId
+from lookalike_indexer.errors import InvalidRequest
+
+router = APIRouter(tags=["search"])
+
+MULTIPART = Form(media_type="multipart/form-data")
+EXAMPLES: dict[str, Any] = {
+    "like": {"summary": "More like one image", "value": {"like": [1], "limit": 10}},
+    "paper": {
+        "summary": "The paper's method, explained",
+        "value": {"like": [1], "method": "two-phase", "explain": True},
+    },
+    "colors": {
+        "summary": "A palette",
+        "value": {"colors": [{"hex": "#c0392b", "weight": 0.7}, {"hex": "#ffffff", "weight": 0.3}]},
+    },
+    "shop": {
+        "summary": "Other products, in stock, like a part of this one",
+        "value": {
+            "like": [1],
+            "crop": {"x": 0.1, "y": 0.2, "width": 0.5, "height": 0.5},
+            "group_by": "metadata.sku",
+            "filter": {"metadata.in_stock": True, "metadata.price": {"gte": 10, "lt": 50}},
+        },
+    },
+}
+
+
+class JsonSearch(Query):
+    image_base64: str | None = Field(default=None, repr=False)
+    """A picture file in base64, bare or as a `data:` URL."""
+
+
+class FlatSearch(PlainOptions):
+    crop: str | None = json_text('{"x": 0.1, "y": 0.2, "width": 0.5, "height": 0.5}')
+    filter: str | None = json_text('{"orientation": "landscape"}')
+    like: str | None = json_text("[]")
+    unlike: str | None = json_text("[]")
+    colors: str | None = json_text('[{"hex": "#c0392b"}]')
+    text: str | None = None
+
+
+class Similar(FlatSearch):
+    collection: CollectionName | None = None  # type: ignore[assignment]
+    """By default the image's own."""
+
+
+class UploadSearch(FlatSearch):
+    image: UploadFile
+
+
+class UploadToClassify(UploadSearch):
+    limit: int = Field(default=VOTERS, ge=1, le=MAX_LIMIT)
+    """How many neighbours vote."""
+
+
+class Pair(CollectionOption):
+    """Each of the two is a file or an indexed image's id."""
+
+    first: UploadFile | None = None
+    first_id: ImageId | None = None
+    second: UploadFile | None = None
+    second_id: ImageId | None = None
+
+
+@router.post("/search/upload")
+async def search_by_upload(
+    served: Served, form: Annotated[UploadSearch, MULTIPART], where: InCollection
+) -> SearchReply:
+    """Search by a picture file. It is never stored."""
+    return await served.run(lambda library: library.search(form.image.file.read(), **given(form, where)))
+
+
+@router.post("/search")
+async def search(
+    served: Served, query: Annotated[JsonSearch, Body(openapi_examples=EXAMPLES)], where: InCollection
+) -> SearchReply:
+    """Search by any mix of a picture, indexed images for and against, colours and words."""
+    options = given(query, where)
+    encoded = options.pop("image_base64", None)
+    return await served.run(
+        lambda library: library.search(None if encoded is None else _decoded(encoded), **options)
+    )
+
+
+@router.get("/images/{id}/similar")
+async def similar(served: Served, id: IdInPath, query: Annotated[Similar, InUrl()]) -> SearchReply:
+    """Search by an indexed image, which is left out of the results."""
+
+    def work(library: Library) -> SearchReply:
+        options = given(query)
+        more = options.pop("like", [])
+        options["like"] = [id, *more] if isinstance(more, list) else more
+        return library.search(
+            **options | {"collection": query.collection or library.images.get(id).collection}
+        )
+
+    return await served.run(work)
+
+
+@router.post("/classify")
+async def classify(
+    served: Served, form: Annotated[UploadToClassify, MULTIPART], where: InCollection
+) -> Classification:
+    """Label a picture by the vote of the nearest labelled images. `min_score` sets what counts as near."""
+    return await served.run(lambda library: library.classify(form.image.file.read(), **given(form, where)))
+
+
+@router.post("/compare")
+async def compare(served: Served, form: Annotated[Pair, MULTIPART], where: InCollection) -> Comparison:
+    """Score two images by every method, and say whether one is a copy of the other."""
+    collection = given(form, where).get("collection", form.collection)
+    return await served.run(
+        lambda library: library.compare(
+            _either("first", form.first, form.first_id),
+            _either("second", form.second, form.second_id),
+            collection,
+        )
+    )
+
+
+@router.get("/duplicates")
+async def duplicates(served: Served, page: Annotated[Page, InUrl()]) -> Duplicates:
+    """Groups of exact and near copies, the best copy first. Nothing is changed."""
+    return await served.run(lambda library: library.duplicates(**given(page)))
+
+
+def _either(name: str, file: UploadFile | None, image_id: int | None) -> bytes | int:
+    if file is not None and image_id is None:
+        return file.file.read()
+    if file is None and image_id is not None:
+        return image_id
+    raise InvalidRequest(f"Give either the file `{name}` or the id `{name}_id`.")
+
+
+def _decoded(encoded: str) -> bytes:
+    if encoded.startswith("data:"):
+        encoded = encoded.partition(",")[2]
+    try:
+        return base64.urlsafe_b64decode(encoded + "==")  # takes both alphabets, line breaks and no padding
+    except (binascii.Error, ValueError):
+        raise InvalidRequest("`image_base64` is not base64. Encode the picture file's bytes.") from None

@@ -1,0 +1,40 @@
+"""The page trades the key for a cookie, so that its pictures load too."""
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel
+
+from lookalike.api.access import COOKIE
+from lookalike.api.forms import NoOptions
+from lookalike.api.service import Served
+
+router = APIRouter(prefix="/session", tags=["session"])
+
+COOKIE_SECONDS = 30 * 24 * 3600
+
+
+class Session(BaseModel):
+    key_required: bool
+    can_write: bool
+    allowed_folders: list[str]
+
+
+@router.get("")
+async def get_session(served: Served, request: Request, _: NoOptions) -> Session:
+    """What this caller may do."""
+    can_write = request.scope["role"] == "write"
+    folders = await served.run(lambda library: library.jobs.allowed_folders()) if can_write else []
+    return Session(key_required=served.access.key is not None, can_write=can_write, allowed_folders=folders)
+
+
+@router.post("", status_code=204)
+async def sign_in(served: Served, request: Request, reply: Response, _: NoOptions) -> None:
+    """Send the key as usual, and get a cookie that stands for it."""
+    if served.access.key is not None:
+        value = served.access.session(request.scope["role"])
+        secure = request.scope["scheme"] == "https"
+        reply.set_cookie(COOKIE, value, COOKIE_SECONDS, httponly=True, samesite="strict", secure=secure)
+
+
+@router.delete("", status_code=204)
+async def sign_out(reply: Response, _: NoOptions) -> None:
+    reply.delete_cookie(COOKIE, httponly=True, samesite="strict")
