@@ -1,0 +1,50 @@
+"""The command line: parse, call the library, present.
+
+The commands import the library only when they run, so that `--help` is quick.
+"""
+
+import os
+import sys
+
+import typer
+
+from lookalike.cli import evaluating, indexing, maintaining, searching, serving
+from lookalike.cli.output import complain
+from lookalike_indexer.errors import LookalikeError
+
+app = typer.Typer(
+    help="Reverse image search for your own pictures.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+for command in (
+    serving.demo,
+    indexing.index,
+    serving.serve,
+    searching.search,
+    searching.classify,
+    searching.compare,
+    searching.duplicates,
+    maintaining.status,
+    maintaining.configure,
+    maintaining.purge,
+    maintaining.backup,
+    maintaining.restore,
+    serving.key,
+    evaluating.evaluate,
+):
+    app.command()(command)
+app.add_typer(maintaining.folders, name="folders")
+
+
+def main() -> None:
+    # Work is spread over requests and worker processes, so BLAS's own threads would only compete.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app()
+    except (LookalikeError, OSError) as error:
+        complain(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,86 @@
+"""`lookalike index`."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lookalike.cli.options import AsJson, Collection, Data, Labels, With, Workers, opened
+from lookalike.cli.output import complain, print_json, progress_bar, say
+from lookalike_indexer.sync.report import IndexReport
+
+COUNTS = ("added", "updated", "moved", "removed", "unchanged", "failed")
+
+
+def index(
+    folders: Annotated[
+        list[Path] | None, typer.Argument(help="With none, the known ones are refreshed.")
+    ] = None,
+    labels: Labels = None,
+    with_methods: With = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(help="A glob of names or paths to leave out. Remembered.")
+    ] = None,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Try unchanged failures again.")
+    ] = False,
+    include_forgotten: Annotated[
+        bool, typer.Option("--include-forgotten", help="Bring back forgotten files.")
+    ] = False,
+    workers: Workers = None,
+    scheduler: Annotated[str | None, typer.Option(help="Describe pictures on this Dask cluster.")] = None,
+    collection: Collection = "default",
+    data: Data = None,
+    json_output: AsJson = False,
+) -> None:
+    """Describe the pictures in folders. A second run describes only what changed."""
+    with opened(data) as library, progress_bar() as advance:
+        report = library.index(
+            folders or [],
+            collection=collection,
+            labels=labels,
+            with_methods=with_methods or [],
+            excludes=exclude and [pattern for pattern in exclude if pattern],
+            retry_failed=retry_failed,
+            include_forgotten=include_forgotten,
+            workers=workers,
+            scheduler=scheduler,
+            on_progress=lambda progress: advance(progress.stage, progress.done, progress.total),
+        )
+    tell_problems(report)
+    if json_output:
+        print_json(report)
+    else:
+        say(summary(report))
+    for method in with_methods or []:
+        place = "" if collection == "default" else f" --collection {shlex.quote(collection)}"
+        complain(
+            f"Search with `--method {method}`, or make it the default with "
+            f"`lookalike configure --default-method {method}{place}`."
+        )
+    if report.folder_errors:
+        raise typer.Exit(1)
+
+
+def summary(report: IndexReport) -> str:
+    counts = [*COUNTS, "forgotten"] if report.forgotten else COUNTS
+    line = ", ".join(f"{getattr(report, name):,} {name}" for name in counts) + "."
+    if report.skipped:
+        kinds = sorted(report.skipped.items(), key=lambda item: -item[1])
+        line += " Passed over: " + ", ".join(f"{count:,} {kind}" for kind, count in kinds) + "."
+    return line
+
+
+def tell_problems(report: IndexReport) -> None:
+    for failure in report.failures:
+        complain(f"Failed: {os.path.join(failure.folder, failure.path)}: {failure.reason}")
+    if unlisted := report.failed - len(report.failures):
+        complain(f"{unlisted:,} more failed. `lookalike status` lists them.")
+    if "symbolic links" in report.skipped:
+        complain("Symbolic links are followed only with LOOKALIKE_FOLLOW_LINKS=true, and never in a loop.")
+    for note in report.notes:
+        complain(note)
+    for error in report.folder_errors:
+        complain(f"Error: {error}")

@@ -1,0 +1,109 @@
+"""Looking after an index: its status, settings, folders and backups."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lookalike.cli.options import AsJson, Collection, Data, Yes, opened, set_only
+from lookalike.cli.output import counted, plain, print_json, say
+
+SHOWN_LABELS = 20
+
+folders = typer.Typer(
+    help="Re-point or forget an indexed folder.", no_args_is_help=True, rich_markup_mode=None
+)
+
+
+def status(collection: Collection = "default", data: Data = None, json_output: AsJson = False) -> None:
+    """Show what a collection holds, and the files that failed."""
+    with opened(data) as library:
+        info = library.status(collection)
+        pages = (
+            library.collections.failures(collection, 1000, offset) for offset in range(0, info.failed, 1000)
+        )
+        failures = [failure for page in pages for failure in page.failures]
+        names = library.collections.names()
+    if json_output:
+        print_json({**info.model_dump(), "failures": failures, "collections": names})
+        return
+    left_out = f"{info.missing:,} missing, {info.forgotten:,} forgotten"
+    say(f"{info.name}: {counted(info.images, 'image')}, {left_out}")
+    for folder in info.folders:
+        say(f"Folder: {folder.path} ({counted(folder.images, 'image')}, labels by {folder.labels})")
+    if info.labels:
+        shown = [f"{label} ({count:,})" for label, count in list(info.labels.items())[:SHOWN_LABELS]]
+        more = [f"and {len(info.labels) - SHOWN_LABELS:,} more"] if len(info.labels) > SHOWN_LABELS else []
+        say(f"Labels: {', '.join(shown + more)}")
+    say(f"Methods: {', '.join(info.methods)}; the default is {info.default_method}")
+    for method, share in info.coverage.items():
+        say(f"Only {share:.0%} of the images are indexed for {method}. Run `lookalike index` to finish.")
+    for failure in failures:
+        say(f"Failed: {os.path.join(failure.folder, failure.path)}: {failure.reason}")
+    if others := [name for name in names if name != info.name]:
+        say(f"Other collections: {', '.join(others)}")
+
+
+def configure(
+    default_method: Annotated[str | None, typer.Option(help="The method of searches that name none.")] = None,
+    clusters: Annotated[
+        int | None, typer.Option(help="The k of two-phase; 0 for the number of labels.")
+    ] = None,
+    collection: Collection = "default",
+    data: Data = None,
+) -> None:
+    """Change a collection's settings."""
+    changes = {
+        name: value or None
+        for name, value in set_only(default_method=default_method, clusters=clusters).items()
+    }
+    with opened(data) as library:
+        info = library.collections.update(collection, **changes)
+    say(
+        f"{info.name}: the default method is {info.default_method}; clusters: {info.clusters or 'by labels'}."
+    )
+
+
+def purge(collection: Collection = "default", data: Data = None) -> None:
+    """Drop the images whose files are missing, with their labels and metadata."""
+    with opened(data) as library:
+        say(f"Purged {counted(library.collections.purge(collection), 'missing image')}.")
+
+
+@folders.command()
+def move(old: Path, new: Path, collection: Collection = "default", data: Data = None) -> None:
+    """Point an indexed folder at its new place. Ids, labels and metadata stay."""
+    with opened(data) as library:
+        library.folders.move(old, new, collection)
+    say(f"The folder is now {new}. `lookalike index` takes up any changes in it.")
+
+
+@folders.command()
+def forget(folder: Path, collection: Collection = "default", data: Data = None) -> None:
+    """Drop a folder's images, with their labels and metadata. Its files are left alone."""
+    with opened(data) as library:
+        say(f"Forgot the folder and its {counted(library.folders.forget(folder, collection), 'image')}.")
+
+
+def backup(file: Annotated[Path, typer.Argument(help="A new file.")], data: Data = None) -> None:
+    """Copy the whole index, uploads included, to one file. Safe while indexing and serving."""
+    with opened(data) as library:
+        library.back_up(file)
+    say(f"Backed up to {file}.")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="A backup.")], yes: Yes = False, data: Data = None
+) -> None:
+    """Replace the whole index with a backup."""
+    with opened(data) as library:
+        held = sum(info.images + info.missing + info.forgotten for info in library.collections.list())
+        if held and not yes:
+            typer.confirm(
+                plain(f"Replace the index and its {counted(held, 'image')} with {file}?"),
+                abort=True,
+                err=True,
+            )
+        library.restore(file)
+    say(f"Restored {file}.")

@@ -1,0 +1,71 @@
+"""`lookalike serve`, `demo` and `key`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lookalike.cli.indexing import summary
+from lookalike.cli.options import Collection, Data, Labels, With, opened
+from lookalike.cli.output import complain, progress_bar, say
+
+Host = Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs the key.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
+
+
+def serve(
+    folders: Annotated[list[Path] | None, typer.Argument(help="Folders to index in the background.")] = None,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    watch: Annotated[bool, typer.Option("--watch", help="Follow changes in the indexed folders.")] = False,
+    labels: Labels = None,
+    with_methods: With = None,
+    collection: Collection = "default",
+    data: Data = None,
+) -> None:
+    """Serve the web app and the API."""
+    from lookalike.api import server
+
+    with server.listen(host, port) as listener, opened(data) as library:
+        library.settings.allowed_folders += map(str, folders or [])
+        known_ones: list[Path | None] = [None] if with_methods else []
+        for folder in folders or known_ones:
+            library.jobs.submit(folder, collection=collection, labels=labels, with_methods=with_methods or [])
+        server.serve(library, listener, watch=watch, announce=_announce)
+
+
+def demo(host: Host = "127.0.0.1", port: Port = 8000, data: Data = None) -> None:
+    """Index sample pictures and serve them, apart from your own index."""
+    from lookalike.api import server
+    from lookalike.demo import write_pictures
+    from lookalike.keys import api_key, is_loopback
+    from lookalike.settings import load_settings
+
+    own = load_settings(data)
+    home = own.data.expanduser() / "demo"
+    shared_key = own.api_key if is_loopback(host) else api_key(own)  # the one that `lookalike key` shows
+    with (
+        server.listen(host, port) as listener,
+        opened(home, database_url=None, api_key=shared_key) as library,
+    ):
+        complain("Indexing the sample pictures...")
+        with progress_bar() as advance:
+            report = library.index(
+                write_pictures(home / "pictures"),
+                with_methods=["texture"],
+                on_progress=lambda progress: advance(progress.stage, progress.done, progress.total),
+            )
+        complain(summary(report))
+        server.serve(library, listener, watch=False, announce=_announce)
+
+
+def key(data: Data = None) -> None:
+    """Show the key that the server asks for on any address but loopback."""
+    from lookalike.keys import api_key
+    from lookalike.settings import load_settings
+
+    say(api_key(load_settings(data)))
+
+
+def _announce(address: str, needs_key: bool) -> None:
+    say(f"Lookalike is at {address}" + (" and needs its key: `lookalike key` shows it." if needs_key else ""))
