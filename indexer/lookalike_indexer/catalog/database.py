@@ -7,16 +7,17 @@ from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Table, create_engine, event, exc, inspect, make_url, text
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, inspect, make_url, text
 from sqlalchemy.dialects import sqlite
 
+from lookalike_indexer.catalog import postgresql
 from lookalike_indexer.catalog.tables import SCHEMA_VERSION
 from lookalike_indexer.errors import Busy, InvalidRequest, LookalikeError, StorageFull, StorageUnavailable
 
 WRITE_WAIT_SECONDS = 120
 SCRUB_WAIT_MS = 200
 MAX_BOUND_VALUES = 5000
-POSTGRESQL_WRITE_LOCK = 0x6C6F6F6B
+POOL: dict[str, Any] = {"pool_size": 16, "max_overflow": -1, "pool_use_lifo": True}
 
 Item = TypeVar("Item")
 
@@ -28,19 +29,15 @@ class Database:
         try:
             self.url = make_url(url)
             self.is_sqlite = self.url.get_backend_name() == "sqlite"
-            self.engine = create_engine(
-                self.url, pool_size=16, max_overflow=-1, pool_use_lifo=True, pool_pre_ping=not self.is_sqlite
-            )
-        except (exc.ArgumentError, ValueError) as error:
+            self.engine = _engine_for(self.url)
+        except (exc.ArgumentError, ValueError):
             raise InvalidRequest(
                 "LOOKALIKE_DATABASE_URL must look like postgresql://user:password@host/database."
-            ) from error
+            ) from None  # the cause may quote the password
         except ImportError as error:
             raise StorageUnavailable(
                 f"The database driver is missing ({error}). Install Lookalike's `cluster` extra."
             ) from error
-        if self.is_sqlite:
-            event.listen(self.engine, "connect", _configure_sqlite)
         self._writing = threading.Lock()  # threads queue here instead of polling the database's lock
         self._migrate()
 
@@ -51,6 +48,8 @@ class Database:
             with self.engine.connect() as db:
                 yield db
         except exc.DBAPIError as error:
+            if not self.is_sqlite and (known := postgresql.explained(self.url, error)):
+                raise known from error
             if isinstance(error, exc.IntegrityError | exc.ProgrammingError):
                 raise  # a fault of ours, not of the storage
             raise self._explained(error) from error
@@ -84,7 +83,7 @@ class Database:
         if self.is_sqlite:
             db.exec_driver_sql("BEGIN IMMEDIATE")  # a read that later writes would fail at once
         else:
-            db.exec_driver_sql(f"SELECT pg_advisory_xact_lock({POSTGRESQL_WRITE_LOCK})")
+            db.exec_driver_sql(f"SELECT pg_advisory_xact_lock({postgresql.WRITE_LOCK})")
 
     def _migrate(self) -> None:
         with self.read() as db:
@@ -94,12 +93,14 @@ class Database:
                 _prepare_sqlite_file(db)
                 db.exec_driver_sql("PRAGMA foreign_keys = OFF")  # rebuilding a table would cascade
             self._begin_writing(db)
+            if not self.is_sqlite:
+                postgresql.install_pgvector(db)
             _upgrade(db)
             db.commit()
         self.engine.dispose()
 
     def _explained(self, error: exc.DBAPIError) -> LookalikeError:
-        place = self.url.database if self.is_sqlite else self.url.render_as_string(hide_password=True)
+        place = self.url.database if self.is_sqlite else postgresql.place_of(self.url)
         code = getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", None)
         if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100"):
             return StorageFull(
@@ -108,8 +109,9 @@ class Database:
             )
         if code == "SQLITE_BUSY":
             return Busy("Another process has been writing to the database for minutes. Try again later.")
-        remedy = "restore a backup if it is damaged" if self.is_sqlite else "check that it is running"
-        return StorageUnavailable(f"The database {place} cannot be used ({error.orig}); {remedy}.")
+        remedy = "restore a backup if it is damaged" if self.is_sqlite else "check the server and the URL"
+        reason = str(error.orig).partition("\n")[0]
+        return StorageUnavailable(f"The database {place} cannot be used ({reason}); {remedy}.")
 
 
 def chunks(values: Sequence[Item]) -> Iterator[Sequence[Item]]:
@@ -124,11 +126,21 @@ def upsert(db: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None
         return
     statement: Any = sqlite.insert(table)
     if db.dialect.name == "postgresql":
-        from sqlalchemy.dialects import postgresql
+        from sqlalchemy.dialects.postgresql import insert
 
-        statement = postgresql.insert(table)
+        statement = insert(table)
     replaced = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
     db.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=replaced), rows)
+
+
+def _engine_for(url: URL) -> Engine:
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return postgresql.engine_for(url, WRITE_WAIT_SECONDS, **POOL)
+    if url.get_backend_name() != "sqlite":
+        raise ValueError(url.drivername)
+    engine = create_engine(url, **POOL)
+    event.listen(engine, "connect", _configure_sqlite)
+    return engine
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
