@@ -15,17 +15,20 @@ from lookalike_indexer.features.descriptor import Sample, to_square
 from lookalike_indexer.features.fusion.blocks import PATCHES, describe_blocks
 from lookalike_indexer.features.fusion.cells import Cells, Maps, measure_cells
 from lookalike_indexer.features.fusion.constants import ASPECTS, SHIPPED, Constants
-from lookalike_indexer.features.fusion.fisher import VARIANCE_FLOOR, Basis, Vocabulary, unit
+from lookalike_indexer.features.fusion.fisher import VARIANCE_FLOOR, Basis, Vocabulary
 from lookalike_indexer.features.fusion.projection import SIZE, Projection
+from lookalike_indexer.features.normalise import unit
 from scripts.fusion_photos import SCENES, view_pairs
 
 SEED = 0
 WORDS = 32
-AXES = {"edges": 32, "surfaces": 22}
+AXES = {"edges": 32, "surfaces": 32}
 PATCHES_A_PICTURE = 40
-WEIGHTS = {"edges": 1.0, "surfaces": 1.0, "layout": 0.35, "band_ratios": 0.15, "regions": 0.15}
+WEIGHTS = {"edges": 1.1, "surfaces": 1.0, "layout": 0.45, "band_ratios": 0.2, "regions": 0.12}
 MIXED_UNITS = ("regions",)  # blocks whose values are standardised one by one
-SEARCHED_AXES = 512  # the principal axes among which the projection is sought
+SEARCHED_AXES = 384  # the principal axes among which the projection is sought
+NOISE_FLOOR = 0.3
+LARGEST_WEIGHT = 15  # five bits rank as well as eight, and compress better
 WHITENING = 0.1  # 0 keeps the variances of the stored values, 0.5 makes them equal
 READOUT_SIZE = 32
 
@@ -47,7 +50,7 @@ def fit(views: Sequence[Pixels]) -> Constants:
 
 
 def fit_vocabularies(views: Sequence[Pixels]) -> dict[str, Vocabulary]:
-    squares = [to_square(view) for view in views[::8]]
+    squares = [to_square(view) for view in views[::11]]
     cells = [measure_cells(square) for square in squares]
     mirrored = [measure_cells(np.ascontiguousarray(square[:, ::-1])) for square in squares]
     return {name: _vocabulary(patches, AXES[name], cells, mirrored) for name, patches in PATCHES.items()}
@@ -73,13 +76,13 @@ def fit_projection(blocks: Blocks, weights: Mapping[str, float]) -> Projection:
     first, second = points[::2], points[1::2]
 
     noise, axes = np.linalg.eigh(np.cov(first - second, rowvar=False))
-    quieting = axes / np.sqrt(noise + noise.mean())
+    quieting = axes / np.sqrt(noise + NOISE_FLOOR * noise.mean())
     shared = (first @ quieting).T @ (second @ quieting)
     signal, axes = np.linalg.eigh(shared + shared.T)
     signal, axes = signal[::-1][:SIZE], axes[:, ::-1][:, :SIZE]
 
     rows = (quieting @ axes / (signal / signal[0]) ** WHITENING).T @ principal
-    steps = np.abs(rows).max(axis=1) / 127
+    steps = np.abs(rows).max(axis=1) / LARGEST_WEIGHT
     return Projection(
         centre, scales, np.rint(rows / steps[:, None]).astype(np.int8), steps.astype(np.float32)
     )

@@ -12,7 +12,7 @@ from lookalike_indexer.arrays import Pixels
 from lookalike_indexer.imaging import decode
 
 # Scenes cut from each photo. The general photos are few, but the most like a user's own.
-SCENES = {"general": 60, "vistex": 4, "flowers17": 1, "ukbench": 1}
+SCENES = {"general": 100, "vistex": 8, "flowers17": 1, "ukbench": 1}
 SCENE_SIDE = 320
 
 _SCIKIT_IMAGE = (
@@ -49,17 +49,17 @@ def _general_photos() -> list[Path]:
 def _recolor(scene: Pixels, random: np.random.Generator) -> Pixels:
     """Some scenes turn grey or swap their bands, to cover the colours that the photos lack."""
     luck = random.random()
-    if luck < 0.07:
+    if luck < 0.12:
         return np.asarray(cv2.cvtColor(cv2.cvtColor(scene, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB))
-    return np.ascontiguousarray(scene[..., random.permutation(3)]) if luck < 0.3 else scene
+    return np.ascontiguousarray(scene[..., random.permutation(3)]) if luck < 0.45 else scene
 
 
 def _view(scene: Pixels, random: np.random.Generator) -> Pixels:
     """Tilted, cropped, perhaps mirrored, exposed otherwise, and sometimes a poor copy."""
     height, width = scene.shape[:2]
-    tilt = cv2.getRotationMatrix2D((width / 2, height / 2), random.normal(0, 6), 1)
+    tilt = cv2.getRotationMatrix2D((width / 2, height / 2), random.normal(0, 9), 1)
     view = np.asarray(cv2.warpAffine(scene, tilt, (width, height), borderMode=cv2.BORDER_REFLECT), np.uint8)
-    view = _expose(_crop(view, 0.55, random)[:, :: random.choice([1, -1])], random)
+    view = _expose(_crop(view, 0.6, random)[:, :: random.choice([1, -1])], random)
     if random.random() < 0.25:
         view = _resize(view, max(view.shape) * random.uniform(0.5, 1))
         _, jpeg = cv2.imencode(".jpg", view, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(20, 90))])
@@ -68,8 +68,8 @@ def _view(scene: Pixels, random: np.random.Generator) -> Pixels:
 
 
 def _expose(view: Pixels, random: np.random.Generator) -> Pixels:
-    gamma, gain, saturation = np.exp(random.normal(0, [0.15, 0.12, 0.15]))
-    cast = np.exp(random.normal(0, 0.03, 3))
+    gamma, gain, saturation = np.exp(random.normal(0, [0.22, 0.18, 0.22]))
+    cast = np.exp(random.normal(0, 0.045, 3))
     curve = np.rint(255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8)
     mixing = gain * (saturation * np.eye(3) + (1 - saturation) / 3) * cast
     return np.asarray(cv2.transform(cv2.LUT(view, curve), mixing), np.uint8)

@@ -7,23 +7,26 @@ on Data Manifolds", 2003), so a picture that resembles many good matches passes 
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike.search.method import DEPTH, Neighbours, Scope
+from lookalike.search.adaptation import adapted
+from lookalike.search.method import DEPTH, Fitted, Neighbours, Scope
 from lookalike.search.question import Question, vectors_of
 from lookalike_indexer.arrays import Matrix, Vector
 from lookalike_indexer.features.descriptor import Descriptor
 
-HEAD = 300  # how many of the nearest candidates are re-ranked
+HEAD = 256  # how many of the nearest candidates are re-ranked
 LINKS = 16  # from each picture to its nearest others
 STEPS = 20
 RETAINED = 0.97  # the share of heat that survives a step
-FALLOFF = 4.0  # a link's weight is exp(-FALLOFF * its squared length / the mean of those)
+FALLOFF = 5.5  # a link's weight is exp(-FALLOFF * its squared length / the mean of those)
 SHORTEST_LINK = 0.5  # of that mean; shorter links would trap the heat between near copies
 RIDGE = 0.3
 UNWANTED = -0.3  # the relevance of an `unlike` example, where a wanted one has 1
 COPY_RATIO = 0.5  # a copy is at most this far from the query, as a share of its last link's length
 
 
-def diffused_nearest(question: Question, scope: Scope, descriptor: Descriptor) -> Neighbours:
+def diffused_nearest(
+    question: Question, scope: Scope, descriptor: Descriptor, adaptation: Fitted | None = None
+) -> Neighbours:
     """Both phases. The ids are in their final order; the distances stay sorted, to be scored by position."""
     ids, distances = scope.nearest(descriptor, question.target(descriptor)[None], DEPTH)[0]
     head = ids[:HEAD]
@@ -31,11 +34,14 @@ def diffused_nearest(question: Question, scope: Scope, descriptor: Descriptor) -
         scope.vectors(descriptor, head),
         vectors_of(question.like, descriptor),
         vectors_of(question.unlike, descriptor),
+        adaptation,
     )
     return Neighbours(np.concatenate([head[order], ids[HEAD:]]), distances)
 
 
-def rerank(candidates: Matrix, wanted: Matrix, unwanted: Matrix) -> NDArray[np.intp]:
+def rerank(
+    candidates: Matrix, wanted: Matrix, unwanted: Matrix, adaptation: Fitted | None = None
+) -> NDArray[np.intp]:
     """A better order for `candidates`, which come nearest first.
 
     A candidate equal to an example is that example: it stays out of the graph, so that a picture ranks
@@ -47,12 +53,13 @@ def rerank(candidates: Matrix, wanted: Matrix, unwanted: Matrix) -> NDArray[np.i
     if len(others):
         examples = len(wanted) + len(unwanted)
         nodes = np.concatenate([wanted, unwanted, candidates[others]])
-        cosines = nodes @ nodes.T
+        points = adapted(nodes, adaptation or {})
+        cosines = points @ points.T
         heat = _spread(_graph(cosines), len(wanted))
         relevance = _relevance(cosines, len(wanted), len(unwanted))
         merit[others] = (heat * np.maximum(relevance, 0))[examples:]
         if examples == 1:
-            merit[others[: _possible_copies(cosines[0, 1:])]] = np.inf
+            merit[others[: _possible_copies(nodes[1 : LINKS + 1] @ nodes[0])]] = np.inf
     return np.argsort(-merit, kind="stable")
 
 
@@ -107,5 +114,5 @@ def _relevance(cosines: Matrix, wanted: int, unwanted: int) -> Vector:
 
 def _possible_copies(cosines: Vector) -> int:
     """How many of the nearest keep their places: the first, and all that stand far out from the rest."""
-    squared = 1 - cosines[:LINKS]
+    squared = 1 - cosines
     return max(1, int(np.count_nonzero(squared < COPY_RATIO**2 * squared[-1])))

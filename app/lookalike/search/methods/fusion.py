@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from lookalike.search.adaptation import fit_adaptation
 from lookalike.search.diffusion import diffused_nearest
-from lookalike.search.method import Method, Ranking, Scope
+from lookalike.search.method import Fit, Method, Ranking, Scope
 from lookalike.search.question import Question
 from lookalike_indexer.arrays import Vector
 from lookalike_indexer.features import fusion
 from lookalike_indexer.features.fusion.constants import ASPECTS, shipped
-from lookalike_indexer.features.fusion.fisher import unit
+from lookalike_indexer.features.normalise import unit
 
 
 def score(cosines: Vector) -> Vector:
@@ -29,7 +30,7 @@ def aspects(first: Vector, second: Vector) -> dict[str, Any]:
 
 
 def _rank(question: Question, scope: Scope) -> Ranking:
-    ids, distances = diffused_nearest(question, scope, fusion.FUSION)
+    ids, distances = diffused_nearest(question, scope, fusion.FUSION, scope.fitted())
     target = question.target(fusion.FUSION)
     # The target of several examples is not of unit length, and the stored vectors are.
     squared_length = target @ target
@@ -48,4 +49,5 @@ FUSION = Method(
     scanned=(fusion.FUSION,),
     rank=_rank,
     near=0.4,
+    fit=Fit(fusion.FUSION, fit_adaptation),
 )

@@ -14,7 +14,7 @@ Maps = NDArray[np.float32]  # (channels, rows, columns)
 
 GRID = 32
 CELL = SQUARE_SIDE // GRID
-RATIO_OFFSET = 16  # added to both bands of a ratio; with the paper's 1, noise rules in the shadows
+RATIO_OFFSET = 8  # added to both bands of a ratio; with the paper's 1, noise rules in the shadows
 
 _LOGS = np.log(np.arange(256, dtype=np.float32) + RATIO_OFFSET)
 

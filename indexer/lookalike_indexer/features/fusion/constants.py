@@ -29,7 +29,7 @@ class Constants:
         for name, words in self.vocabularies.items():
             fields = {"shares": words.shares, "means": words.means, "variances": words.variances}
             arrays |= {f"{name}.{field}": value for field, value in (fields | vars(words.basis)).items()}
-        np.savez(path, **arrays)
+        np.savez_compressed(path, **arrays)
 
     @staticmethod
     def load(path: Path) -> "Constants":

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from lookalike_indexer.arrays import Matrix, Vector
 from lookalike_indexer.features.fusion.cells import Maps
+from lookalike_indexer.features.normalise import signed_root, unit
 
 VARIANCE_FLOOR = 0.03  # added to each word's variances; coordinates have variance 1 overall
 POSITION_SCALES = (1.7, 3.5)  # bring the height and the distance from the midline to about that variance
@@ -69,15 +70,6 @@ class Vocabulary:
         parts = [3 * share, shift / np.sqrt(self.variances), spread / self.variances * 0.5**0.5]
         departures: Matrix = np.concatenate(parts, axis=1) / np.sqrt(self.shares)[:, None]
         return departures
-
-
-def signed_root(values: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.copysign(np.sqrt(np.abs(values)), values)
-
-
-def unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Along the last axis. Zeros stay zeros."""
-    return vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[..., None]
 
 
 def _normalised(departures: Matrix) -> Vector:

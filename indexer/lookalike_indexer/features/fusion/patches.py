@@ -3,7 +3,7 @@
 import numpy as np
 
 from lookalike_indexer.features.fusion.cells import Cells, Maps
-from lookalike_indexer.features.fusion.fisher import signed_root
+from lookalike_indexer.features.normalise import signed_root
 
 FAINT_EDGE = 0.2  # a cell's summed gradient below which contrast is no longer normalised away
 FAINT_ENERGY = 0.008  # keeps the logarithm of a flat cell finite
@@ -18,17 +18,12 @@ def edge_patches(cells: Cells) -> Maps:
 
 
 def surface_patches(cells: Cells) -> Maps:
-    """Material: the colours of 2 x 2 cells, the grain of their band ratios, and their edge energies."""
+    """Material: the mean and the grain of each plane in 2 x 2 cells, and their edge energies."""
+    colors = _windows(signed_root(np.concatenate([cells.means, cells.deviations])), 2)
     energies = _block_means(
         np.concatenate([orientations(cells.fine_edges), orientations(cells.coarse_edges)])
     )
-    return np.concatenate(
-        [
-            _windows(signed_root(cells.means), 2),
-            1.5 * _block_means(np.sqrt(cells.deviations[1:])),
-            0.3 * np.log(energies + FAINT_ENERGY),
-        ]
-    )
+    return np.concatenate([colors, 0.15 * np.log(energies + FAINT_ENERGY)])
 
 
 def orientations(edges: Maps) -> Maps:

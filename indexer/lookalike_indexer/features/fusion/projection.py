@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike_indexer.arrays import Vector
-from lookalike_indexer.features.fusion.fisher import unit
 from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.features.normalise import unit
 
 SIZE = 256
 
