@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from lookalike.cli import evaluating, indexing, maintaining, searching, serving
+from lookalike.cli import evaluating, indexing, maintaining, searching, serving, textures, transfer
 from lookalike.cli.output import complain
 from lookalike_indexer.errors import LookalikeError
 
@@ -33,8 +33,10 @@ for command in (
     maintaining.purge,
     maintaining.backup,
     maintaining.restore,
+    transfer.transfer,
     serving.key,
     evaluating.evaluate,
+    textures.evaluate_textures,
 ):
     app.command()(command)
 app.add_typer(maintaining.folders, name="folders")

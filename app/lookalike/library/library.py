@@ -31,7 +31,7 @@ from lookalike.search.scope import Sources
 from lookalike.settings import load_settings
 from lookalike.stages import Stages
 from lookalike.values import checked
-from lookalike_indexer.catalog import backup
+from lookalike_indexer.catalog import backup, transfer
 from lookalike_indexer.paths import resolved
 from lookalike_indexer.sync.report import IndexReport, OnProgress
 
@@ -118,6 +118,15 @@ class Library:
     def restore(self, source: str | os.PathLike[str]) -> None:
         """Replace every collection with those of a backup."""
         backup.restore(self._store.database, Path(source))
+
+    def transfer(self, url: str, advance: transfer.Advance = lambda *_: None) -> dict[str, int]:
+        """Copy every collection into an empty PostgreSQL database; give each one's number of images."""
+        with Library(self.settings.data, database_url=url) as target:
+            transfer.transfer(self._store.database, target._store.database, advance)
+            for name in target.collections.names():
+                advance(f"indexing {name}", 0, None)
+                target._indexing.upkeep(target._store.collection(name))
+            return {info.name: info.images for info in target.collections.list()}
 
     def start(self, *, watch: bool = False, warm_seconds: float = 0) -> None:
         """Begin what a server does in the background: run jobs and, if asked, watch the folders."""

@@ -88,11 +88,11 @@ def explained(url: URL, error: exc.DBAPIError) -> LookalikeError | None:
 
 
 @contextmanager
-def copying(db: Connection, target: str, *, binary: bool = False) -> Iterator[Any]:
-    """psycopg's bulk loader, whose errors are raised as those of any other statement."""
+def copying(db: Connection, target: str) -> Iterator[Any]:
+    """psycopg's binary bulk loader, whose errors are raised as those of any other statement."""
     import psycopg
 
-    statement = f"COPY {target} FROM STDIN (FORMAT {'binary' if binary else 'text'})"
+    statement = f"COPY {target} FROM STDIN (FORMAT binary)"
     try:
         with db.connection.cursor() as cursor, cursor.copy(statement) as copy:  # type: ignore[attr-defined]
             yield copy

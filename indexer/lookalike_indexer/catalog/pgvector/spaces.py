@@ -98,5 +98,5 @@ def _add(db: Connection, space: Space, descriptor: Descriptor, ids: Ids, found: 
     )
     rows["head"], rows["id"], rows["length"] = (3, 4, space.id, 8), ids, vector.itemsize
     rows["vector"]["size"], rows["vector"]["values"] = descriptor.size, found
-    with postgresql.copying(db, f"embeddings (space_id, image_id, {kind})", binary=True) as copy:
+    with postgresql.copying(db, f"embeddings (space_id, image_id, {kind})") as copy:
         copy.write(COPY_START + rows.tobytes() + COPY_END)
