@@ -3,7 +3,7 @@
 Stored vectors change with the constants, so raise the descriptor's version with them.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -18,7 +18,7 @@ from lookalike_indexer.features.fusion.constants import ASPECTS, SHIPPED, Consta
 from lookalike_indexer.features.fusion.fisher import VARIANCE_FLOOR, Basis, Vocabulary
 from lookalike_indexer.features.fusion.projection import SIZE, Projection
 from lookalike_indexer.features.normalise import unit
-from scripts.fusion_photos import SCENES, view_pairs
+from scripts.fusion_photos import training_views
 
 SEED = 0
 WORDS = 32
@@ -35,10 +35,6 @@ READOUT_SIZE = 32
 Blocks = Mapping[str, Matrix]  # a row for each view; rows 0 and 1 show one scene, and so on
 
 
-def training_views(sources: Collection[str] = tuple(SCENES)) -> list[Pixels]:
-    return [view for _, *pair in view_pairs(sources, SEED) for view in pair]
-
-
 def fit(views: Sequence[Pixels]) -> Constants:
     vocabularies = fit_vocabularies(views)
     blocks = describe_all(views, vocabularies)
@@ -50,7 +46,7 @@ def fit(views: Sequence[Pixels]) -> Constants:
 
 
 def fit_vocabularies(views: Sequence[Pixels]) -> dict[str, Vocabulary]:
-    squares = [to_square(view) for view in views[::11]]
+    squares = [to_square(view) for view in views[::12]]
     cells = [measure_cells(square) for square in squares]
     mirrored = [measure_cells(np.ascontiguousarray(square[:, ::-1])) for square in squares]
     return {name: _vocabulary(patches, AXES[name], cells, mirrored) for name, patches in PATCHES.items()}
@@ -152,4 +148,4 @@ def _color_histogram(view: Pixels) -> Vector:
 
 
 if __name__ == "__main__":
-    fit(training_views()).save(SHIPPED)
+    fit(training_views(seed=SEED)).save(SHIPPED)

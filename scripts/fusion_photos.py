@@ -10,9 +10,11 @@ import numpy as np
 from benchmarks.common import DATA, pictures
 from lookalike_indexer.arrays import Pixels
 from lookalike_indexer.imaging import decode
+from scripts.fusion_drawings import drawing
 
-# Scenes cut from each photo. The general photos are few, but the most like a user's own.
-SCENES = {"general": 100, "vistex": 8, "flowers17": 1, "ukbench": 1}
+SOURCES = ("general", "vistex", "flowers17", "ukbench", "drawings")
+CUTS = {"general": 100, "vistex": 8}  # scenes cut from each photo; the other sources' are used whole
+DRAWINGS = 400
 SCENE_SIDE = 320
 
 _SCIKIT_IMAGE = (
@@ -24,16 +26,25 @@ _FORMAT_SAMPLES = (
 )
 
 
-def view_pairs(sources: Collection[str], seed: int) -> Iterator[tuple[str, Pixels, Pixels]]:
-    """The source's name, and two views of one scene."""
+def training_views(sources: Collection[str] = SOURCES, seed: int = 0) -> list[Pixels]:
+    """Views 0 and 1 show one scene, and so on."""
     random = np.random.default_rng(seed)
-    for source in sources:
-        for path in _general_photos() if source == "general" else pictures(source):
-            photo = decode(path.read_bytes(), side=1024).pixels
-            for _ in range(SCENES[source]):
-                scene = _crop(photo, 0.25, random) if SCENES[source] > 1 else photo
-                scene = _recolor(_resize(scene, min(SCENE_SIDE, max(scene.shape))), random)
-                yield source, _view(scene, random), _view(scene, random)
+    scenes = (_recolor(scene, random) for source in sources for scene in _scenes(source, random))
+    return [_view(scene, random) for scene in scenes for _ in range(2)]
+
+
+def _scenes(source: str, random: np.random.Generator) -> Iterator[Pixels]:
+    if source == "drawings":
+        yield from (drawing(random, SCENE_SIDE) for _ in range(DRAWINGS))
+        return
+    paths = _general_photos() if source == "general" else pictures(source)
+    if not paths:
+        raise SystemExit(f"no {source} images in {DATA}: set BENCHMARK_DATA")
+    for path in paths:
+        photo = decode(path.read_bytes(), side=1024).pixels
+        for _ in range(CUTS.get(source, 1)):
+            scene = _crop(photo, 0.25, random) if source in CUTS else photo
+            yield _resize(scene, min(SCENE_SIDE, max(scene.shape)))
 
 
 def _general_photos() -> list[Path]:

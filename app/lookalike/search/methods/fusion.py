@@ -48,6 +48,6 @@ FUSION = Method(
     descriptors=(fusion.FUSION,),
     scanned=(fusion.FUSION,),
     rank=_rank,
-    near=0.4,
+    near=0.45,
     fit=Fit(fusion.FUSION, fit_adaptation),
 )
