@@ -1,5 +1,6 @@
 """Slow upkeep, done on one background thread so that no search waits for it."""
 
+import atexit
 import logging
 import threading
 from collections.abc import Callable, Hashable
@@ -8,9 +9,10 @@ log = logging.getLogger("lookalike")
 
 
 class Chores:
-    """Whatever a chore does can be cut short at any point, so the thread never holds up an exit."""
+    """A long chore looks at `stopping` every moment, so that it never holds up an exit."""
 
     def __init__(self) -> None:
+        self.stopping = threading.Event()
         self._waiting: dict[Hashable, Callable[[], object]] = {}
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
@@ -22,16 +24,22 @@ class Chores:
             if self._thread is None:
                 self._thread = threading.Thread(target=self._work, name="lookalike-chores", daemon=True)
                 self._thread.start()
+                atexit.register(self.close)  # a thread left inside native code can abort the exit
 
     def finish(self, timeout: float | None = None) -> None:
         if thread := self._thread:
             thread.join(timeout)
 
+    def close(self) -> None:
+        self.stopping.set()
+        self.finish()
+
     def _work(self) -> None:
         while True:
             with self._lock:
-                if not self._waiting:
+                if not self._waiting or self.stopping.is_set():
                     self._thread = None
+                    atexit.unregister(self.close)
                     return
                 chore = self._waiting.pop(next(iter(self._waiting)))
             try:

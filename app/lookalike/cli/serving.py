@@ -39,10 +39,11 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000, data: Data = None) -> None
     from lookalike.api import server
     from lookalike.demo import write_pictures
     from lookalike.keys import api_key, is_loopback
+    from lookalike.library.store import DEMO_FOLDER
     from lookalike.settings import load_settings
 
     own = load_settings(data)
-    home = own.data.expanduser() / "demo"
+    home = own.data.expanduser() / DEMO_FOLDER
     shared_key = own.api_key if is_loopback(host) else api_key(own)  # the one that `lookalike key` shows
     with (
         server.listen(host, port) as listener,

@@ -64,7 +64,7 @@ class Collections:
         if "clusters" in changes:
             for method in methods.switched_on(collection.methods):
                 if method.fit:
-                    self._sources.fitter.upkeep(collection, method.name, method.fit)
+                    self._sources.fitter.upkeep(collection, method.fit, settings_changed=True)
         return self.get(name)
 
     def delete(self, name: str) -> None:

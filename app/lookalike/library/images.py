@@ -78,9 +78,12 @@ class Images:
 
         with self._store.database.write() as db:
             earlier = _earlier_upload(db, collection.id, content.hash, new)
+            is_known = bool(contents.ids_by_hash(db, [content.hash]))
             content_id = contents.store(db, [content])[content.hash]
             contents.store_blob(db, content_id, data)
             vectors.store(db, recipe.descriptors, {content_id: encoded})
+            if is_known:  # other images with these bytes may just have gained a vector
+                vectors.announce(db, [content_id])
             values |= {"content_id": content_id, "path": path, "size": len(data)}
             if earlier is None:
                 image_id = images.add(db, collection.id, **values)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from lookalike.library.requests import IndexOptions
-from lookalike.library.store import Store
+from lookalike.library.store import DEMO_FOLDER, Store
 from lookalike.search import methods
 from lookalike.search.scope import Sources
 from lookalike_indexer.catalog import collections, folders, images
@@ -76,7 +76,7 @@ class Indexing:
         enabled = methods.switched_on(collection.methods)
         for method in enabled:
             if method.fit:
-                self._sources.fitter.upkeep(collection, method.name, method.fit)
+                self._sources.fitter.upkeep(collection, method.fit)
         for descriptor in {
             descriptor.name: descriptor for method in enabled for descriptor in method.scanned
         }.values():
@@ -107,7 +107,8 @@ class Indexing:
             return collections.current(db, collection.id), known, chosen
 
     def _walk_rules(self, known: Sequence[Folder], folder: Folder) -> WalkRules:
-        left_out = {os.fsencode(self._store.cache), *(other.path for other in known if other.id != folder.id)}
+        ours = map(os.fsencode, (self._store.cache, self._store.folder / DEMO_FOLDER))
+        left_out = {*ours, *(other.path for other in known if other.id != folder.id)}
         return WalkRules(folder.excludes, left_out, self._store.settings.follow_links)
 
     def _workers(self, recipe: Recipe, cores: int | None, scheduler: str | None) -> Workers:

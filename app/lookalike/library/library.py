@@ -35,8 +35,6 @@ from lookalike_indexer.catalog import backup, transfer
 from lookalike_indexer.paths import resolved
 from lookalike_indexer.sync.report import IndexReport, OnProgress
 
-CLOSE_SECONDS = 1.0
-
 
 class Library:
     """Safe to share between threads, and to open from several processes at once.
@@ -144,8 +142,9 @@ class Library:
         self._store.database.ping()
 
     def close(self) -> None:
+        self._chores.stopping.set()
         self._background.close()
-        self._chores.finish(CLOSE_SECONDS)
+        self._chores.close()
         self._store.database.close()
 
     def __enter__(self) -> Self:

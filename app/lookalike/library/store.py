@@ -19,6 +19,7 @@ from lookalike_indexer.sync.describe import Recipe
 
 DEFAULT_COLLECTION = "default"
 DATABASE_FILE = "lookalike.db"
+DEMO_FOLDER = "demo"
 
 
 class Store:

@@ -6,6 +6,8 @@ import threading
 from functools import partial
 from typing import NamedTuple
 
+from sqlalchemy import Connection
+
 from lookalike.chores import Chores
 from lookalike.search.method import Fit, Fitted
 from lookalike_indexer.catalog import collections, fits, images, vectors
@@ -14,7 +16,6 @@ from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.fits import FitRecord
 
 REFIT_SHARE = 0.1
-MAX_SAMPLE = 50_000
 UNLABELLED_CLUSTERS = 10
 # Up to this many images a refit takes moments, so a search does it first instead of leaving it for later.
 QUICK_FIT = 5000
@@ -41,52 +42,54 @@ class Fitter:
         self._loaded: dict[tuple[str, str], _Loaded] = {}
         self._fitting = threading.Lock()
 
-    def fitted(self, collection: Collection, name: str, fit: Fit) -> Fitted:
+    def fitted(self, collection: Collection, fit: Fit) -> Fitted:
         """Empty if no image has the vectors yet."""
-        key = collection.epoch, name
+        key = collection.epoch, _stored_name(fit)
         loaded = self._loaded.get(key)
         if loaded and loaded.checked >= collection.revision:
             return loaded.arrays
-        record = self._record(collection, name, fit)
+        with self._database.read() as db:
+            record = fits.find(db, collection.id, _stored_name(fit))
+            changed = _changed_since(db, collection, record)
         if record is None or record.images <= QUICK_FIT:
-            record = self.upkeep(collection, name, fit)
-        else:
-            self._chores.soon(partial(self.upkeep, collection, name, fit), key)
+            record = self.upkeep(collection, fit) if changed else record
+        elif changed >= REFIT_SHARE * record.images:
+            self._chores.soon(partial(self.upkeep, collection, fit), key)
         if record is None:
             return {}
         if loaded and loaded.record.token == record.token:
             arrays = loaded.arrays
         else:
             with self._database.read() as db:
-                arrays = fits.arrays(db, collection.id, _stored_name(name, fit))
+                arrays = fits.arrays(db, collection.id, _stored_name(fit))
         self._loaded[key] = _Loaded(collection.revision, record, arrays)
         return arrays
 
-    def upkeep(self, collection: Collection, name: str, fit: Fit) -> FitRecord | None:
+    def upkeep(self, collection: Collection, fit: Fit, *, settings_changed: bool = False) -> FitRecord | None:
         """Refit if a tenth of the collection, or its k, has changed."""
         with self._fitting, self._database.read() as db:
             collection = collections.current(db, collection.id)
-            record = fits.find(db, collection.id, _stored_name(name, fit))
-            if record and collection.revision <= record.revision + 1:  # storing the fit took one
+            record = fits.find(db, collection.id, _stored_name(fit))
+            changed = _changed_since(db, collection, record)
+            if not changed and not settings_changed:
                 return record
-            changed = images.count(db, collection.id, images.stamped_since(record.revision if record else 0))
-            clusters = cluster_count(collection, images.census(db, collection.id))
+            clusters = cluster_count(collection, images.census(db, collection.id)) if fit.uses_k else 0
             if record and changed < REFIT_SHARE * record.images and clusters == record.clusters:
                 return record
             ids = images.ids(db, collection.id, vectors.has(fit.descriptor))
-            sample = vectors.sample(db, fit.descriptor, ids, MAX_SAMPLE)
+            sample = vectors.sample(db, fit.descriptor, ids, fit.sample)
             if not len(sample):
                 return record
             arrays = fit.compute(sample, min(clusters, len(sample)))
             record = FitRecord(secrets.token_hex(8), collection.revision, len(ids), clusters)
             with self._database.write() as writer:
-                fits.store(writer, collection.id, _stored_name(name, fit), record, arrays)
+                fits.store(writer, collection.id, _stored_name(fit), record, arrays)
             return record
 
-    def _record(self, collection: Collection, name: str, fit: Fit) -> FitRecord | None:
-        with self._database.read() as db:
-            return fits.find(db, collection.id, _stored_name(name, fit))
+
+def _changed_since(db: Connection, collection: Collection, record: FitRecord | None) -> int:
+    return images.count(db, collection.id, images.stamped_since(record.revision if record else 0))
 
 
-def _stored_name(name: str, fit: Fit) -> str:
-    return f"{name}:{vectors.key_of(fit.descriptor)}"
+def _stored_name(fit: Fit) -> str:
+    return f"fit:{vectors.key_of(fit.descriptor)}"

@@ -62,10 +62,15 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Fit:
-    """Something that a method learns from a collection. It is stored, so every process ranks alike."""
+    """Something that a method learns from a collection. It is stored, so every process ranks alike.
+
+    A descriptor has one fit at most, which is remade when the descriptor's version is raised.
+    """
 
     descriptor: Descriptor
     compute: Callable[[Matrix, int], Fitted]  # (a sample of the vectors, k) -> named arrays; seeded
+    sample: int = 5000  # the most vectors that it is given
+    uses_k: bool = False  # whether it is refitted when the collection's k changes
 
 
 @dataclass(frozen=True)

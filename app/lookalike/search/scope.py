@@ -70,4 +70,4 @@ class CollectionScope:
 
     def fitted(self) -> Fitted:
         fit = self.method.fit
-        return self.sources.fitter.fitted(self.collection, self.method.name, fit) if fit else {}
+        return self.sources.fitter.fitted(self.collection, fit) if fit else {}

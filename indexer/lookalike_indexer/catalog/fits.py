@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, delete, select
 
 from lookalike_indexer.catalog import collections
 from lookalike_indexer.catalog.database import upsert
@@ -44,3 +44,8 @@ def store(
     np.savez(packed, allow_pickle=False, **fitted)
     row = {"collection_id": collection_id, "name": name, "arrays": packed.getvalue(), **record._asdict()}
     upsert(db, fits, [row])
+
+
+def remove(db: Connection, collection_id: int, name: str) -> None:
+    collections.next_revision(db, collection_id)
+    db.execute(delete(fits).where(*_THIS_FIT), {"collection_id": collection_id, "name": name})

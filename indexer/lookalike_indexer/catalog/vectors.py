@@ -13,7 +13,7 @@ from lookalike_indexer.catalog.database import Database, chunks, upsert
 from lookalike_indexer.catalog.tables import PRESENT, images, vectors
 from lookalike_indexer.features.descriptor import Descriptor
 
-BATCH = 10_000
+BATCH = 4000
 
 
 class Changes(NamedTuple):
@@ -71,8 +71,13 @@ def sample(db: Connection, descriptor: Descriptor, ids: Ids, most: int) -> Matri
     """The vectors of a seeded choice of these images."""
     if len(ids) > most:
         ids = np.random.default_rng(0).choice(np.sort(ids), most, replace=False)
-    found = of_images(db, descriptor, ids.tolist())
-    return descriptor.decode([found[image_id] for image_id in sorted(found)])
+    ids = np.sort(ids)
+    chosen, count = np.empty((len(ids), descriptor.size), np.float32), 0
+    for start in range(0, len(ids), BATCH):
+        found = of_images(db, descriptor, ids[start : start + BATCH].tolist())
+        chosen[count : count + len(found)] = descriptor.decode([found[image] for image in sorted(found)])
+        count += len(found)
+    return chosen[:count]
 
 
 def changes(db: Connection, collection_id: int, descriptor: Descriptor, since: int) -> Iterator[Changes]:
