@@ -33,8 +33,8 @@ class DaskWorkers:
         self._connect()
 
     def submit(self, sources: Sequence[Source], recipe: Recipe) -> Future[list[Outcome]]:
-        def describe(release: str, work: bytes) -> list[Outcome]:
-            """Being nested, this travels as code, so the scheduler needs no Lookalike."""
+        def describe(release: str, work: bytes) -> object:
+            """It travels as code and refers to nothing outside, so the scheduler needs no Lookalike."""
             from lookalike_indexer.sync import dask_task
 
             return dask_task.describe(release, work)

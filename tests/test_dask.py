@@ -1,0 +1,181 @@
+"""Describing on a real Dask cluster, whose every process listens on loopback."""
+
+import importlib.util
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+import lookalike_indexer
+from benchmarks.processes import eventually
+from lookalike import Library
+from lookalike_indexer.errors import LookalikeError
+from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_indexer.sync import dask_workers
+from lookalike_indexer.sync.describe import Described, Recipe
+from lookalike_indexer.sync.pipeline import CRASHED, Pipeline, Task
+from tests import pictures
+from tests.needs import need
+
+ON_LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder, self.processes = folder, []
+        self.without_lookalike = folder / "bare"
+        pictures.write(self.without_lookalike, {"lookalike_indexer/__init__.py": b""})
+
+    def start(self):
+        from distributed import Client
+
+        note = self.folder / "scheduler.json"
+        arguments = "scheduler", "--port", "0", "--scheduler-file", note
+        self.scheduler = self._dask(*arguments, code=self.without_lookalike)
+        self.address = json.loads(eventually(lambda: note.exists() and note.read_text()))["address"]
+        self.client = Client(self.address, set_as_default=False)
+
+    def add_workers(self, number, code=Path(__file__).parents[1], nanny=False):
+        before = len(self.client.nthreads())
+        for _ in range(number):
+            self._dask(
+                "worker", self.address, "--nthreads=1", "--nanny" if nanny else "--no-nanny", code=code
+            )
+        eventually(lambda: len(self.client.nthreads()) == before + number)
+        return self.client.run(os.getpid)
+
+    def family(self):
+        living = [process for process in self.processes if process.poll() is None]
+        return [member for process in living for member in (process, *process.children(recursive=True))]
+
+    def stop(self):
+        with suppress(AttributeError):
+            self.client.close()
+        for process in self.family():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        for process in self.processes:
+            process.wait()
+
+    def _dask(self, *arguments, code):
+        command = [sys.executable, "-m", "dask", *map(str, arguments), *ON_LOOPBACK]
+        settings = {"PYTHONPATH": str(code), "DASK_TEMPORARY_DIRECTORY": str(self.folder)}
+        self.processes.append(
+            psutil.Popen(command, cwd=self.folder, env=os.environ | settings, stdin=subprocess.DEVNULL)
+        )
+        return self.processes[-1]
+
+
+@pytest.fixture
+def dask():
+    need(importlib.util.find_spec("distributed"), "Dask, from the `cluster` extra")
+
+
+@pytest.fixture
+def cluster(dask, tmp_path):
+    made = Cluster(tmp_path / "cluster")
+    try:
+        made.start()
+        yield made
+    finally:
+        made.stop()
+
+
+def test_a_worker_killed_mid_run_loses_nothing(cluster, sqlite_library, tmp_path):
+    folder = pictures.write(tmp_path / "many", {f"{number:03}.jpg": number for number in range(500)})
+    address, pid = cluster.add_workers(2).popitem()
+    victim, killed_at = psutil.Process(pid), []
+    sockets = [found for member in cluster.family() for found in member.net_connections()]
+    assert {found.laddr.ip for found in sockets if found.status == "LISTEN"} == {"127.0.0.1"}
+
+    def kill_while_it_has_work(progress):
+        if progress.stage == "describing" and progress.done and not killed_at:
+            victim.suspend()
+            if cluster.client.processing()[address]:
+                victim.kill()
+                killed_at.append(progress.done)
+
+    with Library(tmp_path / "on-dask") as library:
+        report = library.index(folder, scheduler=cluster.address, on_progress=kill_while_it_has_work)
+        assert killed_at[0] < 500 and len(cluster.client.nthreads()) == 1
+        assert (report.added, report.failed) == (500, 0)
+        sqlite_library.index(folder)
+        for method in ("fusion", "two-phase"):
+            query = {"like": [7], "method": method, "limit": 500}
+            assert library.search(**query).results == sqlite_library.search(**query).results
+
+
+def die_of_black(sample):
+    if not sample.pixels.any():
+        os._exit(1)
+    return np.ones(1, np.float32)
+
+
+def test_a_file_that_crashes_the_decoder_takes_the_blame_and_no_worker(cluster):
+    before = cluster.add_workers(1, nanny=True)
+    files = [pictures.picture(1), pictures.encode(np.zeros((8, 8, 3), np.uint8), "PNG"), pictures.picture(2)]
+    workers = dask_workers.DaskWorkers(cluster.address)
+    pipeline = Pipeline(workers, Recipe((Descriptor("fatal", 1, 1, die_of_black),), 10**6), lambda _: None)
+    try:
+        batches = list(pipeline.run((Task(key, data, len(data)) for key, data in enumerate(files)), 100))
+    finally:
+        workers.reset()
+    first, second, third = (outcome for batch in batches for _, outcome in batch)
+    assert isinstance(first, Described) and second == CRASHED and isinstance(third, Described)
+    assert cluster.client.run(os.getpid) == before
+
+
+def test_an_unfit_cluster_is_named_and_stores_nothing(cluster, sqlite_library, photos, monkeypatch):
+    def refused(message, **options):
+        with pytest.raises(LookalikeError, match=message):
+            sqlite_library.index(photos, scheduler=cluster.address, **options)
+        assert (sqlite_library.status().images, sqlite_library.status().failed) == (0, 0)
+
+    def remove_workers():
+        cluster.processes[-1].kill()
+        eventually(lambda: not cluster.client.nthreads())
+
+    with monkeypatch.context() as patch:
+        patch.setattr(dask_workers, "NO_WORKERS_SECONDS", 0.1)
+        refused("no workers")
+
+    cluster.add_workers(1, code=cluster.without_lookalike)
+    refused("lacks Lookalike")
+    remove_workers()
+
+    other = shutil.copytree(
+        Path(lookalike_indexer.__file__).parent, cluster.folder / "other/lookalike_indexer"
+    )
+    with open(other / "features" / "palette.py", "a") as source:
+        source.write('PALETTE = Descriptor("palette", PALETTE.version + 1, PALETTE.size, PALETTE.describe)\n')
+    cluster.add_workers(1, code=other.parent)
+    refused("another release")
+    remove_workers()
+
+    cluster.client.close()
+    refused("has gone", on_progress=lambda now: now.stage == "describing" and cluster.scheduler.kill())
+    assert sqlite_library.index(photos).added == 12
+
+
+def test_no_scheduler_is_a_clear_error(dask, sqlite_library, photos, monkeypatch):
+    monkeypatch.setattr(dask_workers, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        port = deaf.getsockname()[1]
+        for address in (f"tcp://127.0.0.1:{port}", f"nonsense://127.0.0.1:{port}", "127.0.0.1:port"):
+            with pytest.raises(LookalikeError, match="No Dask scheduler answers"):
+                sqlite_library.index(photos, scheduler=address)
+
+
+def test_without_the_extra_the_message_names_it(sqlite_library, photos, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(LookalikeError, match="`cluster` extra"):
+        sqlite_library.index(photos, scheduler="unused")
