@@ -54,7 +54,7 @@ PHOTOS = {
     "coins": Photo("skimage", "data/coins.png", "Brooklyn Museum", "no known restrictions"),
     "flower": Photo("sklearn", "datasets/images/flower.jpg", "vultilion", "CC BY 2.0", (_as_it_is, YELLOW, PINK)),
     "galaxies": Photo("skimage", "data/hubble_deep_field.jpg", "NASA", "public domain"),
-    "grass": Photo("skimage", "data/grass.png", "scikit-image", "CC0", (_tinted("03230a", "b4e66e"),)),
+    "grass": Photo("skimage", "data/grass.png", "linolafett", "CC0", (_tinted("03230a", "b4e66e"),)),
     "gravel": Photo("skimage", "data/gravel.png", "CC0Textures", "CC0", (_tinted("241a10", "fff0d4"),)),
     "rocket": Photo("skimage", "data/rocket.jpg", "SpaceX", "public domain"),
     "temple": Photo("sklearn", "datasets/images/china.jpg", "danielbuechele", "CC BY 2.0"),

@@ -1,0 +1,47 @@
+// Pictures dropped or pasted anywhere: added on the page for adding, searched by on any other.
+
+import { $, toast } from "./core/dom.js";
+import { state } from "./core/state.js";
+import { isLocked } from "./key.js";
+import { addFiles } from "./manage/uploads.js";
+import { searchByFile } from "./search/actions.js";
+
+const veil = $("drop-veil");
+let depth = 0; // every element that a drag crosses fires its own enter and leave
+
+const carriesFiles = (event) => event.dataTransfer.types.includes("Files");
+
+function take(files) {
+  if (isLocked()) return;
+  if (state.view === "add") addFiles(files);
+  else searchByFile(files[0]);
+}
+
+function track(change) {
+  depth = Math.max(0, depth + change);
+  veil.textContent = state.view === "add" ? "Drop to add" : "Drop to search";
+  veil.hidden = depth === 0 || isLocked();
+}
+
+addEventListener("dragenter", (event) => carriesFiles(event) && track(1));
+addEventListener("dragleave", (event) => carriesFiles(event) && track(-1));
+addEventListener("dragover", (event) => event.preventDefault());
+
+addEventListener("drop", (event) => {
+  track(-depth);
+  if (!carriesFiles(event) && event.target.matches?.("input, textarea")) return;
+  event.preventDefault();
+  const { files, items } = event.dataTransfer;
+  if ([...items].some((item) => item.webkitGetAsEntry()?.isDirectory)) {
+    toast("That is a folder. Drop the pictures in it, or index it under “Add pictures”.");
+  } else if (files.length) take([...files]);
+  else toast("That holds no picture file. Copy the picture itself and paste it here.");
+});
+
+addEventListener("paste", (event) => {
+  const { files, types } = event.clipboardData;
+  const isTyping = event.target.matches?.("input:not([type=file]), textarea") && types.includes("text/plain");
+  if (!files.length || isTyping) return;
+  event.preventDefault();
+  take([...files]);
+});
