@@ -31,14 +31,14 @@ class Hunt:
         self.left_out = list(left_out)
         self.probe = Probe(example.sample.pixels)
         self.matches: dict[int, Match] = {}
-        self._same_file: set[int] = set()
+        self._identical: set[int] = set()
         self._previews: dict[int, Matrix | None] = {}
 
     def run(self) -> dict[int, Match]:
         """Stops after a round that finds a copy, unless that is the query itself, which reveals no origin."""
         for search_round in (self._by_likely, self._by_unlikely, self._by_sliding, self._by_keypoints):
             search_round()
-            if self._copies() - self._same_file:
+            if self._copies() - self._identical:
                 break
         return self.matches
 
@@ -50,7 +50,9 @@ class Hunt:
     def _by_likely(self) -> None:
         guesses = self.probe.guesser.likely()
         as_it_is = self.scope.nearest(FINGERPRINT, self.example.vector(FINGERPRINT)[None], MAX_COPIES)[0]
-        self._same_file = set(as_it_is.ids[as_it_is.distances == 0].tolist())
+        self._identical = equal_among(as_it_is) & equal_among(self.lookalikes)
+        for image_id in self._identical.difference(self.left_out):
+            self.matches[image_id] = Match(np.eye(3), 1.0, None if self._preview(image_id) is None else True)
         others = self.scope.nearest(FINGERPRINT, guesses.fingerprints[1:], PER_GUESS)
         self._shortlist(guesses, [as_it_is, *others])
 
@@ -86,7 +88,7 @@ class Hunt:
         for image_id, (placement, fit) in sorted(
             zip(ids.tolist(), fits, strict=True), key=lambda row: -row[1][1]
         ):
-            if image_id in self._same_file or (fit >= PROMISING and misses < MISSES):
+            if fit >= PROMISING and misses < MISSES:
                 match = self._examine(image_id, placement, fit)
                 misses += match.is_copy is False
                 self._record(image_id, match)
@@ -105,7 +107,7 @@ class Hunt:
 
     def _open(self, ids: Ids) -> NDArray[np.bool_]:
         """Which of these still need an answer."""
-        return ~np.isin(ids, [*self.left_out, *self._copies()])
+        return ~np.isin(ids, [*self.left_out, *self._identical, *self._copies()])
 
     def _sketches(self, ids: Ids) -> NDArray[np.float32]:
         return self.scope.vectors(SKETCH, ids).reshape(-1, SKETCH_SIDE, SKETCH_SIDE)
@@ -115,3 +117,7 @@ class Hunt:
             pixels = self.scope.previews([image_id])[0]
             self._previews[image_id] = None if pixels is None else lightness(pixels)
         return self._previews[image_id]
+
+
+def equal_among(neighbours: Neighbours) -> set[int]:
+    return set(neighbours.ids[neighbours.distances == 0].tolist())

@@ -44,8 +44,11 @@ class Moments(NamedTuple):
     products: Matrix
 
 
-def compared(candidate: Matrix, seen: Matrix, blurs: tuple[float, float]) -> Tiles:
-    """`seen` is the query on the candidate's grid, NaN outside the overlap. Each gets its own blur."""
+def compared(candidate: Matrix, seen: Matrix, blurs: tuple[float, float], *, any_tone: bool) -> Tiles:
+    """`seen` is the query on the candidate's grid, NaN outside the overlap. Each gets its own blur.
+
+    `any_tone` lets a tone curve make some smooth tiles steeper than others.
+    """
     overlap = np.isfinite(seen).astype(np.float32)
     side = max(4, np.sqrt(overlap.sum()) / TILES)
     rows, columns = (max(1, round(length / side)) for length in seen.shape)
@@ -76,10 +79,10 @@ def compared(candidate: Matrix, seen: Matrix, blurs: tuple[float, float]) -> Til
 
     down, across = np.nonzero(kept)
     centres = np.array([(across + 0.5) / columns - 0.5, (down + 0.5) / rows - 0.5, np.ones(len(down))])
-    return classified(centres, moments(0), moments(WIDE_BLUR))
+    return classified(centres, moments(0), moments(WIDE_BLUR), any_tone)
 
 
-def classified(centres: NDArray[np.float64], fine: Moments, wide: Moments) -> Tiles:
+def classified(centres: NDArray[np.float64], fine: Moments, wide: Moments, any_tone: bool) -> Tiles:
     polarity = 1 if np.sign(fine.products).sum() >= 0 else -1  # a negative is a copy too
     has_detail = (fine.energies - fine.slopes**2).sum(axis=1) > DETAILED**2
     detailed = has_detail.all(axis=0)
@@ -94,7 +97,7 @@ def classified(centres: NDArray[np.float64], fine: Moments, wide: Moments) -> Ti
 
     of_slope = polarity * wide.products.sum(axis=0) / strengths.prod(axis=0)
     gains = np.log(strengths[0] / strengths[1])
-    as_steep = np.abs(gains - (np.median(gains[both]) if both.any() else 0)) < 0.5
+    as_steep = any_tone | (np.abs(gains - (np.median(gains[both]) if both.any() else 0)) < 0.5)
 
     agreeing = both & np.where(detailed, of_detail > DETAIL_AGREES, (of_slope > SLOPE_AGREES) & as_steep)
     smooth = both & ~has_detail.any(axis=0)

@@ -7,13 +7,14 @@ import numpy as np
 from lookalike.search.copies.hunt import Hunt
 from lookalike.search.copies.verdict import Match
 from lookalike.search.method import DEPTH, Method, Ranking, Scope
-from lookalike.search.question import Question
-from lookalike_indexer.errors import InvalidRequest
+from lookalike.search.question import Example, Question
+from lookalike_indexer.errors import FileUnavailable, InvalidRequest
 from lookalike_indexer.features.fingerprint import FINGERPRINT, SKETCH
 from lookalike_indexer.features.fusion import FUSION
 
 COPY_SCORE = 0.6  # every copy scores at least this, and nothing else does
-LOOKALIKE_SCORE = 0.3  # the most for an image whose pixels were not found to agree at all
+UNPROVEN_SCORE = 0.59
+LOOKALIKE_SCORE = 0.3  # the most for a likeness of colour and texture alone
 
 
 def rank(question: Question, scope: Scope) -> Ranking:
@@ -21,7 +22,10 @@ def rank(question: Question, scope: Scope) -> Ranking:
         raise InvalidRequest(
             "The `copy` method traces one picture. Give one, or use `fusion` for several or `unlike`."
         )
-    hunt = Hunt(question.like[0], scope, question.own_ids)
+    try:
+        hunt = Hunt(question.like[0], scope, question.own_ids)
+    except FileUnavailable:
+        return rank_unseen(question.like[0], scope)
     matches = hunt.run()
     resemblance = LOOKALIKE_SCORE * (1 - hunt.lookalikes.distances / 2).clip(0, 1)
     scores = dict(zip(hunt.lookalikes.ids.tolist(), resemblance.tolist(), strict=True))
@@ -30,12 +34,9 @@ def rank(question: Question, scope: Scope) -> Ranking:
     ids = sorted(scores, key=lambda image_id: (-scores[image_id], image_id))[:DEPTH]
 
     def explain(position: int) -> dict[str, Any]:
-        match = matches.get(ids[position])
-        return (
-            {"compared": False}
-            if match is None
-            else {"compared": match.is_copy is not None, **match.explained()}
-        )
+        if (match := matches.get(ids[position])) is None:
+            return {"compared": False}
+        return {"compared": match.is_copy is not None, **match.explained()}
 
     return Ranking(
         np.array(ids, np.int64),
@@ -45,10 +46,17 @@ def rank(question: Question, scope: Scope) -> Ranking:
     )
 
 
+def rank_unseen(example: Example, scope: Scope) -> Ranking:
+    """An indexed image whose pixels cannot be had still has its fingerprint, but gets no verdicts."""
+    ids, distances = scope.nearest(FINGERPRINT, example.vector(FINGERPRINT)[None], DEPTH)[0]
+    scores = (UNPROVEN_SCORE * (1 - distances / 2).clip(0, 1)).astype(np.float32)
+    return Ranking(ids, scores, lambda _: {"compared": False}, [None] * len(ids))
+
+
 def score_of(match: Match) -> float:
-    """Among copies, one that holds all of the query comes before one that the query was not cut from."""
+    """Among copies, one that holds all of the query comes before one that it cannot have been cut from."""
     if not match.is_copy:
-        return 0.99 * COPY_SCORE * match.agreement
+        return UNPROVEN_SCORE * match.agreement
     of_candidate, of_query = match.overlap
     return COPY_SCORE + (1 - COPY_SCORE) * min(1.0, match.agreement * of_query * (0.9 + 0.1 * of_candidate))
 

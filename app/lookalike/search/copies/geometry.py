@@ -1,0 +1,35 @@
+"""What a placement does to a picture."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lookalike.search.copies.alignment import Placement
+from lookalike.search.copies.margins import Box
+
+CORNERS = np.array([[-0.5, 0.5, 0.5, -0.5], [-0.5, -0.5, 0.5, 0.5], [1, 1, 1, 1]])
+
+
+class Pose(NamedTuple):
+    degrees: float  # anticlockwise, after any mirroring from left to right
+    stretch: float  # 0 where circles stay round
+    skew: float  # 0 for a rotation with a stretch along the axes before it or after it
+
+
+def pose_of(matrix: Placement) -> Pose:
+    """`matrix` is 2 x 2, from the candidate's pixels to the query's."""
+    longer, shorter = np.linalg.svd(matrix, compute_uv=False)
+    cosines = [abs(u @ v) / (np.linalg.norm(u) * np.linalg.norm(v) + 1e-12) for u, v in (matrix, matrix.T)]
+    degrees = np.degrees(np.arctan2(*matrix[:, 1]))
+    return Pose(float(degrees), float(1 - shorter / (longer + 1e-12)), float(min(cosines)))
+
+
+def corners_of(placement: Placement) -> Placement:
+    return np.asarray(placement[:2] @ CORNERS)
+
+
+def flush_with(placement: Placement, box: Box) -> tuple[Placement, float]:
+    """The like placement that fills the box exactly, and how far it moves a corner, in sides of the box."""
+    relative = np.linalg.inv(box.placement) @ placement
+    distance = np.abs(np.abs(corners_of(relative)) - 0.5).max()
+    return box.placement @ relative.round(), float(distance)
