@@ -6,6 +6,7 @@ from lookalike.search.method import Method
 from lookalike.search.methods.colors import COLORS
 from lookalike.search.methods.copy import COPY
 from lookalike.search.methods.fusion import FUSION
+from lookalike.search.methods.neural import DINO, SIGLIP
 from lookalike.search.methods.texture import TEXTURE
 from lookalike.search.methods.two_phase import TWO_PHASE
 from lookalike.search.query import Query
@@ -13,7 +14,7 @@ from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.errors import InvalidRequest, MethodUnavailable
 from lookalike_indexer.features.descriptor import Descriptor
 
-METHODS = {method.name: method for method in (FUSION, TWO_PHASE, COPY, COLORS, TEXTURE)}
+METHODS = {method.name: method for method in (FUSION, TWO_PHASE, COPY, COLORS, TEXTURE, DINO, SIGLIP)}
 DEFAULT_METHOD = FUSION.name
 
 # The fields of a query that only some methods understand.

@@ -1,0 +1,122 @@
+"""`dino` and `siglip`: search by what a picture shows, and with `siglip` by words too."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lookalike.search.adaptation import fit_adaptation
+from lookalike.search.diffusion import diffused_nearest
+from lookalike.search.method import DEPTH, Fit, Method, Ranking, Scope
+from lookalike.search.question import REPULSION, Question, vectors_of
+from lookalike_indexer.arrays import Ids, Vector
+from lookalike_indexer.features import neural
+from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_indexer.features.normalise import unit
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The cosines that score 0 and 1. Each model, and SigLIP's words, use their own part of the range."""
+
+    low: float
+    high: float
+
+    def scores(self, cosines: Vector) -> Vector:
+        return np.clip((cosines - self.low) / (self.high - self.low), 0, 1)
+
+    def gauge(self, vector: Vector) -> Vector:
+        """Weights and, last, an offset: they give a picture's unclipped score against `vector`."""
+        return np.append(vector, np.float32(-self.low)) / np.float32(self.high - self.low)
+
+
+DINO_PICTURES = Scale(-0.25, 1)
+SIGLIP_PICTURES = Scale(0.3, 1)
+SIGLIP_WORDS = Scale(-0.08, 0.18)
+
+# Words lie far from every picture. A query this long ranks unit vectors as before, but chooses a large
+# collection's cells by the direction of their centres, where a short one would go by their length.
+REACH = 16
+
+
+def _by_pictures(question: Question, scope: Scope, descriptor: Descriptor, scale: Scale) -> Ranking:
+    ids, distances = diffused_nearest(question, scope, descriptor, scope.fitted())
+    target = question.target(descriptor)
+    direction = unit(target)
+    return Ranking(
+        ids,
+        scale.scores(_cosines(target, distances)),
+        lambda position: {"cosine": _shown(_stored(scope, descriptor, ids, position) @ direction)},
+    )
+
+
+def _by_words(question: Question, scope: Scope, text: str) -> Ranking:
+    """The words count as much as all the wanted pictures together, and Rocchio's rule adds the unwanted."""
+    sources = {"text": (SIGLIP_WORDS, neural.describe_text(text))}
+    if question.like:
+        sources["like"] = SIGLIP_PICTURES, vectors_of(question.like, neural.SIGLIP).mean(axis=0)
+    gauge = np.mean([scale.gauge(vector) for scale, vector in sources.values()], axis=0)
+    if question.unlike:
+        sources["unlike"] = SIGLIP_PICTURES, vectors_of(question.unlike, neural.SIGLIP).mean(axis=0)
+        gauge += REPULSION * (gauge - SIGLIP_PICTURES.gauge(sources["unlike"][1]))
+
+    weights, offset = gauge[:-1], gauge[-1]
+    target = REACH * unit(weights)
+    ids, distances = scope.nearest(neural.SIGLIP, target[None], DEPTH)[0]
+    scores = _cosines(target, distances) * np.linalg.norm(weights) + offset
+
+    def explain(position: int) -> dict[str, Any]:
+        found = _stored(scope, neural.SIGLIP, ids, position)
+        return {name: _shown(scale.scores(found @ vector)) for name, (scale, vector) in sources.items()}
+
+    return Ranking(ids, np.clip(scores, 0, 1), explain)
+
+
+def _cosines(target: Vector, distances: Vector) -> Vector:
+    """Between `target` and the unit vectors at these distances from it."""
+    squared_length = target @ target
+    cosines: Vector = (1 + squared_length - np.square(distances)) / (2 * np.sqrt(squared_length) + 1e-9)
+    return cosines
+
+
+def _stored(scope: Scope, descriptor: Descriptor, ids: Ids, position: int) -> Vector:
+    vector: Vector = scope.vectors(descriptor, ids[position : position + 1])[0]
+    return vector
+
+
+def _shown(value: Vector) -> float:
+    return round(float(value), 3)
+
+
+def _rank_dino(question: Question, scope: Scope) -> Ranking:
+    return _by_pictures(question, scope, neural.DINO, DINO_PICTURES)
+
+
+def _rank_siglip(question: Question, scope: Scope) -> Ranking:
+    if question.query.text is None:
+        return _by_pictures(question, scope, neural.SIGLIP, SIGLIP_PICTURES)
+    return _by_words(question, scope, question.query.text)
+
+
+DINO = Method(
+    name="dino",
+    summary="What the picture shows, by the DINOv2 network",
+    descriptors=(neural.DINO,),
+    scanned=(neural.DINO,),
+    rank=_rank_dino,
+    near=0.5,
+    optional=True,
+    fit=Fit(neural.DINO, fit_adaptation),
+)
+
+SIGLIP = Method(
+    name="siglip",
+    summary="What the picture shows, or what words describe, by the SigLIP network",
+    descriptors=(neural.SIGLIP,),
+    scanned=(neural.SIGLIP,),
+    rank=_rank_siglip,
+    near=0.6,
+    optional=True,
+    accepts=frozenset({"text"}),
+    fit=Fit(neural.SIGLIP, fit_adaptation),
+)
