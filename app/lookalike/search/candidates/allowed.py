@@ -6,6 +6,7 @@ from collections import OrderedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from lookalike_indexer.arrays import Ids
 from lookalike_indexer.catalog import images
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
@@ -13,35 +14,45 @@ from lookalike_indexer.catalog.filters import Filter
 
 REMEMBERED = 32
 
-Mask = NDArray[np.bool_]
+
+class Allowed:
+    """A set of image ids. Never changed, so what is worked out from one holds for as long as it lives."""
+
+    def __init__(self, by_id: NDArray[np.bool_]) -> None:
+        self._by_id = by_id  # the last is false, and stands for every id beyond it
+
+    def holds(self, ids: Ids) -> NDArray[np.bool_]:
+        return self._by_id.take(ids, mode="clip")
+
+    def changed(self, stamped: Ids, passing: Ids) -> "Allowed":
+        held = stamped[self.holds(stamped)]
+        if len(held) == len(passing) and np.array_equal(np.sort(held), np.sort(passing)):
+            return self
+        by_id = np.zeros(max(len(self._by_id), passing.max(initial=0) + 2), bool)
+        by_id[: len(self._by_id)] = self._by_id
+        by_id[held] = False
+        by_id[passing] = True
+        return Allowed(by_id)
 
 
-class AllowedImages:
+class Filters:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._masks: OrderedDict[tuple[str, str], tuple[int, Mask]] = OrderedDict()
+        self._known: OrderedDict[tuple[str, str], tuple[int, Allowed]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def mask(self, collection: Collection, allowed: Filter) -> Mask:
-        """Indexed by image id. Its last entry is false, so ids beyond it can be clipped."""
-        key = collection.epoch, allowed.key
-        revision, mask = self._masks.get(key, (0, np.zeros(1, bool)))
+    def allowed(self, collection: Collection, wanted: Filter) -> Allowed:
+        key = collection.epoch, wanted.key
+        revision, allowed = self._known.get(key) or (0, Allowed(np.zeros(1, bool)))
         if revision < collection.revision:
-            revision, mask = collection.revision, self._updated(mask, collection.id, allowed, revision)
+            since = [images.stamped_since(revision)] if revision else []
+            with self._database.read() as db:
+                stamped = images.ids(db, collection.id, *since) if since else np.empty(0, np.int64)
+                passing = images.ids(db, collection.id, wanted.condition, *since)
+            revision, allowed = collection.revision, allowed.changed(stamped, passing)
         with self._lock:
-            self._masks[key] = revision, mask
-            self._masks.move_to_end(key)
-            if len(self._masks) > REMEMBERED:
-                self._masks.popitem(last=False)
-        return mask
-
-    def _updated(self, mask: Mask, collection_id: int, allowed: Filter, since: int) -> Mask:
-        stamped = [images.stamped_since(since)] if since else []
-        with self._database.read() as db:
-            stale = images.ids(db, collection_id, *stamped) if since else np.empty(0, np.int64)
-            passing = images.ids(db, collection_id, allowed.condition, *stamped)
-        updated = np.zeros(max(len(mask), passing.max(initial=0) + 2), bool)
-        updated[: len(mask)] = mask
-        updated[stale[stale < len(updated)]] = False
-        updated[passing] = True
-        return updated
+            self._known[key] = revision, allowed
+            self._known.move_to_end(key)
+            if len(self._known) > REMEMBERED:
+                self._known.popitem(last=False)
+        return allowed

@@ -1,133 +1,150 @@
 """K-means cells as an inverted index: a query is compared only with the cells nearest to it."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.search.candidates import exhaustive
+from lookalike.search.candidates.allowed import Allowed
+from lookalike.search.candidates.cell_file import Contents
+from lookalike.search.candidates.centroids import BLOCK, load_faiss
 from lookalike.search.candidates.finder import Effort
 from lookalike.search.method import Neighbours
 from lookalike_indexer.arrays import Ids, Matrix
-from lookalike_indexer.features.descriptor import Descriptor
 
-SAMPLES_A_CELL = 40
-# How many allowed vectors a usual search looks at, and in how many cells at the least.
-SCANNED = 25_000
-MIN_CELLS = 24
-CLOSE_CELLS = 3
-
-
-def cell_count(images: int) -> int:
-    return max(1, round(2 * math.sqrt(images)))
-
-
-def fit_centroids(sample: Matrix, cells: int) -> Matrix:
-    import faiss
-
-    means = faiss.Kmeans(
-        sample.shape[1], min(cells, len(sample)), niter=10, seed=0, min_points_per_centroid=1
-    )
-    means.train(sample)
-    return np.asarray(means.centroids, np.float32)
+# How many allowed vectors a search looks at among a million: some, and more for each one wanted.
+SCANNED = 4000
+SCANNED_EACH = 40
+CLOSE_SHARE = 0.5
+MIN_CELLS = 4
+# Up to this many allowed vectors are fetched one by one, which is quicker than passing over the others.
+FEW = 2500
 
 
 @dataclass(frozen=True)
-class Cells:
-    """Never changed, so searches take no lock. Vectors keep their stored precision, and no more."""
+class Selection:
+    """Some rows of the cells."""
 
-    index: Any  # faiss; it numbers the vectors by their row in `ids`
-    ids: Ids  # rising
-    live: NDArray[np.bool_]
+    bits: NDArray[np.uint8]
+    sizes: NDArray[np.int64]  # how many of them each cell holds
 
     @classmethod
-    def build(
-        cls, descriptor: Descriptor, centroids: Matrix, batches: Iterable[tuple[Ids, Matrix]]
-    ) -> "Cells":
-        import faiss
-
-        nearest_cell = faiss.IndexFlatL2(descriptor.size)
-        nearest_cell.add(centroids)
-        shape = nearest_cell, descriptor.size, len(centroids)
-        if np.dtype(descriptor.dtype) == np.float16:
-            index = faiss.IndexIVFScalarQuantizer(
-                *shape, faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_L2, False
-            )
-        else:
-            index = faiss.IndexIVFFlat(*shape)
-        index.is_trained = True
-        index.make_direct_map()
-        every_id = [np.empty(0, np.int64)]
-        for ids, vectors in batches:
-            index.add(vectors)
-            every_id.append(ids)
-        return cls(index, np.concatenate(every_id), np.ones(index.ntotal, bool))
-
-    def without(self, ids: Ids) -> "Cells":
-        _, rows = self.rows(ids)
-        if not len(rows):
-            return self
-        live = self.live.copy()
-        live[rows] = False
-        return replace(self, live=live)
-
-    def rows(self, ids: Ids) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
-        """Which of these images are here, and those ones' rows."""
-        rows = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
-        here = (self.ids[rows] == ids) & self.live[rows]
-        return here, rows[here]
-
-    def vectors(self, rows: NDArray[np.intp]) -> Matrix:
-        vectors: Matrix = self.index.reconstruct_batch(rows)
-        return vectors
-
-    def selection(self, allowed: NDArray[np.bool_] | None) -> "Selection":
-        return (
-            self._everything
-            if allowed is None
-            else Selection(self.live & allowed.take(self.ids, mode="clip"))
-        )
-
-    def nearest(self, queries: Matrix, count: int, among: "Selection", effort: Effort) -> list[Neighbours]:
-        import faiss
-
-        if among.count <= SCANNED // 4:
-            vectors = self.vectors(among.rows)
-            return exhaustive.scan(
-                self.ids[among.rows], vectors, exhaustive.squared_lengths(vectors), queries, count
-            )
-        cells = self.index.nlist
-        wanted = max(SCANNED, 4 * count) / among.count
-        probes = {"exact": cells, "close": CLOSE_CELLS, "usual": max(MIN_CELLS, math.ceil(wanted * cells))}[
-            effort
-        ]
-        everything = among.count == len(self.ids)
-        chosen = None if everything else faiss.IDSelectorBitmap(len(among.bits), faiss.swig_ptr(among.bits))
-        how = faiss.SearchParametersIVF(nprobe=min(probes, cells), sel=chosen)
-        squares, rows = self.index.search(queries, min(count, among.count), params=how)
-        if effort == "usual" and (rows < 0).any():  # what a filter allows may lie far from the query
-            return self.nearest(queries, count, among, "exact")
-        return [
-            exhaustive.best(self.ids[row[row >= 0]], np.sqrt(square[row >= 0].clip(0)), count)
-            for row, square in zip(rows, squares, strict=True)
-        ]
+    def of(cls, chosen: NDArray[np.bool_], contents: Contents) -> "Selection":
+        sizes = np.bincount(contents.cell_of_row[chosen], minlength=len(contents.centroids))
+        return cls(np.packbits(chosen, bitorder="little"), sizes)
 
     @cached_property
-    def _everything(self) -> "Selection":
-        return Selection(self.live)
-
-
-class Selection:
-    """Some of the rows of `Cells`."""
-
-    def __init__(self, chosen: NDArray[np.bool_]) -> None:
-        self.count = int(np.count_nonzero(chosen))
-        self.bits = np.packbits(chosen, bitorder="little")
+    def count(self) -> int:
+        return int(self.sizes.sum())
 
     @cached_property
     def rows(self) -> NDArray[np.intp]:
         return np.flatnonzero(np.unpackbits(self.bits, bitorder="little"))
+
+    def holds(self, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+        return (self.bits[rows >> 3] >> (rows & 7) & 1).astype(bool)
+
+    def without(self, rows: NDArray[np.intp], contents: Contents) -> "Selection":
+        """The rows are distinct, and all in this selection."""
+        bits = self.bits.copy()
+        np.bitwise_xor.at(bits, rows >> 3, (1 << (rows & 7)).astype(np.uint8))
+        return Selection(
+            bits, self.sizes - np.bincount(contents.cell_of_row[rows], minlength=len(self.sizes))
+        )
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Never changed, so searches take no lock. Vectors are as stored, so distances are exact."""
+
+    contents: Contents
+    live: Selection
+    _filtered: WeakKeyDictionary[Allowed, Selection] = field(default_factory=WeakKeyDictionary)
+
+    @classmethod
+    def of(cls, contents: Contents) -> "Cells":
+        return cls(contents, Selection.of(np.ones(len(contents.ids), bool), contents))
+
+    @property
+    def dropped(self) -> int:
+        return len(self.contents.ids) - self.live.count
+
+    def without(self, ids: Ids) -> "Cells":
+        _, rows = self.rows(ids)
+        return Cells(self.contents, self.live.without(rows, self.contents)) if len(rows) else self
+
+    def rows(self, ids: Ids) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
+        """Which of these images are here, and those ones' rows."""
+        rows = np.searchsorted(self.contents.ids, ids).clip(max=len(self.contents.ids) - 1)
+        here = (self.contents.ids[rows] == ids) & self.live.holds(rows)
+        return here, rows[here]
+
+    def vectors(self, rows: NDArray[np.intp]) -> Matrix:
+        load_faiss()
+        vectors: Matrix = self.contents.index.reconstruct_batch(rows)
+        return vectors
+
+    def nearest(
+        self, queries: Matrix, count: int, allowed: Allowed | None, effort: Effort
+    ) -> list[Neighbours]:
+        among = self.live if allowed is None else self._selection(allowed)
+        if among.count <= FEW:
+            ids, vectors = self.contents.ids[among.rows], self.vectors(among.rows)
+            return exhaustive.scan(ids, vectors, exhaustive.squared_lengths(vectors), queries, count)
+        count = min(count, among.count)
+        found = []
+        for start in range(0, len(queries), BLOCK):
+            block = queries[start : start + BLOCK]
+            cells = self._cells_for(block, among, _vectors_to_scan(count, among.count, effort))
+            found += self._search(block, cells, among, count)
+        return found
+
+    def _selection(self, allowed: Allowed) -> Selection:
+        if (selection := self._filtered.get(allowed)) is None:
+            ids = self.contents.ids
+            live = np.unpackbits(self.live.bits, count=len(ids), bitorder="little").view(bool)
+            selection = self._filtered[allowed] = Selection.of(live & allowed.holds(ids), self.contents)
+        return selection
+
+    def _cells_for(self, queries: Matrix, among: Selection, wanted: int) -> NDArray[np.int64]:
+        """For each query, nearest first, enough cells to hold `wanted` of the selection; padded with -1.
+
+        So a filter whose images all lie far from the query still fills its pages.
+        """
+        occupied = np.flatnonzero(among.sizes)
+        order = self.contents.centroids.remoteness(queries)[:, occupied].argsort(axis=1)
+        # One crowded cell, of blank pages say, must not use up the whole search.
+        worth = np.minimum(among.sizes[occupied], math.ceil(wanted / MIN_CELLS))[order]
+        needed = worth.cumsum(axis=1) - worth < wanted
+        width = np.count_nonzero(needed.any(axis=0))
+        return np.ascontiguousarray(np.where(needed[:, :width], occupied[order[:, :width]], -1))
+
+    def _search(
+        self, queries: Matrix, cells: NDArray[np.int64], among: Selection, count: int
+    ) -> list[Neighbours]:
+        faiss = load_faiss()
+        ids, at = self.contents.ids, faiss.swig_ptr
+        chosen = None if among.count == len(ids) else faiss.IDSelectorBitmap(len(among.bits), at(among.bits))
+        how = faiss.SearchParametersIVF(nprobe=cells.shape[1], sel=chosen)
+        squares, rows = np.empty((len(queries), count), np.float32), np.empty((len(queries), count), np.int64)
+        unused = np.zeros(cells.shape, np.float32)
+        # faiss's Python wrapper of this call takes no selector.
+        self.contents.index.search_preassigned_c(
+            len(queries), at(queries), count, at(cells), at(unused), at(squares), at(rows), False, how
+        )
+        return [
+            exhaustive.best(ids[row[row >= 0]], np.sqrt(square[row >= 0]), count)
+            for row, square in zip(rows, squares, strict=True)
+        ]
+
+
+def _vectors_to_scan(count: int, allowed: int, effort: Effort) -> int:
+    """Cells grow as the root of the collection, so this keeps to about the same number of them."""
+    if effort == "exact":
+        return MIN_CELLS * allowed
+    share = math.sqrt(allowed / 1e6) * (CLOSE_SHARE if effort == "close" else 1)
+    return max(MIN_CELLS * count, math.ceil((SCANNED + SCANNED_EACH * count) * share))

@@ -1,62 +1,22 @@
 """One collection's vectors of one descriptor, kept in step with the catalog by increments."""
 
 import threading
-from dataclasses import dataclass
-
-import numpy as np
-from numpy.typing import NDArray
+import time
+from contextlib import suppress
+from dataclasses import replace
 
 from lookalike.chores import Chores
-from lookalike.search.candidates import exhaustive
-from lookalike.search.candidates.cell_store import CellStore
-from lookalike.search.candidates.cells import Cells
-from lookalike.search.candidates.finder import Effort
-from lookalike.search.candidates.recent import Recent
-from lookalike.search.method import Neighbours
-from lookalike_indexer.arrays import Ids, Matrix
-from lookalike_indexer.catalog import images, vectors
+from lookalike.search.candidates.cell_store import CellStore, Loaded, tolerated
+from lookalike.search.candidates.snapshot import Snapshot
+from lookalike_indexer.catalog import collections, vectors
 from lookalike_indexer.catalog.fits import FitRecord
-from lookalike_indexer.catalog.vectors import Changes
+from lookalike_indexer.errors import Busy, NotFound
 
-# Up to this many images outside the cells, scanning them all is about as quick as looking in cells.
-MAX_RECENT = 20_000
-# Past this many, a search waits for new cells rather than hold them all in memory meanwhile.
+# Past this many changes, a search waits for new cells rather than hold them all in memory meanwhile.
 MAX_BEHIND = 200_000
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    revision: int
-    token: str | None  # of the stored cells that were last tried
-    cells: Cells | None
-    recent: Recent
-
-    def nearest(
-        self, queries: Matrix, count: int, allowed: NDArray[np.bool_] | None, effort: Effort
-    ) -> list[Neighbours]:
-        found = self.recent.nearest(queries, count, allowed)
-        if self.cells is None:
-            return found
-        in_cells = self.cells.nearest(queries, count, self.cells.selection(allowed), effort)
-        return exhaustive.merged(found, in_cells, count) if self.recent.count else in_cells
-
-    def vectors(self, ids: Ids) -> Matrix:
-        here, rows = self.recent.rows(ids)
-        if here.all():
-            return self.recent.room[rows]
-        found = np.zeros((len(ids), self.recent.room.shape[1]), np.float32)
-        found[here] = self.recent.room[rows]
-        if self.cells is not None:
-            here, rows = self.cells.rows(ids)
-            found[here] = self.cells.vectors(rows)
-        return found
-
-    def changed(self, changes: Changes, revision: int) -> "Snapshot":
-        stamped = np.concatenate((changes.ids, changes.gone))
-        cells = self.cells and self.cells.without(stamped)
-        return Snapshot(
-            revision, self.token, cells, self.recent.changed(stamped, changes.ids, changes.vectors)
-        )
+# After building in the background, rest this many times as long, so that a long import is not starved.
+REST = 3
+REST_AFTER_FAILURE_SECONDS = 60
 
 
 class VectorIndex:
@@ -64,48 +24,77 @@ class VectorIndex:
         self._store = store
         self._chores = chores
         self._catching_up = threading.Lock()
-        self._building = threading.Lock()
-        self.latest = self._starting_from(None)
+        self._building = threading.Lock()  # nobody who holds this waits for the other lock
+        self._latest = self._starting_from(None, None)
+        self._superseded = False
+        self._resting_until = 0.0
+
+    @property
+    def revision(self) -> int:
+        return self._latest.revision
 
     def at(self, revision: int) -> Snapshot:
-        if self.latest.revision < revision:
+        """With all that was committed up to this revision, and perhaps more."""
+        snapshot = self._latest
+        altered = snapshot.file is not None and snapshot.file.was_altered()
+        if altered or snapshot.revision < revision:
             with self._catching_up:
-                if self.latest.revision < revision:
-                    self.latest = self._caught_up(self.latest, revision)
-        return self.latest
+                if altered and self._latest.file == snapshot.file:
+                    self._latest = self._starting_from(None, None)
+                if self._latest.revision < revision:
+                    self._latest = self._caught_up(self._best_start(self._latest))
+                snapshot = self._latest
+        if time.monotonic() >= self._resting_until and self._needs_renewing():
+            self._chores.soon(self._renew)
+        return snapshot
 
-    def upkeep(self, tolerated: int | None = None) -> FitRecord | None:
-        """Build new cells if those on disk lag too far behind the catalog."""
-        with self._building:
-            record = self._store.record()
-            usable = record is not None and self._store.load(record) is not None
-            behind = self._behind(record.revision if record and usable else 0)
-            return self._store.build() if behind > (tolerated or MAX_RECENT) else record
+    def upkeep(self) -> None:
+        with self._building, suppress(Busy):  # the library is closing; a later search sees to it
+            self._store.refresh()
 
-    def _caught_up(self, snapshot: Snapshot, revision: int) -> Snapshot:
+    def _best_start(self, snapshot: Snapshot) -> Snapshot:
+        """What to catch up from. Whatever can wait is left to the background."""
+        store, record = self._store, self._store.record()
+        behind = store.stamped_since(snapshot.revision)
+        self._superseded = (record and record.token) != snapshot.token
+        if record and self._superseded and (not snapshot.revision or behind > tolerated(0)):
+            self._superseded = False
+            if (loaded := store.load(record)) is None:
+                return self._fresh()
+            snapshot = self._starting_from(loaded, record)
+            behind = store.stamped_since(snapshot.revision)
+        return self._fresh() if behind > MAX_BEHIND else snapshot
+
+    def _caught_up(self, snapshot: Snapshot) -> Snapshot:
         store = self._store
-        record = store.record()
-        if record is not None and record.token != snapshot.token:
-            snapshot = self._starting_from(record)
-        behind = self._behind(snapshot.revision)
-        if behind > MAX_BEHIND:
-            snapshot = self._starting_from(self.upkeep(MAX_BEHIND))
         with store.database.read() as db:
+            revision = collections.current(db, store.collection_id).revision
             for changes in vectors.changes(db, store.collection_id, store.descriptor, snapshot.revision):
-                snapshot = snapshot.changed(changes, revision)
-        if behind and snapshot.recent.count > MAX_RECENT:
-            self._chores.soon(self.upkeep)
-        return Snapshot(revision, snapshot.token, snapshot.cells, snapshot.recent)
+                snapshot = snapshot.changed(changes)
+        return replace(snapshot, revision=revision)
 
-    def _starting_from(self, record: FitRecord | None) -> Snapshot:
-        cells = record and self._store.load(record)
-        revision = record.revision if record and cells else 0
-        return Snapshot(revision, record and record.token, cells, Recent.empty(self._store.descriptor.size))
+    def _needs_renewing(self) -> bool:
+        snapshot = self._latest
+        deleted = snapshot.file is not None and snapshot.file.was_deleted()
+        return self._superseded or deleted or snapshot.wants_new_cells
 
-    def _behind(self, revision: int) -> int:
-        """How many searchable images were stamped since then."""
-        store = self._store
-        with store.database.read() as db:
-            return images.count(
-                db, store.collection_id, images.stamped_since(revision), vectors.has(store.descriptor)
-            )
+    def _renew(self) -> None:
+        """Searches go on with the old cells until the new ones have caught up."""
+        if not self._needs_renewing():
+            return
+        began = time.monotonic()
+        self._resting_until = began + REST_AFTER_FAILURE_SECONDS
+        with suppress(NotFound, Busy):  # the collection was deleted, or the library is closing
+            snapshot = self._caught_up(self._fresh())
+            with self._catching_up:
+                self._latest, self._superseded = self._caught_up(snapshot), False
+            self._resting_until = time.monotonic() + REST * (time.monotonic() - began)
+
+    def _fresh(self) -> Snapshot:
+        with self._building:
+            loaded = self._store.fresh()
+        self._superseded = False
+        return self._starting_from(loaded, self._store.record())
+
+    def _starting_from(self, loaded: Loaded | None, record: FitRecord | None) -> Snapshot:
+        return Snapshot.of(loaded, self._store.descriptor.size, record.token if record else None)

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.search.candidates import exhaustive
+from lookalike.search.candidates.allowed import Allowed
 from lookalike.search.method import Neighbours
 from lookalike_indexer.arrays import Ids, Matrix, Vector
 
 GONE = -1
 GROWTH = 1.25
+SPARE = 64
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,19 @@ class Recent:
 
     def changed(self, dropped: Ids, ids: Ids, vectors: Matrix) -> "Recent":
         kept, room, lengths = np.where(np.isin(self.ids, dropped), GONE, self.ids), self.room, self.lengths
-        if len(kept) + len(ids) > len(room):
-            live = np.flatnonzero(kept != GONE)
-            room = np.empty((int((len(live) + len(ids)) * GROWTH) + 64, room.shape[1]), np.float32)
-            room[: len(live)] = self.room[live]
+        live = np.flatnonzero(kept != GONE)
+        ample = int((len(live) + len(ids)) * GROWTH) + SPARE
+        if len(kept) + len(ids) > len(room) or len(room) > 2 * ample:
+            room = np.empty((ample, room.shape[1]), np.float32)
+            self.room.take(live, axis=0, out=room[: len(live)], mode="clip")
             kept, lengths = kept[live], lengths[live]
         room[len(kept) : len(kept) + len(ids)] = vectors
         return Recent(
             np.concatenate((kept, ids)), room, np.concatenate((lengths, exhaustive.squared_lengths(vectors)))
         )
 
-    def nearest(self, queries: Matrix, count: int, allowed: NDArray[np.bool_] | None) -> list[Neighbours]:
-        keep = self._live if allowed is None else self._live & allowed.take(self.ids, mode="clip")
+    def nearest(self, queries: Matrix, count: int, allowed: Allowed | None) -> list[Neighbours]:
+        keep = self._live if allowed is None else self._live & allowed.holds(self.ids)
         return exhaustive.scan(self.ids, self.room[: len(self.ids)], self.lengths, queries, count, keep)
 
     def rows(self, ids: Ids) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:

@@ -1,0 +1,109 @@
+"""A real catalog filled with bare vectors, beside a plain copy that is searched by brute force."""
+
+import secrets
+
+import numpy as np
+
+from lookalike.chores import Chores
+from lookalike.search.candidates.local import LocalFinder
+from lookalike_indexer.catalog import collections, contents, files, filters, images, vectors
+from lookalike_indexer.catalog.backup import sqlite_url
+from lookalike_indexer.catalog.database import Database
+from lookalike_indexer.catalog.tables import images as images_table
+from lookalike_indexer.content import Content
+from lookalike_indexer.features.descriptor import Descriptor
+
+SIZE = 24
+HALVES = Descriptor("halves", 1, SIZE, None)
+SINGLES = Descriptor("singles", 1, SIZE, None, "<f4")
+
+
+def clustered(count, seed):
+    """Overlapping clumps, the same ones for every seed."""
+    centres = np.random.default_rng(0).normal(size=(40, SIZE))
+    chance = np.random.default_rng([1, seed])
+    return (centres[chance.integers(40, size=count)] + chance.normal(0, 0.6, (count, SIZE))).astype("f4")
+
+
+class Stock:
+    """One process's view of a data folder."""
+
+    def __init__(self, folder, descriptor=HALVES, truth=None):
+        folder.mkdir(exist_ok=True)
+        self.folder, self.descriptor, self.cache = folder, descriptor, folder / "cells"
+        self.truth = dict(truth or {})
+        self.database = Database(sqlite_url(folder / "catalog.db"))
+        self.chores = Chores()
+        self.finder = LocalFinder(self.database, self.cache, self.chores)
+        with self.database.write() as db:
+            self.id = collections.ensure(db, "default").id
+
+    @property
+    def collection(self):
+        with self.database.read() as db:
+            return collections.current(db, self.id)
+
+    def add(self, added, label=None):
+        with self.database.write() as db:
+            before = collections.current(db, self.id).revision
+            rows = [{"content_id": content, "user_label": label} for content in self._stored(db, added)]
+            files.add(db, self.id, rows)
+            ids = sorted(images.ids(db, self.id, images.stamped_since(before)).tolist())
+        self.truth |= zip(ids, self.descriptor.as_stored(added), strict=True)
+        return ids
+
+    def edit(self, ids, edited):
+        with self.database.write() as db:
+            stored = zip(ids, self._stored(db, edited), strict=True)
+            files.change(db, self.id, {image: {"content_id": content} for image, content in stored})
+        self.truth |= zip(ids, self.descriptor.as_stored(edited), strict=True)
+
+    def stamp(self, ids, **values):
+        with self.database.write() as db:
+            images.stamp(db, self.id, images_table.c.id.in_(ids), **values)
+
+    def forget(self, ids):
+        self.stamp(ids, forgotten=True)
+        for image in ids:
+            del self.truth[image]
+
+    def upkeep(self):
+        self.finder.upkeep(self.collection, self.descriptor)
+
+    def nearest(self, queries, count=20, where=None, effort="usual"):
+        queries = self.descriptor.as_stored(np.asarray(queries))
+        return self.finder.nearest(
+            self.collection, self.descriptor, queries, count, filters.parse(where), effort
+        )
+
+    def recall(self, queries, count=20, where=None, among=None, effort="usual"):
+        """Also checks that every page is full, in order, and has true distances."""
+        ids = np.array(sorted(self.truth if among is None else among))
+        stored = np.array([self.truth[image] for image in ids])
+        shares = []
+        for query, found in zip(queries, self.nearest(queries, count, where, effort), strict=True):
+            distances = np.linalg.norm(stored - self.descriptor.as_stored(query), axis=1)
+            expected = ids[np.lexsort((ids, distances))[:count]]
+            assert len(set(found.ids)) == len(expected) and np.isin(found.ids, ids).all()
+            assert (np.diff(found.distances) >= 0).all()
+            np.testing.assert_allclose(found.distances, distances[np.searchsorted(ids, found.ids)], rtol=1e-4)
+            shares.append(np.isin(expected, found.ids).mean())
+        return np.mean(shares)
+
+    def is_exact(self):
+        return self.recall(clustered(5, 999), 50, effort="exact") == 1
+
+    def files(self):
+        return sorted(path for path in self.cache.rglob("*") if path.is_file())
+
+    def close(self):
+        self.chores.finish()
+        self.database.close()
+
+    def _stored(self, db, new):
+        made = [Content(secrets.token_bytes(16), 1, 1, 1, "image/jpeg", None) for _ in new]
+        by_hash = contents.store(db, made)
+        ids = [by_hash[content.hash] for content in made]
+        encoded = ([self.descriptor.encode(vector)] for vector in new)
+        vectors.store(db, [self.descriptor], dict(zip(ids, encoded, strict=True)))
+        return ids
