@@ -13,11 +13,11 @@ from lookalike.search.question import Question
 from lookalike_indexer.arrays import Ids, Matrix
 from lookalike_indexer.errors import FileUnavailable
 from lookalike_indexer.features.texture.surface.descriptor import (
-    PATTERN_SIZE,
     TEXTURE_DETAIL,
     TEXTURE_OVERVIEW,
     further_views,
 )
+from lookalike_indexer.features.texture.surface.network import PATTERN_SIZE
 
 STORED = (TEXTURE_DETAIL, TEXTURE_OVERVIEW)
 
@@ -25,42 +25,42 @@ STORED = (TEXTURE_DETAIL, TEXTURE_OVERVIEW)
 # So in the same light colour settles a doubt, and in other light it cannot outvote the pattern.
 COLOUR_TOLERANCE = 0.02
 COLOUR_COST = 0.04
+# More views are more chances of a false match, so one must be clearly better to count.
+FURTHER_VIEW_COST = 0.05
 
 
 def rank(question: Question, scope: Scope) -> Ranking:
-    views = _views(question)
+    own, further = _views(question)
+    views = np.concatenate([own, further])
     ids = _candidates(views, scope)
-    stored = np.concatenate([scope.vectors(descriptor, ids)[:, None] for descriptor in STORED], axis=1)
-    pattern, colour = costs(views, stored)
-    order = by_distance(ids, pattern + colour)
-    pattern, colour = pattern[order], colour[order]
+    stored = np.stack([scope.vectors(descriptor, ids) for descriptor in STORED])
+
+    squares = np.square(stored[:, None] - views[:, None])  # (stored views, query's views, images, size)
+    pattern = squares[..., :PATTERN_SIZE].sum(axis=-1)
+    pattern[:, len(own) :] += FURTHER_VIEW_COST
+    colour = COLOUR_COST * np.log1p(squares[..., PATTERN_SIZE:].sum(axis=-1) / COLOUR_TOLERANCE**2)
+    costs = (pattern + colour).min(axis=(0, 1))
+    order = by_distance(ids, costs)
 
     def explain(position: int) -> dict[str, Any]:
-        return {"pattern": float(np.exp(-pattern[position])), "color": float(np.exp(-colour[position]))}
+        """The two factors of the score."""
+        patterns, colours = (part[..., order[position]].ravel() for part in (pattern, colour))
+        best = (patterns + colours).argmin()
+        return {"pattern": float(np.exp(-patterns[best])), "color": float(np.exp(-colours[best]))}
 
-    return Ranking(ids[order], np.exp(-(pattern + colour)), explain)
-
-
-def costs(views: Matrix, stored: Matrix) -> tuple[Matrix, Matrix]:
-    """For each image of `stored` (images, its views, size): what pattern and colour cost in the best pair."""
-    squares = np.square(stored[:, :, None] - views).reshape(
-        len(stored), len(STORED) * len(views), views.shape[1]
-    )
-    pattern = squares[..., :PATTERN_SIZE].sum(axis=-1)
-    colour = COLOUR_COST * np.log1p(squares[..., PATTERN_SIZE:].sum(axis=-1) / COLOUR_TOLERANCE**2)
-    best = np.arange(len(stored)), (pattern + colour).argmin(axis=1)
-    return pattern[best], colour[best]
+    return Ranking(ids[order], np.exp(-costs[order]), explain)
 
 
-def _views(question: Question) -> Matrix:
-    views = np.stack([question.target(descriptor) for descriptor in STORED])
+def _views(question: Question) -> tuple[Matrix, Matrix]:
+    """The views that indexing would store, and further ones where there is one example to take them of."""
+    own = np.unique([question.target(descriptor) for descriptor in STORED], axis=0)
     if len(question.like) > 1 or question.unlike:
-        patterns = views[:, :PATTERN_SIZE]
+        patterns = own[:, :PATTERN_SIZE]
         patterns /= np.maximum(np.linalg.norm(patterns, axis=1, keepdims=True), 1e-6)
     else:
         with suppress(FileUnavailable):  # the stored views still answer
-            views = np.concatenate([views, further_views(question.like[0].sample.pixels)])
-    return np.unique(views, axis=0)
+            return own, further_views(question.like[0].sample.pixels)
+    return own, own[:0]
 
 
 def _candidates(views: Matrix, scope: Scope) -> Ids:

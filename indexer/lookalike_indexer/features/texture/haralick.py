@@ -1,4 +1,4 @@
-"""Haralick's features of two kinds of co-occurrence matrix: of edge classes (CGM) and of grey levels (SGLDM)."""
+"""Haralick's features of co-occurring edge classes (CGM) or grey levels (SGLDM)."""
 
 from collections.abc import Callable
 from itertools import combinations
@@ -36,7 +36,7 @@ def cross_cooccurrence_features(pixels: Pixels, form: Form) -> Features:
     return np.concatenate([_features(*pair, form.levels) for pair in combinations(bands, 2)], axis=-1)
 
 
-def edge_classes(plane: Bytes) -> Bytes:
+def edge_classes(plane: Bytes, no_edge: float = NO_EDGE) -> Bytes:
     """0 for no edge; 1 to 4 for a Sobel gradient along 0, 45, 90 or 135 degrees (rightwards to downwards)."""
     flat = plane.reshape(-1, *plane.shape[-2:])
     across, down = (
@@ -44,7 +44,7 @@ def edge_classes(plane: Bytes) -> Bytes:
         for order in ((1, 0), (0, 1))
     )
     direction = np.rint(np.arctan2(down, across) * (4 / np.pi)).astype(np.int8) & 3
-    is_edge = across**2 + down**2 >= NO_EDGE**2
+    is_edge = across**2 + down**2 >= no_edge**2
     return np.asarray((direction + 1) * is_edge, np.uint8).reshape(plane.shape)
 
 

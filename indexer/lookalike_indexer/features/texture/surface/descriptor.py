@@ -3,8 +3,6 @@
 A vector is a pattern of unit length, which ignores turning and light, and then the mean colour.
 """
 
-from functools import cache
-from importlib.resources import files
 from typing import cast
 
 import cv2
@@ -12,12 +10,12 @@ import numpy as np
 
 from lookalike_indexer.arrays import Matrix, Pixels, Vector
 from lookalike_indexer.features.descriptor import Descriptor, Sample
+from lookalike_indexer.features.texture.surface.network import PATTERN_SIZE, pattern_of
 from lookalike_indexer.features.texture.surface.rings import ring_statistics
 from lookalike_indexer.features.texture.surface.shapes import shape_statistics
 from lookalike_indexer.features.texture.surface.tones import log_planes, mean_colour, tone_statistics
 
-VERSION = 1
-PATTERN_SIZE = 77
+VERSION = 2
 # Small, so that a scan finds the same pattern in any light. Exposure varies more than colour does.
 COLOUR_WEIGHTS = np.array([0.08, 0.5, 0.5], np.float32)
 SIZE = PATTERN_SIZE + len(COLOUR_WEIGHTS)
@@ -27,12 +25,9 @@ OVERVIEW_SIDE = 96
 SMALLEST_SIDE = 44  # fewer pixels than this say too little
 STEP = 2**0.5  # the pattern bridges half of this by itself
 
-# Made by `python -m benchmarks.texture_projection`.
-PROJECTION_FILE = files(__package__) / "projection.npy"
-
 
 def statistics(pixels: Pixels) -> Vector:
-    """The 695 values that the projection weighs."""
+    """The 695 values that the network weighs."""
     planes = log_planes(pixels)
     return np.concatenate([tone_statistics(planes), ring_statistics(planes), shape_statistics(planes[0])])
 
@@ -45,9 +40,7 @@ def describe_at(pixels: Pixels, zoom: float) -> Vector:
         view = cast(
             Pixels, cv2.resize(view, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
         )
-    projection = _projection()
-    pattern = (statistics(view) - projection[:, 0]) @ projection[:, 1:]
-    return np.concatenate([pattern / np.linalg.norm(pattern), COLOUR_WEIGHTS * mean_colour(view)])
+    return np.concatenate([pattern_of(statistics(view)), COLOUR_WEIGHTS * mean_colour(view)])
 
 
 def middle(pixels: Pixels, height: int, width: int) -> Pixels:
@@ -82,13 +75,6 @@ def _detail(pixels: Pixels) -> Vector:
 
 def _side(pixels: Pixels) -> int:
     return int(min(pixels.shape[:2]))
-
-
-@cache
-def _projection() -> Matrix:
-    """A row for each statistic: its usual value, then its weights."""
-    with PROJECTION_FILE.open("rb") as file:
-        return cast(Matrix, np.load(file))
 
 
 TEXTURE_DETAIL = Descriptor("texture-detail", VERSION, SIZE, describe_detail)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from benchmarks.texture_projection.chance import between
 from lookalike_indexer.arrays import Pixels
+from scripts.texture_network.chance import between
 
 
 def shoot(random: Generator, surface: Pixels, side: int) -> Pixels:

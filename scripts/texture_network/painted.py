@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from benchmarks.texture_projection.chance import between
 from lookalike_indexer.arrays import Pixels
+from scripts.texture_network.chance import between
 
 SIDE = 192
 Field = NDArray[Any]  # (SIDE, SIDE)
@@ -21,7 +21,7 @@ def painted_surface(random: Generator, lights: int) -> list[Pixels]:
     # Real surfaces are uneven: each layer is stronger in some places.
     unevenness = random.uniform(0, 0.35)
     fields = np.dstack([layer * np.exp(unevenness * swell(random, 4)) for layer in layers])
-    contrast = between(random, 0.03, 0.7)
+    contrast = between(random, 0.02, 0.7)
     strengths = contrast * np.array([1, *(between(random, 0.1, top) for top in (1, 0.8, 0.6))])
     tints = random.uniform(0.2, 1, (4, 1)) + random.normal(size=(4, 3)) * between(random, 0.01, 0.2)
     tints += np.outer(random.normal(size=4), random.normal(size=3)) * between(random, 0.02, 0.4)
