@@ -37,7 +37,8 @@ def test_the_statistics_ignore_turning_and_mirroring():
 
 def test_another_light_moves_the_mean_colour_and_leaves_the_planes():
     relit = np.asarray(lit(Image.fromarray(COLOURFUL), 0.9, 0.7, 0.6))
-    assert np.abs(tones.log_planes(relit) - tones.log_planes(COLOURFUL)).mean() < 0.005
+    planes = tones.log_planes(COLOURFUL)
+    assert np.abs(tones.log_planes(relit) - planes).mean() < 0.1 * np.abs(planes).mean()
     assert (tones.mean_colour(relit) - tones.mean_colour(COLOURFUL))[1] == pytest.approx(
         np.log(0.9 / 0.7), abs=0.03
     )

@@ -45,12 +45,8 @@ def evaluate_textures(
 
 
 def _print_tables(report: "TextureReport") -> None:
-    say(
-        f"{report.classes:,} classes, {report.photos:,} photos, {report.tiles:,} tiles of {report.tile_side} pixels."
-    )
-    say(
-        f"Correct, in %: mean and spread of {report.splits} splits by {report.split_by}. The paper used VisTex."
-    )
+    say(f"{report.classes:,} classes, {report.photos:,} photos, {report.tiles:,} tiles.")
+    say(f"% correct, mean ± spread of {report.splits} splits by {report.split_by}. The paper used VisTex.")
     for families in TABLES:
         columns = [[cell for cell in report.cells if cell.family == family] for family in families]
         header = ["treatment", "features", *(title for family in families for title in (family, "paper"))]

@@ -1,4 +1,4 @@
-"""Planes that do not depend on the light, and how their values are spread."""
+"""Planes that hardly depend on the light, and how their values are spread."""
 
 from typing import cast
 
