@@ -1,6 +1,7 @@
 """What each part of `fusion` adds and costs: `python -m benchmarks.fusion [TABLE...]`.
 
-The tables are steps, blocks, held-out, copies, scores and explain. `blocks` and `held-out` refit the constants.
+The tables are steps, blocks, held-out, copies, scores and explain.
+`blocks` and `held-out` refit the constants in memory.
 """
 
 import sys

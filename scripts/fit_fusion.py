@@ -102,7 +102,8 @@ def _vocabulary(
     pairs = [
         np.concatenate([describe(a), describe(b)[:, :, ::-1]]) for a, b in zip(cells, mirrored, strict=True)
     ]
-    basis = _basis(*np.hsplit(np.concatenate([some(pair) for pair in pairs]), 2), size)
+    facing, turned = np.hsplit(np.concatenate([some(pair) for pair in pairs]), 2)
+    basis = _basis(facing, turned, size)
     points = np.concatenate([some(basis.coordinates(describe(each))) for each in cells])
     mixture = GaussianMixture(
         WORDS, covariance_type="diag", reg_covar=VARIANCE_FLOOR, tol=0.01, random_state=SEED
@@ -138,7 +139,7 @@ def _readout(stored: Matrix, aspect: Matrix) -> Matrix:
     """The least-squares estimate of an aspect's main axes."""
     centred = unit(aspect - aspect.mean(axis=0))
     targets = centred @ _principal_axes(centred, READOUT_SIZE).T
-    return np.linalg.lstsq(stored, targets)[0].T.astype(np.float32)
+    return np.asarray(np.linalg.lstsq(stored, targets)[0].T, np.float32)
 
 
 def _color_histogram(view: Pixels) -> Vector:

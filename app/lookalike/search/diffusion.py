@@ -44,23 +44,34 @@ def rerank(
 ) -> NDArray[np.intp]:
     """A better order for `candidates`, which come nearest first.
 
-    A candidate equal to an example is that example: it stays out of the graph, so that a picture ranks
-    the others alike whether it is uploaded or named by id, and comes first, or last if it is unwanted.
+    Equal candidates are one point of the graph, and keep their order. One that equals an example is that
+    example: it comes first, or last if it is unwanted, and the others rank as they would without it.
     """
-    is_wanted, is_unwanted = _equal_to_any(candidates, wanted), _equal_to_any(candidates, unwanted)
+    is_new = np.ones(len(candidates), np.bool_)
+    is_new[1:] = (candidates[1:] != candidates[:-1]).any(axis=1)
+    distinct = candidates[is_new]
+    is_wanted, is_unwanted = _equal_to_any(distinct, wanted), _equal_to_any(distinct, unwanted)
     merit = np.where(is_wanted, np.inf, -np.inf)
-    others = np.flatnonzero(~(is_wanted | is_unwanted))
-    if len(others):
-        examples = len(wanted) + len(unwanted)
-        nodes = np.concatenate([wanted, unwanted, candidates[others]])
-        points = adapted(nodes, adaptation or {})
-        cosines = points @ points.T
-        heat = _spread(_graph(cosines), len(wanted))
-        relevance = _relevance(cosines, len(wanted), len(unwanted))
-        merit[others] = (heat * np.maximum(relevance, 0))[examples:]
-        if examples == 1:
-            merit[others[: _possible_copies(nodes[1 : LINKS + 1] @ nodes[0])]] = np.inf
-    return np.argsort(-merit, kind="stable")
+    others = ~(is_wanted | is_unwanted)
+    if others.any():
+        merit[others] = _merit(distinct[others], wanted, unwanted, adaptation or {})
+    return np.argsort(-merit[is_new.cumsum() - 1], kind="stable")
+
+
+def _merit(candidates: Matrix, wanted: Matrix, unwanted: Matrix, adaptation: Fitted) -> Vector:
+    examples = len(wanted) + len(unwanted)
+    points = adapted(np.concatenate([wanted, unwanted, candidates]), adaptation)
+    cosines = points @ points.T
+    graph = _graph(cosines)
+    graph[len(wanted) : examples] = 0  # the unwanted examples stay cold, and drain their neighbours
+    heat = _spread(graph, len(wanted))
+    if len(unwanted):
+        heat += heat.mean() / 2  # or a cluster that the heat never reached could not pass an unwanted one
+    relevance = _relevance(cosines, len(wanted), len(unwanted))
+    merit: Vector = (heat * np.maximum(relevance, 0))[examples:]
+    if examples == 1:
+        merit[: _possible_copies(candidates[:LINKS] @ wanted[0])] = np.inf
+    return merit
 
 
 def _equal_to_any(candidates: Matrix, examples: Matrix) -> NDArray[np.bool_]:

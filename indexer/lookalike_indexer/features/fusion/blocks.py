@@ -42,8 +42,10 @@ def layout(cells: Cells) -> Vector:
 def band_ratio_texture(cells: Cells) -> Vector:
     """The logarithms of the two band ratios' Gabor energies."""
     ratios = cells.means[1:]
-    return np.log(gabor_energies(ratios - ratios.mean(axis=(1, 2), keepdims=True)).ravel() + 0.02)
+    energies = gabor_energies(ratios - ratios.mean(axis=(1, 2), keepdims=True))
+    return np.ravel(np.log(energies + 0.02))
 
 
 def _zones(maps: Maps) -> Maps:
-    return _ZONE_MEANS @ maps @ _ZONE_MEANS.T
+    means: Maps = _ZONE_MEANS @ maps @ _ZONE_MEANS.T
+    return means

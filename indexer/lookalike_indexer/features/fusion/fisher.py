@@ -67,9 +67,12 @@ class Vocabulary:
         share, first, second = sums[:, :1], sums[:, 1 : size + 1], sums[:, size + 1 :]
         shift = first - share * self.means
         spread = second - self.means * (first + shift) - share * (self.variances - VARIANCE_FLOOR)
-        parts = [3 * share, shift / np.sqrt(self.variances), spread / self.variances * 0.5**0.5]
-        departures: Matrix = np.concatenate(parts, axis=1) / np.sqrt(self.shares)[:, None]
-        return departures
+        parts: list[NDArray[np.floating]] = [
+            3 * share,
+            shift / np.sqrt(self.variances),
+            spread / self.variances * 0.5**0.5,
+        ]
+        return np.divide(np.hstack(parts), np.sqrt(self.shares)[:, None], dtype=np.float32)
 
 
 def _normalised(departures: Matrix) -> Vector:
@@ -81,7 +84,7 @@ def _normalised(departures: Matrix) -> Vector:
 
 def _centres(side: int) -> NDArray[np.float32]:
     """The y and the x of each patch of a square grid, in -1..1."""
-    return (np.indices((side, side), np.float32).reshape(2, -1) * 2 + 1) / side - 1
+    return ((np.indices((side, side)).reshape(2, -1) * 2 + 1) / side - 1).astype(np.float32)
 
 
 @cache
@@ -93,4 +96,5 @@ def _places(side: int) -> Matrix:
 @cache
 def _attention(side: int) -> Vector:
     weights: Vector = np.exp(-np.square(_centres(side)).sum(axis=0))
-    return weights / weights.sum()
+    weights /= weights.sum()
+    return weights

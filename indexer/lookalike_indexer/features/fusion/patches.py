@@ -39,4 +39,4 @@ def _windows(maps: Maps, side: int) -> Maps:
 
 def _block_means(maps: Maps) -> Maps:
     rows = maps[:, 1:] + maps[:, :-1]
-    return (rows[:, :, 1:] + rows[:, :, :-1]) / 4
+    return np.divide(rows[:, :, 1:] + rows[:, :, :-1], 4, dtype=np.float32)
