@@ -1,13 +1,11 @@
 """Describing on a real Dask cluster, whose every process listens on loopback."""
 
 import importlib.util
-import json
 import os
 import shutil
 import socket
-import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +13,7 @@ import psutil
 import pytest
 
 import lookalike_indexer
+from benchmarks.dask_cluster import DaskCluster
 from benchmarks.processes import eventually
 from lookalike import Library
 from lookalike_indexer.errors import LookalikeError
@@ -25,54 +24,6 @@ from lookalike_indexer.sync.pipeline import CRASHED, Pipeline, Task
 from tests import pictures
 from tests.needs import need
 
-ON_LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-
-
-class Cluster:
-    def __init__(self, folder):
-        self.folder, self.processes = folder, []
-        self.without_lookalike = folder / "bare"
-        pictures.write(self.without_lookalike, {"lookalike_indexer/__init__.py": b""})
-
-    def start(self):
-        from distributed import Client
-
-        note = self.folder / "scheduler.json"
-        arguments = "scheduler", "--port", "0", "--scheduler-file", note
-        self.scheduler = self._dask(*arguments, code=self.without_lookalike)
-        self.address = json.loads(eventually(lambda: note.exists() and note.read_text()))["address"]
-        self.client = Client(self.address, set_as_default=False)
-
-    def add_workers(self, number, code=Path(__file__).parents[1], nanny=False):
-        before = len(self.client.nthreads())
-        for _ in range(number):
-            self._dask(
-                "worker", self.address, "--nthreads=1", "--nanny" if nanny else "--no-nanny", code=code
-            )
-        eventually(lambda: len(self.client.nthreads()) == before + number)
-        return self.client.run(os.getpid)
-
-    def family(self):
-        living = [process for process in self.processes if process.poll() is None]
-        return [member for process in living for member in (process, *process.children(recursive=True))]
-
-    def stop(self):
-        with suppress(AttributeError):
-            self.client.close()
-        for process in self.family():
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        for process in self.processes:
-            process.wait()
-
-    def _dask(self, *arguments, code):
-        command = [sys.executable, "-m", "dask", *map(str, arguments), *ON_LOOPBACK]
-        settings = {"PYTHONPATH": str(code), "DASK_TEMPORARY_DIRECTORY": str(self.folder)}
-        self.processes.append(
-            psutil.Popen(command, cwd=self.folder, env=os.environ | settings, stdin=subprocess.DEVNULL)
-        )
-        return self.processes[-1]
-
 
 @pytest.fixture
 def dask():
@@ -80,13 +31,15 @@ def dask():
 
 
 @pytest.fixture
-def cluster(dask, tmp_path):
-    made = Cluster(tmp_path / "cluster")
-    try:
-        made.start()
+def without_lookalike(tmp_path):
+    return pictures.write(tmp_path / "bare", {"lookalike_indexer/__init__.py": b""})
+
+
+@pytest.fixture
+def cluster(dask, tmp_path, without_lookalike):
+    with closing(DaskCluster(tmp_path)) as made:
+        made.start_scheduler(code=without_lookalike)
         yield made
-    finally:
-        made.stop()
 
 
 def test_a_worker_killed_mid_run_loses_nothing(cluster, sqlite_library, tmp_path):
@@ -133,7 +86,9 @@ def test_a_file_that_crashes_the_decoder_takes_the_blame_and_no_worker(cluster):
     assert cluster.client.run(os.getpid) == before
 
 
-def test_an_unfit_cluster_is_named_and_stores_nothing(cluster, sqlite_library, photos, monkeypatch):
+def test_an_unfit_cluster_is_named_and_stores_nothing(
+    cluster, without_lookalike, sqlite_library, photos, monkeypatch
+):
     def refused(message, **options):
         with pytest.raises(LookalikeError, match=message):
             sqlite_library.index(photos, scheduler=cluster.address, **options)
@@ -147,7 +102,7 @@ def test_an_unfit_cluster_is_named_and_stores_nothing(cluster, sqlite_library, p
         patch.setattr(dask_workers, "NO_WORKERS_SECONDS", 0.1)
         refused("no workers")
 
-    cluster.add_workers(1, code=cluster.without_lookalike)
+    cluster.add_workers(1, code=without_lookalike)
     refused("lacks Lookalike")
     remove_workers()
 
@@ -161,7 +116,7 @@ def test_an_unfit_cluster_is_named_and_stores_nothing(cluster, sqlite_library, p
     remove_workers()
 
     cluster.client.close()
-    refused("has gone", on_progress=lambda now: now.stage == "describing" and cluster.scheduler.kill())
+    refused("has gone", on_progress=lambda now: now.stage == "describing" and cluster.processes[0].kill())
     assert sqlite_library.index(photos).added == 12
 
 

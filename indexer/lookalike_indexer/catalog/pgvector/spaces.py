@@ -3,7 +3,21 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import BigInteger, Connection, any_, bindparam, column, delete, exc, select, table, update
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    any_,
+    bindparam,
+    cast,
+    column,
+    delete,
+    exc,
+    literal,
+    select,
+    table,
+    update,
+)
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from lookalike_indexer.arrays import Ids, Matrix
@@ -35,30 +49,29 @@ def type_of(descriptor: Descriptor) -> str:
     return "vector" if np.dtype(descriptor.dtype).itemsize > 2 else "halfvec"
 
 
+def binary_form(descriptor: Descriptor) -> np.dtype[np.void]:
+    """How pgvector sends and receives one."""
+    number = ">f4" if type_of(descriptor) == "vector" else ">f2"
+    return np.dtype([("size", ">i2"), ("unused", ">i2"), ("values", number, (descriptor.size,))])
+
+
+def among(ids: Ids) -> ColumnElement[bool]:
+    """As one array, which costs far less to send and to plan than a value each."""
+    listed = "{" + ",".join(map(str, ids.tolist())) + "}"
+    return embeddings.c.image_id == any_(cast(literal(listed), ARRAY(BigInteger)))
+
+
 def find(db: Connection, collection_id: int, descriptor: Descriptor) -> Space | None:
     row = db.execute(_SPACE, _key(collection_id, descriptor)).first()
     return Space(*row) if row else None
 
 
-def catch_up(database: Database, collection_id: int, descriptor: Descriptor) -> Space:
-    """One process does the work and the others wait for it. Writers to the catalog do not wait."""
-    key = _key(collection_id, descriptor)
-    with database.read() as db:
+def catch_up(db: Connection, collection_id: int, descriptor: Descriptor) -> Space:
+    """Commits. One process does the work and the others wait for it; writers to the catalog do not."""
+    space = _locked(db, _key(collection_id, descriptor))
+    revision = collections.current(db, collection_id).revision
+    if space.revision < revision:
         db.exec_driver_sql("SET LOCAL synchronous_commit = off")  # what a crash loses is caught up again
-        while (row := db.execute(_SPACE.with_for_update(), key).first()) is None:
-            try:
-                db.execute(
-                    insert(spaces).values(**key, revision=0, images=0, written=0).on_conflict_do_nothing()
-                )
-            except exc.IntegrityError:
-                db.rollback()
-                collections.current(db, collection_id)  # says that it was deleted
-                raise
-            db.commit()  # until then the new row would hold up the collection's deletion, and deadlock
-        space = Space(*row)
-        revision = collections.current(db, collection_id).revision
-        if space.revision >= revision:
-            return space
         added = removed = 0
         for changes in vectors.changes(db, collection_id, descriptor, space.revision):
             if space.images:
@@ -67,8 +80,8 @@ def catch_up(database: Database, collection_id: int, descriptor: Descriptor) -> 
             added += len(changes.ids)
         space = Space(space.id, revision, space.images + added - removed, space.written + added)
         db.execute(update(spaces).where(spaces.c.id == space.id).values(space._asdict()))
-        db.commit()
-        return space
+    db.commit()
+    return space
 
 
 def drop_older(database: Database, collection_id: int, descriptor: Descriptor) -> None:
@@ -82,21 +95,29 @@ def _key(collection_id: int, descriptor: Descriptor) -> dict[str, Any]:
     return {"collection_id": collection_id, "descriptor": descriptor.name, "version": descriptor.version}
 
 
+def _locked(db: Connection, key: dict[str, Any]) -> Space:
+    while (row := db.execute(_SPACE.with_for_update(), key).first()) is None:
+        collections.current(db, key["collection_id"])  # raises once it has been deleted
+        empty = insert(spaces).values(**key, revision=0, images=0, written=0)
+        try:
+            db.execute(empty.on_conflict_do_nothing())
+            db.commit()
+        except exc.IntegrityError:
+            db.rollback()
+    return Space(*row)
+
+
 def _remove(db: Connection, space: Space, ids: Ids) -> int:
-    these = embeddings.c.image_id == any_(bindparam("ids", ids.tolist(), ARRAY(BigInteger)))
-    return db.execute(delete(embeddings).where(embeddings.c.space_id == space.id, these)).rowcount
+    return db.execute(delete(embeddings).where(embeddings.c.space_id == space.id, among(ids))).rowcount
 
 
 def _add(db: Connection, space: Space, descriptor: Descriptor, ids: Ids, found: Matrix) -> None:
     """In COPY's binary format: a count of fields, then each field's length and its big-endian value."""
-    kind = type_of(descriptor)
-    vector = np.dtype(
-        [("size", ">i2"), ("", ">i2"), ("values", ">f4" if kind == "vector" else ">f2", descriptor.size)]
-    )
+    vector = binary_form(descriptor)
     rows = np.zeros(
         len(ids), [("head", ">i2,>i4,>i4,>i4"), ("id", ">i8"), ("length", ">i4"), ("vector", vector)]
     )
     rows["head"], rows["id"], rows["length"] = (3, 4, space.id, 8), ids, vector.itemsize
     rows["vector"]["size"], rows["vector"]["values"] = descriptor.size, found
-    with postgresql.copying(db, f"embeddings (space_id, image_id, {kind})") as copy:
+    with postgresql.copying(db, f"embeddings (space_id, image_id, {type_of(descriptor)})") as copy:
         copy.write(COPY_START + rows.tobytes() + COPY_END)
