@@ -56,12 +56,13 @@ def test_the_example_among_the_candidates_comes_first_and_changes_nothing():
     assert ranking(vectors, vectors[:1]).tolist() == [0, *(1 + ranking(vectors[1:], vectors[:1]))]
 
 
-def test_an_unwanted_example_sinks_its_cluster_and_comes_last():
-    query, left, right = scattered(3)
+@pytest.mark.parametrize("unwanted", [0, 20])
+def test_an_unwanted_example_sinks_its_cluster_and_comes_last(unwanted):
+    query, left, right = np.eye(3, 256, dtype=np.float32)  # the query lies midway between the clusters
     vectors = np.vstack([around(query + left, 20, 0.7, 1), around(query + right, 20, 0.7, 2)])
-    for unwanted, others in ((0, range(20, 40)), (20, range(20))):
-        order = ranking(vectors, query[None], vectors[[unwanted]])
-        assert (set(order[:20]), order[-1]) == (set(others), unwanted)
+    order = ranking(vectors, query[None], vectors[[unwanted]])
+    assert np.all(order[:20] // 20 != unwanted // 20)
+    assert order[-1] == unwanted
 
 
 def test_two_different_examples_each_bring_their_own():
