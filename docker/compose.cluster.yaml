@@ -40,7 +40,7 @@ x-dask: &dask
 
 services:
   postgresql:
-    image: pgvector/pgvector:pg17
+    image: pgvector/pgvector:pg18
     restart: unless-stopped
     command: [postgres, -c, "shared_buffers=${SHARED_BUFFERS:-1GB}", -c, max_connections=200]
     shm_size: 1gb
@@ -48,7 +48,7 @@ services:
       POSTGRES_USER: lookalike
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Choose a password for the database}
     volumes:
-      - database:/var/lib/postgresql/data
+      - database:/var/lib/postgresql
     healthcheck:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, lookalike]
       interval: 2s

@@ -28,7 +28,6 @@ def engine_for(url: URL, wait_seconds: int, **pool: Any) -> Engine:
         raise InvalidRequest("In LOOKALIKE_DATABASE_URL, write each @ of the password as %40.")
     engine = create_engine(
         url.set(drivername="postgresql+psycopg", query=CONNECTION_DEFAULTS | dict(url.query)),
-        connect_args={"prepare_threshold": None},  # the best plan depends on a statement's values
         isolation_level="READ COMMITTED",
         pool_pre_ping=True,
         **pool,
