@@ -46,7 +46,7 @@ class Selection:
         return np.flatnonzero(np.unpackbits(self.bits, bitorder="little"))
 
     def holds(self, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
-        return (self.bits[rows >> 3] >> (rows & 7) & 1).astype(bool)
+        return np.asarray(self.bits[rows >> 3] >> (rows & 7) & 1, bool)
 
     def without(self, rows: NDArray[np.intp], contents: Contents) -> "Selection":
         """The rows are distinct, and all in this selection."""

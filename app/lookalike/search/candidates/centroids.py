@@ -48,8 +48,9 @@ class Centroids:
 
     def remoteness(self, vectors: Matrix) -> Matrix:
         """(vector, cell): rises with the distance between the two."""
-        products = vectors @ self.points.T
-        return np.subtract(self._half_lengths, products, out=products)
+        products: Matrix = vectors @ self.points.T
+        np.subtract(self._half_lengths, products, out=products)
+        return products
 
     def nearest(self, vectors: Matrix) -> NDArray[np.int64]:
         blocks = (vectors[start : start + BLOCK] for start in range(0, len(vectors), BLOCK))

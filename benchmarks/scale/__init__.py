@@ -1,0 +1,1 @@
+"""Search, indexing and the server from a thousand images to a million."""
