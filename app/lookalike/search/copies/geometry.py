@@ -15,6 +15,11 @@ class Pose(NamedTuple):
     stretch: float  # 0 where circles stay round
     skew: float  # 0 for a rotation with a stretch along the axes before it or after it
 
+    @property
+    def is_square(self) -> bool:
+        """Neither stretched nor tilted, as nearly as can be measured."""
+        return abs((self.degrees + 45) % 90 - 45) < 0.07 and self.stretch < 0.006
+
 
 def pose_of(matrix: Placement) -> Pose:
     """`matrix` is 2 x 2, from the candidate's pixels to the query's."""

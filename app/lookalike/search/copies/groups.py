@@ -14,6 +14,7 @@ from lookalike_indexer.features.fusion import FUSION
 BATCH = 512
 NEIGHBOURS = 8  # asked for at first; more only while they turn out to be copies
 RADIUS = 0.55  # between the fingerprints of copies
+FEATURELESS = 0.1  # the length of a flat picture's fingerprint; they would all be each other's neighbours
 MISSES = 4  # previews that differ before an image's other neighbours are given up
 
 
@@ -22,6 +23,7 @@ def find_groups(scope: Scope) -> list[list[int]]:
     grouping = Grouping(scope)
     for ids, fingerprints in batches(scope):
         fresh = np.array([image_id not in grouping.group_of for image_id in ids.tolist()])
+        fresh &= np.linalg.norm(fingerprints, axis=1) > FEATURELESS
         if fresh.any():
             grouping.take(ids[fresh], fingerprints[fresh])
     return sorted(sorted(group) for image_id, group in grouping.group_of.items() if group[0] == image_id)
@@ -92,7 +94,7 @@ class Grouping:
     def _join_if_same(self, ours: list[int], theirs: list[int]) -> bool:
         if not self._same(*sorted((ours[0], theirs[0]))):
             return False
-        self._merge(*sorted((ours, theirs), key=lambda group: -self._size(group[0])))
+        self._merge(*sorted((ours, theirs), key=lambda group: (-self._size(group[0]), group[0])))
         return True
 
     def _size(self, image_id: int) -> int:

@@ -69,7 +69,8 @@ def judged(canvas: Canvas, margins: Margins, preview: Matrix, start: Placement) 
         if not plausible or agreement < MIN_SHARE / 2:
             break
         # Whole over whole is no accident. Any other placement had the freedom to make one.
-        if agrees(tiles) and block_agrees(tiles, placement, margins.block) and (flush or exact(tiles, pose)):
+        convincing = flush or beyond_chance(tiles, pose, max(overlap))
+        if convincing and agrees(tiles) and block_agrees(tiles, placement, margins.block):
             return Match(placement, agreement * precision(tiles), True, overlap, pose.degrees)
     return Match(placement, agreement, False)
 
@@ -102,19 +103,23 @@ def agrees(tiles: Tiles) -> bool:
     return bool(clashes <= max(0.04 * len(tiles.smooth), (tiles.smooth & tiles.agreeing).sum() / 2))
 
 
-def exact(tiles: Tiles, pose: Pose) -> bool:
+def beyond_chance(tiles: Tiles, pose: Pose, overlap: float) -> bool:
+    share = tiles.share()
     # A few shapes on a plain ground can be stretched to fit other shapes.
-    if tiles.agreeing.mean() < 0.5 and (pose.stretch > MAX_STRETCH or tiles.share() < 0.8):
+    if tiles.agreeing.mean() < 0.5 and (pose.stretch > MAX_STRETCH or share < 0.8):
         return False
-    # A second shot of a scene agrees roughly in most places; an overlay leaves the rest exactly as it was.
-    tolerance = 0.005 + 0.03 * (max(0.0, tiles.share() - 0.7) / 0.3) ** 2
-    return 1 - precision(tiles) <= tolerance
+    # A crop lies square and wholly inside its original, as a second shot of the scene hardly ever does.
+    if pose.is_square and overlap > 0.975 and share > 0.72:
+        return True
+    # A second shot agrees roughly in most places; an overlay leaves the rest exactly as it was.
+    return bool(1 - precision(tiles) <= np.interp(share, (0.9, 0.95, 1), (0.007, 0.018, 0.06)))
 
 
 def precision(tiles: Tiles) -> float:
     """How exactly the agreeing tiles agree."""
     telling = tiles.agreeing & tiles.detailed
-    return float(np.median(tiles.correlation[telling if telling.sum() >= MIN_TILES else tiles.agreeing]))
+    correlations = tiles.correlation[telling if telling.sum() >= MIN_TILES else tiles.agreeing]
+    return float(np.median(correlations)) if correlations.size else 0.0
 
 
 def block_agrees(tiles: Tiles, placement: Placement, block: Box) -> bool:
