@@ -36,6 +36,7 @@ def _mixed(*rows: tuple[float, float, float]) -> Colouring:
 
 YELLOW = _mixed((1, 0, 0), (0.6, 0.45, 0), (0, 0, 0.85))
 PINK = _mixed((1, 0, 0), (0, 0.85, 0), (0.45, 0, 0.65))
+PETALS = (_as_it_is, YELLOW, PINK)
 
 
 class Photo(NamedTuple):
@@ -52,14 +53,14 @@ PHOTOS = {
     "cat": Photo("skimage", "data/chelsea.png", "Stefan van der Walt", "CC0"),
     "coffee": Photo("skimage", "data/coffee.png", "Rachel Michetti", "CC0"),
     "coins": Photo("skimage", "data/coins.png", "Brooklyn Museum", "no known restrictions"),
-    "flower": Photo("sklearn", "datasets/images/flower.jpg", "vultilion", "CC BY 2.0", (_as_it_is, YELLOW, PINK)),
+    "flower": Photo("sklearn", "datasets/images/flower.jpg", "vultilion", "CC BY 2.0", PETALS),
     "galaxies": Photo("skimage", "data/hubble_deep_field.jpg", "NASA", "public domain"),
     "grass": Photo("skimage", "data/grass.png", "linolafett", "CC0", (_tinted("03230a", "b4e66e"),)),
     "gravel": Photo("skimage", "data/gravel.png", "CC0Textures", "CC0", (_tinted("241a10", "fff0d4"),)),
     "rocket": Photo("skimage", "data/rocket.jpg", "SpaceX", "public domain"),
     "temple": Photo("sklearn", "datasets/images/china.jpg", "danielbuechele", "CC BY 2.0"),
     "tissue": Photo("skimage", "data/ihc.png", "CMMI", "no known restrictions"),
-}  # fmt: skip
+}
 
 # Something for `duplicates` and `copy` to find.
 COPIES: dict[str, Callable[[Pixels], bytes]] = {

@@ -18,6 +18,7 @@ function draw() {
   const current = views.find(({ view }) => view === state.view);
   if (!current) return go({ view: null }, { replace: true });
 
+  if ($(`${viewName()}-view`).hidden) scrollTo(0, 0);
   for (const main of document.querySelectorAll("main")) main.hidden = main.id !== `${viewName()}-view`;
   document.title = current.view ? `${current.title} · Lookalike` : "Lookalike";
   fill(
@@ -33,7 +34,11 @@ function draw() {
   );
 
   const names = new Set([...catalog.collections.map(({ name }) => name), collectionName()]);
-  options($("collection"), [...names].map((name) => [name, name]), collectionName());
+  options(
+    $("collection"),
+    [...names].map((name) => [name, name]),
+    collectionName(),
+  );
   $("collection").hidden = names.size < 2;
   $("sign-out").hidden = !catalog.session.key_required;
 }
@@ -49,5 +54,5 @@ $("collection").addEventListener("change", ({ target }) => {
 
 $("skip").addEventListener("click", (event) => {
   event.preventDefault();
-  document.querySelector("main:not([hidden]) :is(.tile a, .copy a, .card input)")?.focus();
+  document.querySelector("main:not([hidden]) :is(.tile a, .copy a, #upload-label)")?.focus();
 });

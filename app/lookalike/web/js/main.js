@@ -2,8 +2,10 @@
 
 import { emit } from "./core/events.js";
 import { askForKey, isLocked } from "./key.js";
-import "./search/results.js"; // first, so that its request is the first to leave
+import "./frame.js";
+import "./intake.js";
 import "./search/subject.js";
+import "./search/label.js";
 import "./search/examples.js";
 import "./search/words.js";
 import "./search/colors.js";
@@ -17,8 +19,7 @@ import "./manage/duplicates.js";
 import "./manage/uploads.js";
 import "./manage/folders.js";
 import "./manage/failures.js";
-import "./frame.js";
-import "./intake.js";
+import "./search/results.js"; // last: it scrolls back to its place once the rest has its height
 
 if (isLocked()) askForKey();
 else emit("navigate", { returning: false });

@@ -3,7 +3,7 @@
 import { emit } from "./events.js";
 
 export class ApiError extends Error {
-  constructor(message, { status = 0, code = "unreachable" } = {}) {
+  constructor(message, { status = 0, code }) {
     super(message);
     Object.assign(this, { status, code });
   }
@@ -33,12 +33,17 @@ export async function api({ method = "GET", headers = {}, body, file, ...place }
   const reply = await fetch(urlOf(place), init).catch((error) => {
     if (signal?.aborted) throw error;
     const orFile = file ? `, and that ${file.name} can be read and is within the upload limit` : "";
-    throw new ApiError(`The server did not answer. Check that Lookalike is still running${orFile}.`);
+    throw new ApiError(`The request got no reply. Check that Lookalike is still running${orFile}.`, {
+      code: "unreachable",
+    });
   });
   if (reply.ok) return reply.status === 204 ? null : reply.json();
 
   if (reply.status === 401) emit("locked");
   const problem = await reply.json().catch(() => ({})); // a proxy's refusal is not JSON
   const { status } = reply;
-  throw new ApiError(problem.detail ?? `The server answered with status ${status}.`, { status, code: problem.code });
+  throw new ApiError(problem.detail ?? `The server answered with status ${status}.`, {
+    status,
+    code: problem.code,
+  });
 }

@@ -16,7 +16,7 @@ export const canWrite = () => document.documentElement.dataset.role === "write";
 let readFor = null;
 let reading = null;
 
-export async function readCatalog() {
+async function readCatalog() {
   const name = (readFor = collectionName());
   reading?.abort();
   const { signal } = (reading = new AbortController());
@@ -27,7 +27,10 @@ export async function readCatalog() {
   ]);
   if (signal.aborted) return;
   // The view's own request fails in the same way and says why; the next step tries again.
-  if (listed.status === "rejected") return void (readFor = null);
+  if (listed.status === "rejected") {
+    readFor = null;
+    return;
+  }
 
   const { collections } = listed.value;
   Object.assign(catalog, {
@@ -37,7 +40,8 @@ export async function readCatalog() {
     methods: methods.value?.methods ?? [],
   });
   const filled = collections.find(({ images }) => images);
-  if (!state.collection && !catalog.collection?.images && filled) go({ collection: filled.name }, { replace: true });
+  if (!state.collection && !catalog.collection?.images && filled)
+    go({ collection: filled.name }, { replace: true });
   else emit("catalog");
 }
 

@@ -53,7 +53,11 @@ export function options(select, pairs, chosen) {
   select.value = chosen ?? "";
 }
 
-export const suggest = (datalist, values) => options(datalist, values.map((value) => [value, value]));
+export const suggest = (datalist, values) =>
+  options(
+    datalist,
+    values.map((value) => [value, value]),
+  );
 
 /** An empty or failed state: what happened, and what to do about it. */
 export const notice = (symbol, title, text, ...actions) =>
@@ -67,7 +71,8 @@ export const notice = (symbol, title, text, ...actions) =>
   );
 
 /** The server's messages put commands and options between backticks. */
-export const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
+export const withCode = (text) =>
+  text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
 
 /** A style that lays an element over a region, given in fractions of its parent. */
 export const placed = ({ x, y, width, height }) => ({

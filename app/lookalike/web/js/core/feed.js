@@ -2,6 +2,15 @@
 
 import { button, el, fill, notice } from "./dom.js";
 
+const TITLES = {
+  unreachable: "No answer from the server",
+  busy: "The server is busy",
+  unreadable_image: "That picture cannot be read",
+  limit_exceeded: "That is too large",
+  not_found: "Not found",
+  upload_lost: "Choose the picture again",
+};
+
 /** The pages of one question. `fetchPage(offset, signal)` gives `{items, next, reply}`. */
 export class Feed {
   items = [];
@@ -46,7 +55,10 @@ export class FeedView {
 
   redraw() {
     const { feed } = this;
-    fill(this.list, feed.items.map((item) => this.draw(item, feed)));
+    fill(
+      this.list,
+      feed.items.map((item) => this.draw(item, feed)),
+    );
     this.#drawn = feed;
     this.#settle();
     scrollTo(0, feed.scroll);
@@ -89,7 +101,10 @@ export class FeedView {
     if (!this.feed.reply) this.list.replaceChildren();
     const mayPass = !error.status || error.status >= 500;
     const retry = mayPass && button("Try again", () => this.more(), { class: "button primary" });
-    fill(this.foot, notice("alert", "That did not work", error.message, retry, this.failed(error)));
+    fill(
+      this.foot,
+      notice("alert", TITLES[error.code] ?? "That did not work", error.message, retry, this.failed(error)),
+    );
     this.onDrawn(this.feed);
   }
 }

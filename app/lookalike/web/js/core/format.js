@@ -12,9 +12,13 @@ export const fullPath = ({ folder, path }) => (folder ? `${folder}/${path}` : pa
 export function bytes(size) {
   const power = Math.min(Math.floor(Math.log2(Math.max(size, 1)) / 10), UNITS.length - 1);
   const value = size / 1024 ** power;
-  return `${value.toFixed(power && value < 10 ? 1 : 0)} ${UNITS[power]}`;
+  return `${value.toFixed(power && value < 10 ? 1 : 0)}\u00a0${UNITS[power]}`;
 }
 
 /** A camera's time has no zone, so it is shown as it was recorded. */
 export const moment = (text) =>
-  new Date(`${text}Z`).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short", timeZone: "UTC" });
+  new Date(`${text}Z`).toLocaleString(undefined, {
+    dateStyle: "medium",
+    timeStyle: "short",
+    timeZone: "UTC",
+  });

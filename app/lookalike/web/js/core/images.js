@@ -3,20 +3,14 @@
 import { api } from "./api.js";
 import { el, icon } from "./dom.js";
 import { on } from "./events.js";
+import { collectionName } from "./state.js";
 
 // The server keeps previews of these sizes. One is stretched a little before the next is worth fetching.
 const SIDES = [384, 768, 1280, 2048];
 const STRETCH = 1.3;
 
 const known = new Map();
-const keys = new Set();
-const folders = new Set();
-
-function remember(image) {
-  known.set(image.id, image);
-  for (const [key] of flattened(image.metadata)) keys.add(key);
-  if (image.path.includes("/")) folders.add(image.path.slice(0, image.path.lastIndexOf("/")));
-}
+const remember = (image) => known.set(image.id, image);
 
 on("shown", ({ images }) => images.forEach(remember));
 on("edited", remember);
@@ -27,8 +21,14 @@ export async function imageOf(id) {
   return known.get(id);
 }
 
-export const metadataKeys = () => [...keys].sort();
-export const subFolders = () => [...folders].sort();
+/** The API lists neither metadata keys nor sub-folders, so the page suggests those that it has met. */
+function met(valuesOf) {
+  const images = [...known.values()].filter(({ collection }) => collection === collectionName());
+  return [...new Set(images.flatMap(valuesOf))].filter(Boolean).sort();
+}
+
+export const metadataKeys = () => met(({ metadata }) => flattened(metadata).map(([key]) => key));
+export const subFolders = () => met(({ path }) => path.split("/").slice(0, -1).join("/"));
 
 /** [key, value] pairs. Nested keys join with dots, as filters name them. */
 export const flattened = (metadata, prefix = "") =>

@@ -7,7 +7,11 @@ const isId = (text) => /^\d{1,15}$/.test(text);
 
 const TEXT = { none: null, read: String, write: String };
 const ID = { none: null, read: (text) => (isId(text) ? Number(text) : null), write: String };
-const IDS = { none: [], read: (text) => [...new Set(text.split(",").filter(isId).map(Number))], write: String };
+const IDS = {
+  none: [],
+  read: (text) => [...new Set(text.split(",").filter(isId).map(Number))],
+  write: String,
+};
 
 const CROP = {
   none: null,
@@ -102,7 +106,8 @@ export function linked(anchor, changesNow) {
   return anchor;
 }
 
-export const link = (changes, attributes, ...children) => linked(el("a", attributes, children), () => changes);
+export const link = (changes, attributes, ...children) =>
+  linked(el("a", attributes, children), () => changes);
 
 history.scrollRestoration = "manual";
 addEventListener("popstate", () => {

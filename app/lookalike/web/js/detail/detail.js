@@ -7,6 +7,7 @@ import { imageOf, preview, previewUrl } from "../core/images.js";
 import { go, goBackTo, link, state } from "../core/state.js";
 import { isLocked } from "../key.js";
 import { byImage, mark, takesExamples } from "../search/actions.js";
+import { returnToTile } from "../search/grid-keys.js";
 import { drawFacts } from "./facts.js";
 import { drawPalette } from "./palette.js";
 import { why } from "./why.js";
@@ -40,10 +41,19 @@ async function open(id) {
 
 /** The small preview, which the browser has already, shows through until the large one comes. */
 function framed({ id, width, height, path }) {
-  const style = { "--ratio": width / height, "--width": `${width}px`, "background-image": `url(${previewUrl(id)})` };
+  const style = {
+    "--ratio": width / height,
+    "--width": `${width}px`,
+    "background-image": `url(${previewUrl(id)})`,
+  };
   const room = $("detail-picture").getBoundingClientRect();
   const side = Math.min(room.width / width, room.height / height) * Math.max(width, height);
-  return el("div", { class: "frame", style }, preview(id, side, { alt: path, loading: "eager" }), el("div", { id: "overlay" }));
+  return el(
+    "div",
+    { class: "frame", style },
+    preview(id, side, { alt: path, loading: "eager" }),
+    el("div", { id: "overlay" }),
+  );
 }
 
 /** The parts that depend on the list beneath, which may arrive later than the image. */
@@ -58,9 +68,23 @@ function drawMatch() {
   const marker = (side, text) => button(text, () => mark(side, image.id), { "data-key": side }, side);
   fill(
     $("detail-actions"),
-    link(byImage(image.id), { class: "button primary", "data-key": "search" }, icon("search"), "Search by this"),
-    el("a", { class: "button", href: image.file_url, target: "_blank", "data-key": "file" }, icon("open"), "Original"),
-    result && takesExamples(shown.reply.method) && [marker("like", "More like this"), marker("unlike", "Less like this")],
+    link(
+      byImage(image.id),
+      { class: "button primary", "data-key": "search" },
+      icon("search"),
+      "Search by this",
+    ),
+    el(
+      "a",
+      { class: "button", href: image.file_url, target: "_blank", "data-key": "file" },
+      icon("open"),
+      "Original",
+    ),
+    result &&
+      takesExamples(shown.reply.method) && [
+        marker("like", "More like this"),
+        marker("unlike", "Less like this"),
+      ],
   );
   const { account, overlay } = result ? why(result, at, shown.reply) : {};
   fill($("why"), account);
@@ -74,6 +98,7 @@ function step(by) {
 
 on("navigate", () => {
   if (state.image === null) {
+    if (opened !== null) returnToTile(opened);
     opened = image = null;
     dialog.close();
   } else if (state.image !== opened || !dialog.open) open(state.image);
@@ -91,7 +116,10 @@ dialog.addEventListener("keydown", (event) => {
   const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
   if (by && !event.altKey && !event.metaKey && !event.target.closest("form")) step(by);
 });
-$("detail-picture").addEventListener("click", ({ target, currentTarget }) => target === currentTarget && dialog.close());
+$("detail-picture").addEventListener(
+  "click",
+  ({ target, currentTarget }) => target === currentTarget && dialog.close(),
+);
 $("detail-close").addEventListener("click", () => dialog.close());
 $("previous").addEventListener("click", () => step(-1));
 $("next").addEventListener("click", () => step(1));

@@ -12,7 +12,13 @@ import { without } from "../search/actions.js";
 const section = $("facts");
 
 export const table = (rows) =>
-  el("dl", {}, rows.filter(([, value]) => value != null).map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
+  el(
+    "dl",
+    {},
+    rows
+      .filter(([, value]) => value != null)
+      .map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]),
+  );
 
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 
@@ -24,11 +30,15 @@ export function drawFacts(image) {
       "div",
       { class: "row apart" },
       el("h3", {}, "About"),
-      canWrite() && button("Edit label and metadata", () => drawEditor(image), { class: "textual", "data-key": "edit" }),
+      canWrite() &&
+        button("Edit label and metadata", () => drawEditor(image), { class: "textual", "data-key": "edit" }),
     ),
     table([
       ["Label", image.label],
-      ["Size", `${dimensions(image)} · ${bytes(image.size)} · ${image.media_type.split("/")[1].toUpperCase()}`],
+      [
+        "Size",
+        `${dimensions(image)} · ${bytes(image.size)} · ${image.media_type.split("/")[1].toUpperCase()}`,
+      ],
       ["Taken", image.taken_at && moment(image.taken_at)],
       ["Path", image.path],
       ["Folder", image.folder ?? "Uploaded"],
@@ -37,7 +47,11 @@ export function drawFacts(image) {
       ["State", image.state === "present" ? null : image.state],
     ]),
     metadata.length > 0 && [el("h3", {}, "Metadata"), table(metadata)],
-    canWrite() && button("Forget this image", () => drawForgetting(image), { class: "textual danger", "data-key": "forget" }),
+    canWrite() &&
+      button("Forget this image", () => drawForgetting(image), {
+        class: "textual danger",
+        "data-key": "forget",
+      }),
   );
 }
 
@@ -55,7 +69,10 @@ function drawForm(image, key, confirm, act, ...fields) {
     }
   }
   const cancel = button("Cancel", () => drawFacts(image), { "data-key": key });
-  fill(section, el("form", { class: "stack", onsubmit }, fields, problem, el("div", { class: "row" }, confirm, cancel)));
+  fill(
+    section,
+    el("form", { class: "stack", onsubmit }, fields, problem, el("div", { class: "row" }, confirm, cancel)),
+  );
   (section.querySelector("input") ?? cancel).focus();
 }
 

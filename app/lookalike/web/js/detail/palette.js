@@ -15,7 +15,10 @@ export async function drawPalette(image) {
   fill($("palette"), heading, strip);
   try {
     const { colors } = await api({ path: `/images/${image.id}/palette` }, signal);
-    const all = colors.map(({ hex, weight }) => ({ hex, weight: Math.ceil((100 * weight) / colors[0].weight) }));
+    const all = colors.map(({ hex, weight }) => ({
+      hex,
+      weight: Math.ceil((100 * weight) / colors[0].weight),
+    }));
     heading.append(button("Search by this palette", () => searchByColors(all), { class: "textual" }));
     fill(strip, colors.map(band));
   } catch (error) {

@@ -15,4 +15,9 @@ export function moveTo(collection) {
 }
 
 on("navigate", () => (box.value = collectionName()));
-on("catalog", () => suggest($("collection-names"), catalog.collections.map(({ name }) => name)));
+on("catalog", () =>
+  suggest(
+    $("collection-names"),
+    catalog.collections.map(({ name }) => name),
+  ),
+);

@@ -1,7 +1,7 @@
 // Groups of copies, side by side, the best first.
 
 import { api } from "../core/api.js";
-import { $, el, icon, notice } from "../core/dom.js";
+import { $, el, fill, icon, notice } from "../core/dom.js";
 import { emit, on } from "../core/events.js";
 import { Feed, FeedView } from "../core/feed.js";
 import { bytes, count, dimensions, fullPath, moment } from "../core/format.js";
@@ -46,7 +46,8 @@ const view = new FeedView({
   foot: $("groups-foot"),
   waiting: "Comparing the pictures. A large collection takes a while…",
   draw: group,
-  empty: () => notice("check", "No duplicates", "No picture in this collection is an exact or near copy of another."),
+  empty: () =>
+    notice("check", "No duplicates", "No picture in this collection is an exact or near copy of another."),
   onDrawn({ items, reply }) {
     $("duplicates-status").textContent = reply?.total
       ? `${count(reply.total, "group")}. Keeping only the best copies would save ${bytes(reply.reclaimable_bytes)}. ` +
@@ -69,7 +70,11 @@ on("navigate", () => {
   if (state.view !== "duplicates") {
     shownFor = null;
     view.leave();
-  } else if (shownFor !== collectionName()) load();
+  } else if (shownFor !== collectionName()) {
+    fill($("groups"));
+    fill($("duplicates-status"));
+    load();
+  }
 });
 on("more", () => view.more());
 on("forgotten", () => shownFor && load(scrollY));

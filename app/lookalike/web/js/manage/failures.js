@@ -17,7 +17,12 @@ export const failureList = (failures) =>
     "ul",
     { class: "failures" },
     failures.map((failure) =>
-      el("li", {}, el("b", { title: fullPath(failure) }, failure.path), el("span", { class: "quiet" }, failure.reason)),
+      el(
+        "li",
+        {},
+        el("b", { title: fullPath(failure) }, failure.path),
+        el("span", { class: "quiet" }, failure.reason),
+      ),
     ),
   );
 

@@ -37,7 +37,12 @@ async function call(request) {
 
 function start(folder) {
   const given = new FormData(form);
-  const body = { folder, collection: destination(), labels: given.get("labels") || null, with_methods: given.getAll("with") };
+  const body = {
+    folder,
+    collection: destination(),
+    labels: given.get("labels") || null,
+    with_methods: given.getAll("with"),
+  };
   call({ method: "POST", path: "/jobs", body });
 }
 
@@ -50,7 +55,13 @@ function newCard(job) {
     report: el("div", { class: "stack" }),
   };
   const folder = el("p", { class: "quiet" }, job.folder ?? "All known folders");
-  const head = el("div", { class: "row apart" }, el("div", {}, parts.title, folder), parts.cancel, parts.browse);
+  const head = el(
+    "div",
+    { class: "row apart" },
+    el("div", {}, parts.title, folder),
+    parts.cancel,
+    parts.browse,
+  );
   return { ...parts, root: el("div", { class: "job stack" }, head, parts.progress, parts.report) };
 }
 
@@ -64,7 +75,9 @@ function card(job) {
   if (job.total) Object.assign(progress, { max: job.total, value: job.done });
   else progress.removeAttribute("value");
 
-  const counts = COUNTS.filter((name) => job.report[name]).map((name) => `${number(job.report[name])} ${name}`);
+  const counts = COUNTS.filter((name) => job.report[name]).map(
+    (name) => `${number(job.report[name])} ${name}`,
+  );
   if (isActive(job) && job.total) counts.unshift(`${number(job.done)} of ${number(job.total)}`);
   const skipped = Object.entries(job.report.skipped).map(([kind, files]) => `${number(files)} ${kind}`);
   fill(
@@ -81,7 +94,8 @@ function card(job) {
 on("jobs", () => {
   const roots = jobs.map(card);
   const held = [...$("jobs").children];
-  if (roots.length !== held.length || roots.some((root, index) => root !== held[index])) fill($("jobs"), roots);
+  if (roots.length !== held.length || roots.some((root, index) => root !== held[index]))
+    fill($("jobs"), roots);
 });
 
 on("catalog", () => {
@@ -97,11 +111,20 @@ on("catalog", () => {
     el(
       "label",
       { class: "pill", title: summary },
-      el("input", { type: "checkbox", name: "with", value: name, checked: ticked.includes(name), "data-key": name }),
+      el("input", {
+        type: "checkbox",
+        name: "with",
+        value: name,
+        checked: ticked.includes(name),
+        "data-key": name,
+      }),
       name,
     );
   const more = catalog.methods.filter(({ enabled }) => !enabled);
-  fill($("more-methods"), more.length > 0 && [el("span", { class: "quiet" }, "Also index for"), more.map(choice)]);
+  fill(
+    $("more-methods"),
+    more.length > 0 && [el("span", { class: "quiet" }, "Also index for"), more.map(choice)],
+  );
 });
 
 form.addEventListener("submit", (event) => {

@@ -27,7 +27,9 @@ function publish(latest) {
   jobs = latest.filter((job) => isActive(job) || job === finished);
   const job = jobs.findLast(isActive);
   $("activity").hidden = !job;
-  if (job) $("activity").textContent = `Indexing ${job.total ? percent(job.done / job.total) : job.done ? number(job.done) : ""}`;
+  if (job)
+    $("activity").textContent =
+      `Indexing ${job.total ? percent(job.done / job.total) : job.done ? number(job.done) : ""}`;
   emit("jobs");
 }
 
@@ -43,7 +45,11 @@ export async function followJobs() {
   while (isIndexing()) {
     await pause(POLL_MS);
     try {
-      publish(await Promise.all(jobs.map((job) => (isActive(job) ? api({ path: `/jobs/${job.id}` }, signal) : job))));
+      publish(
+        await Promise.all(
+          jobs.map((job) => (isActive(job) ? api({ path: `/jobs/${job.id}` }, signal) : job)),
+        ),
+      );
     } catch (error) {
       if (signal.aborted) return;
       if (error.status && error.status < 500) return publish([]);

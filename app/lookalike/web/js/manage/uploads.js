@@ -32,7 +32,11 @@ async function send() {
     try {
       const image = await api({ method: "POST", path: "/images", body, file });
       const name = fileName(image);
-      const tile = link({ image: image.id }, { class: "example", "aria-label": `Details: ${name}`, title: name }, preview(image.id));
+      const tile = link(
+        { image: image.id },
+        { class: "example", "aria-label": `Details: ${name}`, title: name },
+        preview(image.id),
+      );
       batch.added.push({ image, tile });
     } catch (error) {
       batch.failures.push({ path: file.name, reason: error.message });
@@ -55,11 +59,20 @@ function draw() {
     el(
       "div",
       { class: "row apart" },
-      el("b", { role: sending ? null : "status" }, sending ? `Adding: ${number(done)} of ${number(total)}` : outcome),
+      el(
+        "b",
+        { role: sending ? null : "status" },
+        sending ? `Adding: ${number(done)} of ${number(total)}` : outcome,
+      ),
       waiting.length > 0 && stop,
     ),
     sending > 0 && el("progress", { max: total, value: done, "aria-label": "Pictures added" }),
-    added.length > 0 && el("div", { class: "row" }, added.slice(-SHOWN).map(({ tile }) => tile)),
+    added.length > 0 &&
+      el(
+        "div",
+        { class: "row" },
+        added.slice(-SHOWN).map(({ tile }) => tile),
+      ),
     failures.length > 0 && failureList(failures),
   );
 }

@@ -29,7 +29,8 @@ export const setColors = (colors, how) => go({ colors, text: null, method: null 
 
 /** `side` is "like" or "unlike". */
 export function mark(side, id) {
-  if (state[side].length >= MAX_EXAMPLES) return toast(`A search takes at most ${MAX_EXAMPLES} such examples.`);
+  if (state[side].length >= MAX_EXAMPLES)
+    return toast(`A search takes at most ${MAX_EXAMPLES} such examples.`);
   const rest = without(id);
   go({ ...rest, [side]: [...rest[side], id], image: null });
 }
@@ -39,7 +40,11 @@ export function without(id) {
   const others = (ids) => ids.filter((other) => other !== id);
   const like = others(state.like);
   const asksSomething = state.upload || like.length || state.colors.length || state.text;
-  return { like, unlike: asksSomething ? others(state.unlike) : [], crop: id === subjectId() ? null : state.crop };
+  return {
+    like,
+    unlike: asksSomething ? others(state.unlike) : [],
+    crop: id === subjectId() ? null : state.crop,
+  };
 }
 
 /** `copy` traces a single picture. */

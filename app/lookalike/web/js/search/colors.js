@@ -50,7 +50,12 @@ const anyColor = el(
   "label",
   { class: "swatch any", title: "Another colour" },
   icon("plus"),
-  el("input", { type: "color", value: "#4a63ee", "aria-label": "Another colour", onchange: ({ target }) => add(target.value) }),
+  el("input", {
+    type: "color",
+    value: "#4a63ee",
+    "aria-label": "Another colour",
+    onchange: ({ target }) => add(target.value),
+  }),
 );
 
 function showShares() {
@@ -63,7 +68,8 @@ function showShares() {
 }
 
 function row({ hex, weight }, index) {
-  const change = (changes) => setColors(state.colors.with(index, { hex, weight, ...changes }), { replace: true });
+  const change = (changes) =>
+    setColors(state.colors.with(index, { hex, weight, ...changes }), { replace: true });
   return el(
     "div",
     { class: "chosen-color", style: { "--color": hex } },

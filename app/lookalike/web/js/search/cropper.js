@@ -6,7 +6,12 @@ const SMALLEST = 0.04;
 const STEP = 0.02;
 const PAUSE_MS = 250;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-const CORNERS = [[0, 0], [1, 0], [0, 1], [1, 1]];
+const CORNERS = [
+  [0, 0],
+  [1, 0],
+  [0, 1],
+  [1, 1],
+];
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
@@ -89,11 +94,13 @@ export class Cropper {
     const before = this.#crop;
     const cropAt = this.#gesture(down.target, this.#pointAt(down));
     const dragging = new AbortController();
-    const listen = (name, listener) => this.frame.addEventListener(name, listener, { signal: dragging.signal });
+    const listen = (name, listener) =>
+      this.frame.addEventListener(name, listener, { signal: dragging.signal });
     const end = ({ type }) => {
       dragging.abort();
       const crop = this.#crop;
-      const isMeant = type === "pointerup" && crop !== before && Math.min(crop.width, crop.height) >= SMALLEST;
+      const isMeant =
+        type === "pointerup" && crop !== before && Math.min(crop.width, crop.height) >= SMALLEST;
       if (isMeant) this.commit(crop);
       else this.show(before);
     };

@@ -9,7 +9,16 @@ import { chosenLabels, setCondition, testsOn, toggleLabel } from "./filter.js";
 import { isSearch } from "./question.js";
 
 const OFFERED_LABELS = 30;
-const SIGNS = { eq: ":", in: ":", ne: " is not", not_in: " is not", gte: " ≥", lte: " ≤", gt: " >", lt: " <" };
+const SIGNS = {
+  eq: ":",
+  in: ":",
+  ne: " is not",
+  not_in: " is not",
+  gte: " ≥",
+  lte: " ≤",
+  gt: " >",
+  lt: " <",
+};
 
 function describe(field, test, value) {
   const name = field === "taken_at" ? "taken" : field.replace(/^metadata\./, "");
@@ -20,7 +29,11 @@ function describe(field, test, value) {
 
 function chips() {
   const conditions = Object.keys(state.filter).flatMap((field) =>
-    Object.entries(testsOn(field)).map(([test, value]) => ({ field, test, text: describe(field, test, value) })),
+    Object.entries(testsOn(field)).map(([test, value]) => ({
+      field,
+      test,
+      text: describe(field, test, value),
+    })),
   );
   return [
     conditions.map(({ field, test, text }, index) =>

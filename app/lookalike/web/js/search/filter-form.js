@@ -22,7 +22,9 @@ const unitOf = (control) => Number(control.dataset.unit ?? 1);
 function drawChoices() {
   if (panel.hidden) return;
   const chosen = chosenLabels();
-  const labels = Object.entries(catalog.collection?.labels ?? {}).filter(([label]) => !chosen.includes(label));
+  const labels = Object.entries(catalog.collection?.labels ?? {}).filter(
+    ([label]) => !chosen.includes(label),
+  );
   options(form.elements.label, [
     ["", chosen.length ? "Add another" : "Any"],
     ...labels.map(([label, images]) => [label, `${label} (${number(images)})`]),
@@ -59,7 +61,8 @@ form.addEventListener("change", ({ target }) => {
 });
 
 /** What was typed may have been stored as text, or as a number or a truth value. */
-const readings = (text) => (/^(true|false|-?(0|[1-9]\d*)(\.\d+)?)$/.test(text) ? [JSON.parse(text), text] : [text]);
+const readings = (text) =>
+  /^(true|false|-?(0|[1-9]\d*)(\.\d+)?)$/.test(text) ? [JSON.parse(text), text] : [text];
 
 metadata.test.addEventListener("change", () => (metadata.value.disabled = metadata.test.value === "exists"));
 

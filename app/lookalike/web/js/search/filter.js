@@ -11,15 +11,13 @@ export function testsOn(field) {
 }
 
 /** An undefined value takes the condition away. */
-export function filterWith(field, test, value) {
+export function setCondition(field, test, value, how) {
   const tests = { ...testsOn(field), [test]: value };
   if (value === undefined) delete tests[test];
   const filter = { ...state.filter, [field]: tests };
   if (!Object.keys(tests).length) delete filter[field];
-  return filter;
+  go({ filter }, how);
 }
-
-export const setCondition = (field, test, value, how) => go({ filter: filterWith(field, test, value) }, how);
 
 export const chosenLabels = () => [testsOn("label").in ?? []].flat();
 

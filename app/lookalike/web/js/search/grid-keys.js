@@ -38,6 +38,11 @@ grid.addEventListener("keydown", (event) => {
   else MOVES[key](tile)?.querySelector("a").focus();
 });
 
+/** The detail view may have stepped far from the tile that opened it. */
+export function returnToTile(id) {
+  requestAnimationFrame(() => grid.ariaBusy || grid.querySelector(`[data-id="${id}"] a`)?.focus());
+}
+
 let wasInGrid = false;
 
 /** New results replace the tile that had the keyboard's focus, which then goes to the first in sight. */

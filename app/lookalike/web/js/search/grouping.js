@@ -9,7 +9,11 @@ import { isSearch } from "./question.js";
 const select = $("group-by");
 
 on("navigate shown", () => {
-  const fields = new Set(["label", ...metadataKeys().map((key) => `metadata.${key}`), state.group_by ?? "label"]);
+  const fields = new Set([
+    "label",
+    ...metadataKeys().map((key) => `metadata.${key}`),
+    state.group_by ?? "label",
+  ]);
   const choices = [...fields].map((field) => [field, `One per ${field.replace(/^metadata\./, "")}`]);
   options(select, [["", "No grouping"], ...choices], state.group_by);
   select.hidden = !isSearch();

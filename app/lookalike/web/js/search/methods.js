@@ -18,7 +18,8 @@ function obstacle({ name, accepts }) {
 on("navigate catalog", () => {
   const enabled = catalog.methods.filter((method) => method.enabled);
   const able = enabled.filter((method) => !obstacle(method));
-  const current = able.find(({ name }) => name === (state.method ?? catalog.collection?.default_method)) ?? able[0];
+  const current =
+    able.find(({ name }) => name === (state.method ?? catalog.collection?.default_method)) ?? able[0];
   fill(
     $("methods"),
     enabled.map((method) =>

@@ -19,7 +19,8 @@ export const isSearch = () => hasPicture() || Boolean(state.colors.length || sta
 export const subjectId = () => (state.upload ? null : (state.like[0] ?? null));
 
 const isGiven = (value) => value != null && (typeof value !== "object" || Object.keys(value).length > 0);
-export const given = (options) => Object.fromEntries(Object.entries(options).filter(([, value]) => isGiven(value)));
+export const given = (options) =>
+  Object.fromEntries(Object.entries(options).filter(([, value]) => isGiven(value)));
 
 /** A search, or with nothing to search by, the listing. */
 export function currentRequest() {

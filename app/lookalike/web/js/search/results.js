@@ -14,7 +14,7 @@ import { tile } from "./tile.js";
 
 const PAGE = 48;
 const KEPT_FEEDS = 20;
-const LOST_UPLOAD = "A picture that you search by is stored nowhere, so a reload or a link loses it. Choose it again.";
+const LOST_UPLOAD = "A picture that you search by is stored nowhere, so a reload or a link loses it.";
 
 const kept = new Map(); // by request, so that Back returns to the same place in the list
 let asked = null;
@@ -26,7 +26,8 @@ const view = new FeedView({
   draw: (image, feed) => tile(image, feed.reply.method),
   empty,
   failed: (error) => [
-    error.code === "upload_lost" && button("Choose a picture", () => $("picker").click(), { class: "button primary" }),
+    error.code === "upload_lost" &&
+      button("Choose a picture", () => $("picker").click(), { class: "button primary" }),
     link(HOME, { class: "button" }, "Start over"),
   ],
   onDrawn(feed) {
@@ -53,15 +54,17 @@ function feedFor(request) {
 function title() {
   if (!isSearch()) return Object.keys(state.filter).length ? "Pictures" : "All pictures";
   if (state.text) return `“${state.text}”`;
-  if (state.colors.length) return "In these colours";
-  return state.method === "copy" ? "Where it came from" : "Lookalikes";
+  if (state.colors.length) return "By colour";
+  return state.method === "copy" ? "Copies" : "Lookalikes";
 }
 
 function status({ items, next, reply }) {
-  if (!reply.results) return reply.total ? `${count(reply.total, "picture")} · pick one to find its lookalikes` : "";
+  if (!reply.results)
+    return reply.total ? `${count(reply.total, "picture")} · pick one to find its lookalikes` : "";
   const copies = items.filter((image) => image.is_copy).length;
   return [
-    reply.method === "copy" && (copies ? `${copies} ${copies === 1 ? "copy" : "copies"} found` : "No copy found"),
+    reply.method === "copy" &&
+      (copies ? `${copies} ${copies === 1 ? "copy" : "copies"} found` : "No copy found"),
     next === null ? count(items.length, "result") : `The best ${number(items.length)}`,
     `${Math.max(1, Math.round(reply.took_ms))} ms`,
     reply.coverage != null && `${percent(reply.coverage)} of the collection is indexed for this method`,
@@ -104,7 +107,9 @@ on("more", () => view.more());
 on("edited", (edited) => {
   kept.clear();
   const shown = view.feed?.items.find(({ id }) => id === edited.id);
-  if (shown) Object.assign(shown, edited) && view.redraw();
+  if (!shown) return;
+  Object.assign(shown, edited);
+  view.redraw();
 });
 
 on("forgotten", ({ id }) => {

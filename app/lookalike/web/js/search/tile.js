@@ -23,7 +23,11 @@ export function tile(image, method) {
   return el(
     "li",
     { class: "tile", "data-id": image.id, style: { "--ratio": ratio } },
-    link(byImage(image.id), { "aria-label": `Search by ${name}`, draggable: "false" }, preview(image.id, side, { alt: name })),
+    link(
+      byImage(image.id),
+      { "aria-label": `Search by ${name}`, draggable: "false" },
+      preview(image.id, side, { alt: name }),
+    ),
     method &&
       el(
         "span",

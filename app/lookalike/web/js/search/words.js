@@ -10,7 +10,8 @@ const form = $("words");
 const box = form.elements.text;
 
 on("navigate catalog", () => {
-  form.hidden = !state.text && !catalog.methods.some(({ enabled, accepts }) => enabled && accepts.includes("text"));
+  form.hidden =
+    !state.text && !catalog.methods.some(({ enabled, accepts }) => enabled && accepts.includes("text"));
 });
 on("navigate", () => (box.value = state.text ?? ""));
 
