@@ -9,7 +9,6 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
 from lookalike.api import problems
@@ -55,7 +54,7 @@ def create_app(library: Library, key: str | None, *, watch: bool = False) -> Fas
     for routes in (search, images, collections, jobs, session):
         app.include_router(routes.router, prefix=API_PREFIX)
     app.include_router(operations.router)
-    app.mount("/static", StaticFiles(directory=operations.WEB), name="static")
+    app.mount("/static", operations.PageFiles(directory=operations.WEB), name="static")
     problems.install(app)
     _complete_openapi(app)
 

@@ -37,7 +37,7 @@ def serve(
 def demo(host: Host = "127.0.0.1", port: Port = 8000, data: Data = None) -> None:
     """Index sample pictures and serve them, apart from your own index."""
     from lookalike.api import server
-    from lookalike.demo import write_pictures
+    from lookalike.demo import add_credits, write_pictures
     from lookalike.keys import api_key, is_loopback
     from lookalike.library.store import DEMO_FOLDER
     from lookalike.settings import load_settings
@@ -56,6 +56,7 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000, data: Data = None) -> None
                 with_methods=["texture"],
                 on_progress=lambda progress: advance(progress.stage, progress.done, progress.total),
             )
+        add_credits(library)
         complain(summary(report))
         server.serve(library, listener, watch=False, announce=_announce)
 

@@ -34,6 +34,7 @@ class Images:
     def __init__(self, store: Store, pictures: Pictures) -> None:
         self._store = store
         self._pictures = pictures
+        self._last_total: tuple[object, int] = None, 0
 
     def list(self, **options: Any) -> ImagePage:
         """By rising id. The options are those of `Listing`."""
@@ -46,9 +47,13 @@ class Images:
             where.append(allowed.condition)
         with self._store.database.read() as db:
             page = images.page(db, collection.id, *where, limit=listing.limit, offset=listing.offset)
-            return ImagePage(
-                images=list(map(ImageInfo.of, page)), total=images.count(db, collection.id, *where)
-            )
+            # Counting reads every image, so the total is kept while the pages of one listing are turned.
+            asked = collection.epoch, collection.revision, listing.state, listing.external_id, allowed
+            counted, total = self._last_total
+            if counted != asked:
+                total = images.count(db, collection.id, *where)
+                self._last_total = asked, total
+        return ImagePage(images=list(map(ImageInfo.of, page)), total=total)
 
     def get(self, image_id: int, collection: str | None = None) -> ImageInfo:
         return ImageInfo.of(self._store.image(image_id, collection))

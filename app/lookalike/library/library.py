@@ -6,6 +6,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Self
 
+from threadpoolctl import threadpool_limits
+
 from lookalike.chores import Chores
 from lookalike.library.collections import Collections
 from lookalike.library.duplicates import DuplicateFinder
@@ -48,6 +50,8 @@ class Library:
         self._store = store = Store(self.settings)
         self._chores = Chores()
         self._background = ExitStack()
+        # Threads make products this small slower, and change their last bits from one process to the next.
+        self._background.enter_context(threadpool_limits(1, "blas"))
         pictures, coverage = Pictures(store), Coverage(store.database)
         fitter = Fitter(store.database, self._chores)
         sources = Sources(store.database, _finder(store, self._chores), fitter, pictures.previews_by_id)

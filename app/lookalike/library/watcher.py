@@ -42,16 +42,16 @@ class Watcher:
                 log.warning("Watching is paused: %s", error)
                 self._stop.wait(REVIEW_SECONDS)
 
-    def _follow(self, watched: dict[folders.Folder, str]) -> None:
+    def _follow(self, watched: list[tuple[folders.Folder, str]]) -> None:
         """Until the folders to watch are no longer these."""
-        for turn, changed in enumerate(self._changes([os.fsdecode(folder.path) for folder in watched])):
+        for turn, changed in enumerate(self._changes([os.fsdecode(folder.path) for folder, _ in watched])):
             # The first turn takes up whatever happened before the watch began.
             due = turn == 0 or time.monotonic() - self._rescanned >= self._store.settings.rescan_seconds
             if due:
                 self._rescanned = time.monotonic()
             stirred = {
                 name
-                for folder, name in watched.items()
+                for folder, name in watched
                 if due or any(self._matters(folder, path) for path in changed)
             }
             for name in stirred:
@@ -87,12 +87,9 @@ class Watcher:
         ours = relative_to(os.fsencode(self._store.folder), path) is not None
         return within is not None and not ours and WalkRules(folder.excludes).reaches(within)
 
-    def _watched(self) -> dict[folders.Folder, str]:
+    def _watched(self) -> list[tuple[folders.Folder, str]]:
         """The folders that can be seen now, each with its collection's name."""
         with self._store.database.read() as db:
-            known = {
-                folder: found.name
-                for found in collections.every(db)
-                for folder in folders.every(db, found.id)
-            }
-        return {folder: name for folder, name in known.items() if os.path.isdir(folder.path)}
+            names = {collection.id: collection.name for collection in collections.every(db)}
+            known = [folder for folder in folders.every(db) if folder.collection_id in names]
+        return [(folder, names[folder.collection_id]) for folder in known if os.path.isdir(folder.path)]

@@ -66,7 +66,8 @@ def parse(spec: Mapping[str, Any] | None) -> Filter | None:
                     f"A filter can hold {MAX_CONDITIONS} conditions and {MAX_VALUES} values."
                 )
             try:
-                conditions.append(_condition(_field(name), test, value))
+                negated = test in ("ne", "not_in", "exists") or value is None
+                conditions.append(_condition(_field(name, negated), test, value))
             except (ValueError, OverflowError) as error:
                 raise InvalidRequest(f"The filter on {name!r} cannot be used: {error}.") from error
     return Filter(repr(spec), and_(*conditions))
@@ -167,6 +168,7 @@ class _Folder:
 @dataclass(frozen=True)
 class _Metadata:
     key: str
+    negated: bool  # PostgreSQL copes badly with NOT IN, and SQLite with a plain EXISTS
 
     def is_set(self) -> Condition:
         return self._holds(true())
@@ -184,6 +186,9 @@ class _Metadata:
         return self._holds(compare(attributes.c.number, _number(value)))
 
     def _holds(self, condition: Condition) -> Condition:
+        if self.negated:  # the "" keeps SQLite on the image's own few rows
+            mine = attributes.c.image_id == images.c.id, attributes.c.key + "" == self.key
+            return exists().where(*mine, condition).correlate(images)
         return images.c.id.in_(select(attributes.c.image_id).where(attributes.c.key == self.key, condition))
 
 
@@ -246,10 +251,10 @@ FIELDS: dict[str, Field] = {
 }
 
 
-def _field(name: str) -> Field:
+def _field(name: str, negated: bool) -> Field:
     prefix, _, key = name.partition(".")
     if prefix == "metadata" and 0 < len(key) <= MAX_KEY:
-        return _Metadata(key)
+        return _Metadata(key, negated)
     if name not in FIELDS:
         raise ValueError(f"the fields are {', '.join(FIELDS)} and metadata.KEY")
     return FIELDS[name]

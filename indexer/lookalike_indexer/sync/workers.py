@@ -16,7 +16,8 @@ NICENESS = 10
 MAX_MODEL_COPIES = 4
 # A decoder that hangs is ended, and then counts as one that crashed.
 BATCH_SECONDS = 600
-THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
+MODEL_THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 class Workers(Protocol):
@@ -44,7 +45,7 @@ class LocalWorkers:
 
     def submit(self, sources: Sequence[Source], recipe: Recipe) -> Future[list[Outcome]]:
         if self._pool is None:
-            threads = dict.fromkeys(THREAD_SETTINGS, str(self._threads))
+            threads = ONE_THREAD | dict.fromkeys(MODEL_THREADS, str(self._threads))
             self._pool = loky.ProcessPoolExecutor(
                 self.count, initializer=_become_worker, initargs=(os.getpid(),), env=threads
             )
