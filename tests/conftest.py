@@ -48,6 +48,13 @@ def library(tmp_path, database_url, inline_workers):  # noqa: F811
 
 
 @pytest.fixture
+def another_library(library):
+    """The same index, as another process would see it."""
+    with Library(library.settings.data, database_url=library.settings.database_url) as opened:
+        yield opened
+
+
+@pytest.fixture
 def sqlite_library(tmp_path, inline_workers):
     with Library(tmp_path / "data") as opened:
         yield opened

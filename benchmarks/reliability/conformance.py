@@ -1,0 +1,47 @@
+"""Schemathesis against the server's own OpenAPI document."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.processes import run, server
+
+CHECKS = (
+    "not_a_server_error",
+    "status_code_conformance",
+    "content_type_conformance",
+    "response_headers_conformance",
+    "response_schema_conformance",
+)
+
+
+def conformance(folder: Path, work: Path, examples: int, phases: str = "examples,coverage,fuzzing") -> str:
+    """Deleting comes last, so that the other routes meet images that exist."""
+    run(work / "conformance", "index", folder)
+    cases = 0
+    with server(work / "conformance") as api:
+        for selection in ("--exclude-method", "--include-method"):
+            options = [
+                "--checks",
+                ",".join(CHECKS),
+                "--max-examples",
+                str(examples),
+                "--phases",
+                phases,
+                "--seed",
+                "1",
+            ]
+            command = [
+                sys.executable,
+                "-m",
+                "schemathesis.cli",
+                "run",
+                f"{api.base_url}/openapi.json",
+                *options,
+            ]
+            done = subprocess.run([*command, selection, "DELETE"], cwd=work, capture_output=True, text=True)
+            generated = re.search(r"(\d+) generated", done.stdout)
+            assert done.returncode == 0 and generated, done.stdout[-6000:] + done.stderr[-2000:]
+            cases += int(generated[1])
+    return f"{cases:,} generated requests: no 500 and no undocumented reply"

@@ -1,0 +1,60 @@
+"""Precision and recall: the arithmetic, the command, and the figures on the public sets."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from benchmarks.processes import run, run_json
+from lookalike import Library
+from lookalike.evaluation.retrieval import evaluate, every_image, score
+from lookalike_indexer.errors import NoLabels
+from tests.needs import dataset
+from tests.pictures import picture, write
+
+
+def test_the_measures_on_a_list_worked_out_by_hand():
+    scores = score([(np.array([True, False, True, False]), 4)])
+    assert scores.precision == {1: 1, 3: 0.6667, 10: 0.2, 20: 0.1, 100: 0.02}
+    assert (scores.recall, scores.mean_average_precision) == (0.5, round((1 + 2 / 3) / 4, 4))
+    assert scores.curve == [1, 1, 0.6667, 0.6667, 0.6667, 0, 0, 0, 0, 0]
+    assert score([(np.array([True]), 1), (np.array([], bool), 1)]).mean_average_precision == 0.5
+
+
+def test_the_command_scores_sweeps_plots_and_leaves_the_users_index_alone(tmp_path):
+    files = {
+        f"${label}^/{quality}.jpg": picture(label, quality=quality)
+        for label in range(3)
+        for quality in (70, 80, 90)
+    }
+    folder, data = write(tmp_path / "photos", files), tmp_path / "data"
+    found = run_json(data, "evaluate", folder, "--method", "two-phase", "--plot", tmp_path / "plot.png")
+    assert (found["overall"]["mean_average_precision"], found["overall"]["precision"]["10"]) == (1, 0.2)
+    recalls = [row["recall"] for row in found["thresholds"]]
+    assert len(found["classes"]) == 3 and recalls == sorted(recalls) and recalls[-1] == 1
+    assert Image.open(tmp_path / "plot.png").width > 1000
+    assert not data.exists()
+    assert ".png" in run(data, "evaluate", folder, "--plot", tmp_path / "plot.docx", status=1).stderr
+
+
+def test_a_folder_with_no_labels_is_told_so(sqlite_library, photos):
+    sqlite_library.index(photos / "a")
+    with pytest.raises(NoLabels, match="sub-folder"):
+        evaluate(sqlite_library)
+
+
+def test_wang(tmp_path):
+    folder = dataset("wang")
+    with Library(tmp_path) as library:
+        library.index(folder, labels="wang")
+        assert 0.52 <= evaluate(library, method="two-phase", threshold=None).overall.precision[20] <= 0.57
+        assert evaluate(library).overall.precision[20] >= 0.87
+        for image in every_image(library):
+            for method in ("two-phase", "fusion"):
+                assert library.ranked_ids(folder / image.path, method=method)[0] == image.id
+
+
+@pytest.mark.parametrize(("name", "cutoff", "floor"), [("flowers17", 20, 0.48), ("ukbench", 3, 0.91)])
+def test_the_default_method_on_other_sets(tmp_path, name, cutoff, floor):
+    with Library(tmp_path) as library:
+        library.index(dataset(name))
+        assert evaluate(library).overall.precision[cutoff] >= floor

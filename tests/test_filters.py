@@ -1,0 +1,138 @@
+"""Filters and grouping."""
+
+import pytest
+from PIL import Image
+
+from lookalike_indexer.errors import InvalidRequest
+from tests.pictures import picture, write
+
+
+def taken(when):
+    exif = Image.Exif()
+    exif.get_ifd(0x8769)[0x9003] = when
+    return exif
+
+
+@pytest.fixture
+def shop(library, tmp_path):
+    files = {
+        "a/1.jpg": picture(1, (120, 80), exif=taken("2020:05:01 10:00:00")),
+        "a/deep/2.jpg": picture(2, (80, 120), exif=taken("2020:05:02 23:30:00")),
+        "ab/3.png": picture(3, (300, 300), "PNG"),
+    }
+    library.index(write(tmp_path / "photos", files))
+    library.images.add(picture(4), external_id="four")
+    metadata = [
+        {"sku": "A", "price": 10, "in_stock": True, "tags": ["red", "sale"], "maker": {"city": "Oslo"}},
+        {"sku": "A", "price": 49.5, "in_stock": False, "tags": ["red"], "code": 2**60 + 1},
+        {"sku": "B", "price": "10", "in_stock": 1, "code": 2**60, "note": "x" * 5000},
+    ]
+    for image_id, values in enumerate(metadata, 1):
+        library.images.update(image_id, metadata=values)
+    return library
+
+
+def test_each_condition_keeps_the_right_images(shop, tmp_path):
+    cases = [
+        ({"label": "a"}, {1}),
+        ({"label": {"in": ["a", "deep"]}}, {1, 2}),
+        ({"label": ["ab", None]}, {3, 4}),
+        ({"label": {"ne": "a"}}, {2, 3, 4}),
+        ({"label": {"in": []}}, set()),
+        ({"label": {"exists": False}}, {4}),
+        ({"folder": "a"}, {1, 2}),
+        ({"folder": "a/deep/"}, {2}),
+        ({"folder": f"{tmp_path}/photos"}, {1, 2, 3}),
+        ({"folder": str(tmp_path)}, {1, 2, 3}),
+        ({"folder": f"{tmp_path}/photos/a"}, {1, 2}),
+        ({"folder": f"{tmp_path}/phot"}, set()),
+        ({"folder": {"not_in": ["a"]}}, {3, 4}),
+        ({"orientation": "portrait"}, {2}),
+        ({"orientation": ["square", "landscape"]}, {1, 3, 4}),
+        ({"width": {"gte": 100}, "height": {"lt": 100}}, {1}),
+        ({"megapixels": {"gt": 0.05}}, {3}),
+        ({"size": {"gt": 20_000}}, {3}),
+        ({"media_type": "image/png"}, {3}),
+        ({"external_id": "four"}, {4}),
+        ({"id": {"not_in": [1, 2]}}, {3, 4}),
+        ({"taken_at": "2020-05-02"}, {2}),
+        ({"taken_at": {"lte": "2020-05-02"}}, {1, 2}),
+        ({"taken_at": {"gt": "2020-05-01"}}, {2}),
+        ({"taken_at": {"lt": "2020-05-01T10:00:01Z"}}, {1}),
+        ({"taken_at": None}, {3, 4}),
+        ({"metadata.price": 10.0}, {1}),
+        ({"metadata.price": "10"}, {3}),
+        ({"metadata.price": {"gte": 10, "lt": 50}}, {1, 2}),
+        ({"metadata.in_stock": True}, {1}),
+        ({"metadata.in_stock": {"ne": True}}, {2, 3, 4}),
+        ({"metadata.tags": "sale"}, {1}),
+        ({"metadata.maker.city": "Oslo"}, {1}),
+        ({"metadata.sku": {"gt": "A"}}, {3}),
+        ({"metadata.code": 2**60}, {3}),
+        ({"metadata.note": "x" * 5000}, {3}),
+        ({"metadata.note": "x" * 4999}, set()),
+        ({"metadata.sku'; --": {"exists": True}}, set()),
+    ]
+    for condition, expected in cases:
+        assert set(shop.ranked_ids(picture(1), filter=condition)) == expected, condition
+        assert {image.id for image in shop.images.list(filter=condition).images} == expected, condition
+
+
+def test_a_remembered_filter_follows_edits(shop):
+    def in_stock():
+        return set(shop.ranked_ids(picture(1), filter={"metadata.in_stock": True}))
+
+    assert in_stock() == {1}
+    shop.images.update(1, metadata=None)
+    shop.images.update(2, metadata={"in_stock": True})
+    added = shop.images.add(picture(9), metadata={"in_stock": True})
+    shop.images.add(picture(10))
+    assert in_stock() == {2, added.id}
+
+
+def test_a_filter_applies_before_candidates_are_cut(library, tmp_path):
+    library.index(
+        write(
+            tmp_path / "photos",
+            {f"{'rare' if seed % 10 == 9 else 'common'}/{seed}.jpg": seed for seed in range(40)},
+        )
+    )
+    reply = library.search(picture(0), method="two-phase", candidates=4, filter={"label": "rare"})
+    assert [result.label for result in reply.results] == ["rare"] * 4
+
+
+def test_grouping_gives_the_best_of_each_other_group(shop):
+    order = shop.ranked_ids(like=[3])
+    best_of_a = next(image_id for image_id in order if image_id in (1, 2))
+    assert set(shop.ranked_ids(like=[3], group_by="metadata.sku")) == {best_of_a, 4}
+    for own in ({"like": [1]}, {"picture": shop.images.file(1)}):
+        assert {result.id for result in shop.search(**own, group_by="metadata.sku").results} == {3, 4}
+    whole = shop.search(picture(50), group_by="metadata.sku").results
+    pages = [shop.search(picture(50), group_by="metadata.sku", limit=1, offset=offset) for offset in range(3)]
+    assert [page.results[0] for page in pages] == whole and pages[-1].next_offset is None
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        {"colour": "red"},
+        {"metadata.": 1},
+        {"label": 3},
+        {"label": {}},
+        {"label": {"like": "a"}},
+        {"label": {"in": "a"}},
+        {"label": {"exists": "yes"}},
+        {"label": "a\x00"},
+        {"width": "wide"},
+        {"width": {"gt": None}},
+        {"orientation": "tall"},
+        {"taken_at": "01/02/2024"},
+        {"folder": {"gt": "a"}},
+        {"metadata.a": {"eq": {"b": 1}}},
+        {"metadata.a": {"gt": True}},
+        {"id": list(range(10_001))},
+    ],
+)
+def test_a_filter_that_cannot_be_meant_is_refused(sqlite_library, condition):
+    with pytest.raises(InvalidRequest, match="filter"):
+        sqlite_library.search(picture(1), filter=condition)
