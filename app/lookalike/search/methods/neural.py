@@ -30,9 +30,10 @@ class Scale:
         return np.append(vector, np.float32(-self.low)) / np.float32(self.high - self.low)
 
 
+# Chosen so that an unrelated picture scores about 0.2, and a match over 0.5.
 DINO_PICTURES = Scale(-0.25, 1)
-SIGLIP_PICTURES = Scale(0.3, 1)
-SIGLIP_WORDS = Scale(-0.08, 0.18)
+SIGLIP_PICTURES = Scale(0.4, 1)
+SIGLIP_WORDS = Scale(-0.06, 0.16)
 
 # Words lie far from every picture. A query this long ranks unit vectors as before, but chooses a large
 # collection's cells by the direction of their centres, where a short one would go by their length.
@@ -104,7 +105,7 @@ DINO = Method(
     descriptors=(neural.DINO,),
     scanned=(neural.DINO,),
     rank=_rank_dino,
-    near=0.5,
+    near=0.5,  # a cosine of 0.375, which 99% of WANG's pictures reach within their class
     optional=True,
     fit=Fit(neural.DINO, fit_adaptation),
 )
@@ -115,7 +116,7 @@ SIGLIP = Method(
     descriptors=(neural.SIGLIP,),
     scanned=(neural.SIGLIP,),
     rank=_rank_siglip,
-    near=0.6,
+    near=0.55,  # a cosine of 0.73, which 98% of WANG's pictures reach within their class
     optional=True,
     accepts=frozenset({"text"}),
     fit=Fit(neural.SIGLIP, fit_adaptation),

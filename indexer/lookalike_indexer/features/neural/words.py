@@ -31,7 +31,7 @@ class Words:
     def __call__(self, texts: Sequence[str]) -> Tensor:
         rows = [self._tokenizer.encode(text).ids for text in texts]
         if not all(self._tokenizer.decode(row).strip() for row in rows):
-            raise InvalidRequest("`text` has no word that the model knows. Describe the picture in English.")
+            raise InvalidRequest("`text` has no words. Describe the picture in English.")
         return self._model(torch.tensor(rows, device=self._model.device)).pooler_output
 
 
