@@ -10,6 +10,7 @@ import io
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -22,16 +23,24 @@ from lookalike.search.methods import METHODS
 TILE = 64
 Picture = Image.Image
 Labelled = tuple[str, Picture]
-Cut = Callable[[Picture, int, int], Picture]  # from the unindexed half, around a centre
 
 # Far enough from the half's edges for every edit.
 CENTRES = [(x, y) for y in (66, 190) for x in range(66, 447, 76)]
 
 
-def cut(half: Picture, x: int, y: int, zoom: float = 1, angle: float = 0, side: int = TILE) -> Picture:
-    reach = side / 2 / zoom
-    turned = half.rotate(angle, Image.Resampling.BILINEAR, center=(x, y))
-    return turned.resize((side, side), Image.Resampling.BICUBIC, (x - reach, y - reach, x + reach, y + reach))
+@dataclass(frozen=True)
+class Edit:
+    zoom: float = 1
+    angle: float = 0
+    side: int = TILE
+    then: Callable[[Picture], Picture] = lambda tile: tile
+
+    def cut(self, half: Picture, x: int, y: int) -> Picture:
+        """A tile around this centre."""
+        reach = self.side / 2 / self.zoom
+        turned = half.rotate(self.angle, Image.Resampling.BILINEAR, center=(x, y))
+        box = x - reach, y - reach, x + reach, y + reach
+        return self.then(turned.resize((self.side, self.side), Image.Resampling.BICUBIC, box))
 
 
 def lit(picture: Picture, *gains: float, gamma: float = 1) -> Picture:
@@ -49,25 +58,25 @@ def encoded(picture: Picture, kind: str = "BMP") -> bytes:
     return file.getvalue()
 
 
-EDITS: dict[str, Cut] = {
-    "as it is": cut,
-    "turned 30°": lambda *at: cut(*at, angle=30),
-    "turned 90°": lambda *at: cut(*at, angle=90),
-    "zoomed 0.7 times": lambda *at: cut(*at, zoom=0.7),
-    "zoomed 1.5 times": lambda *at: cut(*at, zoom=1.5),
-    "a fifth darker": lambda *at: lit(cut(*at), 0.8),
-    "a fifth brighter": lambda *at: lit(cut(*at), 1.2),
-    "zoomed 0.5 times": lambda *at: cut(*at, zoom=0.5),
-    "zoomed 2 times": lambda *at: cut(*at, zoom=2),
-    "half as bright": lambda *at: lit(cut(*at), 0.5),
-    "warm light (R x 1.1, B x 0.8)": lambda *at: lit(cut(*at), 1.1, 1, 0.8),
-    "gamma 1.3": lambda *at: lit(cut(*at), 1, gamma=1.3),
-    "blurred by 1 pixel": lambda *at: cut(*at).filter(ImageFilter.GaussianBlur(1)),
-    "JPEG quality 75": lambda *at: compressed(cut(*at)),
-    "turned 30°, black corners": lambda *at: cut(*at).rotate(30, Image.Resampling.BILINEAR),
-    "turned 50°, zoomed 1.25, darker, cooler": lambda *at: lit(cut(*at, 1.25, 50), 0.75, 0.8, 0.88),
-    "32 x 32": lambda *at: cut(*at, side=32),
-    "128 x 128": lambda *at: cut(*at, side=128),
+EDITS: dict[str, Edit] = {
+    "as it is": Edit(),
+    "turned 30°": Edit(angle=30),
+    "turned 90°": Edit(angle=90),
+    "zoomed 0.7 times": Edit(zoom=0.7),
+    "zoomed 1.5 times": Edit(zoom=1.5),
+    "a fifth darker": Edit(then=lambda tile: lit(tile, 0.8)),
+    "a fifth brighter": Edit(then=lambda tile: lit(tile, 1.2)),
+    "zoomed 0.5 times": Edit(zoom=0.5),
+    "zoomed 2 times": Edit(zoom=2),
+    "half as bright": Edit(then=lambda tile: lit(tile, 0.5)),
+    "warm light (R x 1.1, B x 0.8)": Edit(then=lambda tile: lit(tile, 1.1, 1, 0.8)),
+    "gamma 1.3": Edit(then=lambda tile: lit(tile, 1, gamma=1.3)),
+    "blurred by 1 pixel": Edit(then=lambda tile: tile.filter(ImageFilter.GaussianBlur(1))),
+    "JPEG quality 75": Edit(then=compressed),
+    "turned 30°, black corners": Edit(then=lambda tile: tile.rotate(30, Image.Resampling.BILINEAR)),
+    "turned 50°, zoomed 1.25, darker, cooler": Edit(1.25, 50, then=lambda tile: lit(tile, 0.75, 0.8, 0.88)),
+    "32 x 32": Edit(side=32),
+    "128 x 128": Edit(side=128),
 }
 
 
@@ -117,20 +126,20 @@ def rows(textures: dict[str, Picture], method: str) -> Iterator[list[str]]:
     tops = [(label, picture.crop((0, 0, 512, 256))) for label, picture in textures.items()]
     bottoms = [(label, picture.crop((0, 256, 512, 512))) for label, picture in textures.items()]
 
-    def queries(edit: Cut) -> list[Labelled]:
-        return [(label, edit(half, x, y)) for label, half in bottoms for x, y in CENTRES]
+    def queries(edit: Edit) -> list[Labelled]:
+        return [(label, edit.cut(half, x, y)) for label, half in bottoms for x, y in CENTRES]
 
     with indexed(((label, tile) for label, top in tops for tile in tiles(top)), method) as library:
         yield ["the top half's tiles", "the bottom half, whole", *outcome(library, method, bottoms)]
         for name, edit in EDITS.items():
             yield ["", f"a tile of it, {name}", *outcome(library, method, queries(edit))]
-        yield ["", "a texture never indexed", *outcome(library, method, queries(cut), strangers=True)]
+        yield ["", "a texture never indexed", *outcome(library, method, queries(Edit()), strangers=True)]
 
     with indexed(tops, method) as library:
         yield ["the top half, whole", "the bottom half, whole", *outcome(library, method, bottoms)]
         smaller = [(label, half.reduce(3)) for label, half in bottoms]
         yield ["", "the same at a third of the size", *outcome(library, method, smaller)]
-        yield ["", "a tile of it", *outcome(library, method, queries(cut))]
+        yield ["", "a tile of it", *outcome(library, method, queries(Edit()))]
         yield ["", "a texture never indexed, whole", *outcome(library, method, bottoms, strangers=True)]
 
 

@@ -66,6 +66,11 @@ def test_sub_folders_are_classes_and_the_confused_ones_are_named_as_plain_text(t
     assert "alone has one photo" in done.stderr and "loose.png" in done.stderr
 
 
+def test_a_large_folder_is_sampled(tmp_path):
+    folder = write(tmp_path, {"brick.png": data.brick(), "grass.png": data.grass()})
+    assert run_experiment(folder, max_tiles=10, splits=1).tiles == 10
+
+
 def test_a_photo_is_never_on_both_sides_of_a_split():
     photos = np.repeat(np.arange(13), 4)
     classes = np.array([0] * 10 + [1] * 2 + [2])[photos]

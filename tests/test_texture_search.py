@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 from skimage import data
 
-from benchmarks.texture import EDITS, cut, encoded, lit, tiles
+from benchmarks.texture import EDITS, Edit, encoded, lit, tiles
 from lookalike_indexer.features.descriptor import Sample
 from lookalike_indexer.features.texture.surface import descriptor, rings, shapes, tones
 
@@ -72,7 +72,7 @@ def test_any_picture_has_finite_views(shape):
 def test_a_swatch_is_named_when_turned_nearer_or_in_other_light(surfaces):
     for edit in ("turned 30°", "zoomed 0.7 times", "zoomed 1.5 times", "half as bright", "128 x 128"):
         for name in SURFACES:
-            swatch = encoded(EDITS[edit](unindexed(name), 200, 100))
+            swatch = encoded(EDITS[edit].cut(unindexed(name), 200, 100))
             assert surfaces.classify(swatch, method="texture").label == name, edit
     for name in SURFACES:
         assert surfaces.classify(encoded(lit(unindexed(name), 1.1, 1, 0.8)), method="texture").label == name
@@ -86,8 +86,8 @@ def test_a_stranger_gets_no_label(surfaces):
 
 def test_the_same_pattern_in_the_same_colour_comes_first(surfaces):
     for label, gains in {"red": (1, 0.5, 0.5), "blue": (0.5, 0.5, 1)}.items():
-        surfaces.images.add(encoded(lit(cut(unindexed("grass"), 100, 100), *gains)), label=label)
-    query = encoded(lit(cut(unindexed("grass"), 300, 100), 1, 0.5, 0.5))
+        surfaces.images.add(encoded(lit(Edit().cut(unindexed("grass"), 100, 100), *gains)), label=label)
+    query = encoded(lit(Edit().cut(unindexed("grass"), 300, 100), 1, 0.5, 0.5))
     results = surfaces.search(
         query, method="texture", filter={"label": {"in": ["red", "blue"]}}, explain=True
     ).results

@@ -12,7 +12,7 @@ from scripts.texture_network.chance import between
 
 
 def shoot(random: Generator, surface: Pixels, side: int) -> Pixels:
-    return np.asarray(expose(random, soften(random, frame(random, surface, side))), np.uint8)
+    return expose(random, soften(random, frame(random, surface, side)))
 
 
 def frame(random: Generator, surface: Pixels, side: int) -> NDArray[Any]:
@@ -43,7 +43,7 @@ def soften(random: Generator, pixels: NDArray[Any]) -> NDArray[Any]:
     return cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.4, 1.2)) if draw < 0.37 else pixels
 
 
-def expose(random: Generator, pixels: NDArray[Any]) -> NDArray[Any] | None:
+def expose(random: Generator, pixels: NDArray[Any]) -> Pixels:
     ramp = np.linspace(-0.06, 0.06, len(pixels))
     falloff = ramp * random.normal() + ramp[:, None] * random.normal()
     gain = np.exp(0.17 * random.normal() + 0.05 * random.normal(size=3) + falloff[..., None])
@@ -51,8 +51,8 @@ def expose(random: Generator, pixels: NDArray[Any]) -> NDArray[Any] | None:
     exposed = mean * (pixels / mean) ** np.exp(0.1 * random.normal()) * gain
     if random.random() < 0.15:
         exposed += random.normal(0, random.uniform(0, 3), exposed.shape)
-    pixels = np.rint(exposed).clip(0, 255).astype(np.uint8)
+    pixels = np.asarray(np.rint(exposed).clip(0, 255), np.uint8)
     if random.random() < 0.2:
         quality = [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(70, 96))]
-        return cv2.imdecode(cv2.imencode(".jpg", pixels, quality)[1], cv2.IMREAD_COLOR)
+        return np.asarray(cv2.imdecode(cv2.imencode(".jpg", pixels, quality)[1], cv2.IMREAD_COLOR))
     return pixels

@@ -22,6 +22,9 @@ def evaluate_textures(
     side: Annotated[
         int, typer.Option(min=16, max=2048, help="Larger pictures are first reduced to this longest side.")
     ] = 512,
+    max_tiles: Annotated[
+        int, typer.Option(min=1, help="Beyond this many, each photo gives a sample of its tiles.")
+    ] = 4000,
     splits: Annotated[int, typer.Option(min=1, max=100, help="How many times to split and classify.")] = 10,
     seed: Annotated[int, typer.Option(min=0, help="Chooses the splits.")] = 0,
     data: Annotated[Path | None, typer.Option(help="Not used: the experiment needs no index.")] = None,
@@ -31,7 +34,9 @@ def evaluate_textures(
     from lookalike.evaluation.textures import run_experiment
 
     with progress_bar() as advance:
-        report = run_experiment(folder, tile_side=tile, side=side, splits=splits, seed=seed, progress=advance)
+        report = run_experiment(
+            folder, tile_side=tile, side=side, max_tiles=max_tiles, splits=splits, seed=seed, progress=advance
+        )
     for skipped in report.skipped:
         complain(f"Skipped {skipped.path}: {skipped.reason}")
     for name in report.untested:

@@ -31,7 +31,7 @@ from lookalike.evaluation.textures_report import (
     Skipped,
     TextureReport,
 )
-from lookalike_indexer.arrays import Ids, Matrix
+from lookalike_indexer.arrays import Ids, Matrix, Pixels
 from lookalike_indexer.errors import InvalidRequest, LookalikeError
 from lookalike_indexer.imaging import WORKING_SIDE
 from lookalike_indexer.paths import as_text
@@ -56,7 +56,7 @@ class Trial:
 
     @property
     def correct(self) -> NDArray[np.float64]:
-        return 100 * np.array([np.mean(a == p) for a, p in zip(self.actual, self.predicted, strict=True)])
+        return np.array([100 * np.mean(a == p) for a, p in zip(self.actual, self.predicted, strict=True)])
 
     @property
     def rate(self) -> Rate:
@@ -74,13 +74,16 @@ def run_experiment(
     *,
     tile_side: int = 64,
     side: int = WORKING_SIDE,
+    max_tiles: int = 4000,
     splits: int = 10,
     seed: int = 0,
     progress: Progress = lambda *_: None,
 ) -> TextureReport:
     """All 48 cells for a folder of textures, or for a folder with a sub-folder of photos for each class."""
     photos, skipped = find_photos(folder)
-    described, failed = _describe(photos, tile_side, side, progress)
+    # The time grows with the square of the tiles. Two a photo leave one to train on and one to test.
+    each = max(2, max_tiles // max(len(photos), 1))
+    described, failed = _describe(photos, lambda photo: photo.tiles(tile_side, side, each), progress)
     skipped += failed
     names = sorted({photo.label for photo in described})
     if len(names) < 2:
@@ -153,11 +156,11 @@ def classify(features: Matrix, classes: Ids, tests: Sequence[Mask]) -> Trial:
 
 
 def _describe(
-    photos: Sequence[Photo], tile_side: int, side: int, progress: Progress
+    photos: Sequence[Photo], tiles_of: Callable[[Photo], Pixels], progress: Progress
 ) -> tuple[dict[Photo, dict[Key, Matrix]], list[Skipped]]:
     def attempt(photo: Photo) -> dict[Key, Matrix] | Skipped:
         try:
-            return describe_tiles(photo.tiles(tile_side, side))
+            return describe_tiles(tiles_of(photo))
         except (LookalikeError, OSError) as error:
             return Skipped(path=as_text(photo.path), reason=str(error))
 

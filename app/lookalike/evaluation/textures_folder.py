@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from lookalike.evaluation.textures_report import Skipped
 from lookalike_indexer.arrays import Pixels
 from lookalike_indexer.errors import FolderUnavailable, InvalidRequest
@@ -19,9 +21,11 @@ class Photo:
     path: bytes
     label: str
 
-    def tiles(self, tile_side: int, side: int) -> Pixels:
+    def tiles(self, tile_side: int, side: int, most: int) -> Pixels:
+        """Where there are more than `most`, a seeded sample of them."""
         data = Path(os.fsdecode(os.path.join(self.root, self.path))).read_bytes()
-        return cut_tiles(decode(data, side=side).pixels, tile_side)
+        tiles = cut_tiles(decode(data, side=side).pixels, tile_side)
+        return tiles[np.sort(np.random.default_rng(0).permutation(len(tiles))[:most])]
 
 
 def find_photos(folder: Path) -> tuple[list[Photo], list[Skipped]]:

@@ -77,7 +77,8 @@ def _starts(length: int) -> list[int]:
 @cache
 def _fade(length: int) -> Floats:
     centres = np.arange(length, dtype=np.float32) + 0.5
-    return np.square(np.sin(np.pi / 2 * np.minimum(np.minimum(centres, length - centres) / FADE, 1)))
+    inside = np.minimum(np.minimum(centres, length - centres) / FADE, 1)
+    return np.asarray(np.sin(np.pi / 2 * inside) ** 2)
 
 
 @cache

@@ -1,6 +1,6 @@
 """Planes that hardly depend on the light, and how their values are spread."""
 
-from typing import cast
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lookalike_indexer.arrays import Pixels, Vector
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
 
 # From logs of R, G and B: lightness, the ratio R/G, and the ratio of both to B.
 OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [0.5, 0.5, -1]], np.float32)
@@ -75,7 +75,7 @@ def blurred(plane: Floats, sigma: float) -> Floats:
 
 def unbounded(correlation: Floats) -> Floats:
     """Fisher's transform, held short of infinity: a correlation near 1 is a precise one."""
-    return np.arctanh(0.96 * correlation)
+    return cast(Floats, np.arctanh(0.96 * correlation))
 
 
 def _band_means(pixels: Pixels) -> Vector:
