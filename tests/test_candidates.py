@@ -331,6 +331,21 @@ def test_an_older_database_never_takes_later_cells(stock, opened, tmp_path, by_h
     assert stock.is_exact() and len(stock.files()) == 1
 
 
+def test_a_build_that_spans_a_restore_is_thrown_away(stock, tmp_path, held_build):
+    backup.back_up(stock.database, tmp_path / "backup")
+    truth, files = dict(stock.truth), stock.files()
+    for seed in range(2, 6):
+        stock.add(clustered(100, seed))
+    stock.nearest(QUERIES)
+    assert held_build.began.wait(30)
+    backup.restore(stock.database, tmp_path / "backup")
+    held_build.go()
+    stock.chores.finish()
+    stock.truth = truth
+    stock.add(QUERIES)
+    assert stock.recall(QUERIES, effort="exact") == 1 and stock.files() == files
+
+
 def test_deleting_a_collection_during_a_build_leaves_nothing(stock, held_build, caplog):
     stock.add(clustered(400, 2))
     stock.nearest(QUERIES)

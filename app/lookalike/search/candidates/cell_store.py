@@ -24,7 +24,7 @@ from lookalike.search.candidates.centroids import SAMPLES_A_CELL, Centroids, cel
 from lookalike_indexer.catalog import collections, fits, images, vectors
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.fits import FitRecord
-from lookalike_indexer.errors import StorageFull
+from lookalike_indexer.errors import NotFound, StorageFull
 from lookalike_indexer.features.descriptor import Descriptor
 
 # Up to this many images outside the cells, scanning them all is about as quick as looking in cells.
@@ -77,6 +77,7 @@ class CellStore:
     database: Database
     folder: Path  # for this collection and descriptor alone
     collection_id: int
+    epoch: str
     descriptor: Descriptor
     check: Callable[[], None]  # raises when a build should be given up
 
@@ -162,6 +163,8 @@ class CellStore:
             record = FitRecord(token, plan.revision, count, len(plan.centroids))
             fitted = {"centroids": plan.centroids.points, "revision": np.array(plan.fitted_at)}
             with self.database.write() as db:
+                if collections.current(db, self.collection_id).epoch != self.epoch:
+                    raise NotFound("The collection was restored from a backup meanwhile. Try again.")
                 if (current := fits.find(db, self.collection_id, self._name)) != replaced:
                     return current
                 fits.store(db, self.collection_id, self._name, record, fitted)

@@ -84,7 +84,7 @@ class VectorIndex:
             return
         began = time.monotonic()
         self._resting_until = began + REST_AFTER_FAILURE_SECONDS
-        with suppress(NotFound, Busy):  # the collection was deleted, or the library is closing
+        with suppress(NotFound, Busy):  # the collection is gone, or the library is closing
             snapshot = self._caught_up(self._fresh())
             with self._catching_up:
                 self._latest, self._superseded = self._caught_up(snapshot), False

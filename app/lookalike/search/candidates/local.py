@@ -60,7 +60,9 @@ class LocalFinder:
         if index := self._indexes.get(key):
             return index
         folder = self._folder / str(collection.id) / descriptor.name
-        store = CellStore(self._database, folder, collection.id, descriptor, self._check_still_open)
+        store = CellStore(
+            self._database, folder, collection.id, collection.epoch, descriptor, self._check_open
+        )
         with self._lock:
             self._release_the_dead()
             return self._indexes.setdefault(key, VectorIndex(store, self._chores))
@@ -71,6 +73,6 @@ class LocalFinder:
             epochs = {collection.epoch for collection in collections.every(db)}
         self._indexes = {key: index for key, index in self._indexes.items() if key[0] in epochs}
 
-    def _check_still_open(self) -> None:
+    def _check_open(self) -> None:
         if self._chores.stopping.is_set():
             raise Busy("Lookalike is closing. Try again once it has restarted.")
