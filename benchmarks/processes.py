@@ -14,6 +14,15 @@ from typing import Any, TypeVar
 import httpx2
 
 COMMAND = [sys.executable, "-m", "lookalike"]
+# Chromium then talks to nothing but the page's own server.
+QUIET_BROWSER = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 Found = TypeVar("Found")
 

@@ -3,6 +3,8 @@
 The commands import the library only when they run, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import os
 import sys
 
@@ -11,6 +13,9 @@ import typer
 from lookalike.cli import evaluating, indexing, maintaining, searching, serving, textures, transfer
 from lookalike.cli.output import complain
 from lookalike_indexer.errors import LookalikeError
+
+# Importing makes many lasting objects, and collecting at the usual pace takes a fifth of start-up.
+GC_THRESHOLD = 100_000
 
 app = typer.Typer(
     help="Reverse image search for your own pictures.",
@@ -45,6 +50,8 @@ app.add_typer(maintaining.folders, name="folders")
 def main() -> None:
     # Work is spread over requests and worker processes, so BLAS's own threads would only compete.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)  # so that exiting does not first collect every module's objects
     try:
         app()
     except (LookalikeError, OSError) as error:

@@ -1,0 +1,1 @@
+"""Every feature through every interface, each beside its floor from the same run."""

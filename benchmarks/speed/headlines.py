@@ -1,0 +1,107 @@
+"""Whole processes and whole round trips, over a bare Pillow decode of the same files."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import loky
+
+from benchmarks.common import DATA, bare_decode, pictures, seconds_each
+from benchmarks.processes import run, run_json, server
+from benchmarks.speed.inputs import write_camera_files
+from benchmarks.speed.timing import Connection, Request, median, ms, request, timed
+
+HEADER = ("What", "Time", "Floor", "Ratio", "Result")
+CAMERA_FILES = (200, 2000)
+CLIENTS = 8
+
+Row = tuple[str, str, str, str, str]
+
+
+def indexing(name: str, folder: Path, data: Path, draft: bool = False) -> Row:
+    """Core-seconds, so that a core left idle counts."""
+    files = sorted(folder.rglob("*.jpg"))
+    os.sync()
+    floor = seconds_each(partial(bare_decode, draft=draft), files[: 40 if draft else 1000])
+    shutil.rmtree(data, ignore_errors=True)
+    seconds = timed(lambda: run(data, "index", folder))
+    each = seconds * loky.cpu_count() / len(files)
+    indexed = f"{run_json(data, 'status')['images']:,} indexed"
+    return (
+        f"`index`, {len(files):,} {name}",
+        f"{seconds:.1f} s",
+        f"{ms(floor)} ms a file",
+        f"{each / floor:.2f}",
+        indexed,
+    )
+
+
+def rows(work: Path, crops: Path) -> Iterator[Row]:
+    wang, data = pictures("wang"), work / "wang"
+    run(data, "index", DATA / "wang", "--labels", "wang")  # this also compiles the kernels
+    yield indexing("WANG-sized crops", crops, work / "scratch")
+    for count in CAMERA_FILES:
+        yield indexing(
+            "camera JPEGs", write_camera_files(work / "camera", count), work / "scratch", draft=True
+        )
+    shutil.rmtree(work / "camera")
+    yield from _uploads(data, wang)
+    python = median(lambda _: os.spawnl(os.P_WAIT, sys.executable, sys.executable, "-c", ""), range(9))
+    for name, arguments in {
+        "--help": ["--help"],
+        "search": ["search", wang[0]],
+        "status": ["status"],
+    }.items():
+        seconds = median(lambda given: run(data, *given), [arguments] * 9, budget=4)
+        yield f"`lookalike {name}`", f"{seconds:.2f} s", f"{python:.2f} s to start Python", "", ""
+
+
+def _uploads(data: Path, wang: list[Path]) -> Iterator[Row]:
+    floor = seconds_each(bare_decode, wang)
+    with server(data) as api:
+        connection = Connection(api.base_url.host, api.base_url.port)
+        for method in ("fusion", "two-phase"):
+            asked = [
+                request("POST", "/search/upload", {"method": method}, image=path.read_bytes())
+                for path in wang
+            ]
+            first = timed(partial(connection.ask, asked[0]))
+            seconds = median(connection.ask, asked, budget=60)
+            result = f"P@20 {_precision(connection, wang, method):.3f}"
+            yield (
+                f"WANG upload, `{method}`",
+                f"{ms(seconds)} ms",
+                f"{ms(floor)} ms",
+                f"{seconds / floor:.1f}",
+                result,
+            )
+            yield "… the first after a start", f"{ms(first)} ms", "", "", ""
+
+        def ask_all(part: list[Request]) -> None:
+            own = Connection(api.base_url.host, api.base_url.port)
+            for sent in part:
+                own.ask(sent)
+
+        asked = [request("POST", "/search/upload", image=path.read_bytes()) for path in wang] * 2
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            one = len(asked) / timed(lambda: ask_all(asked))
+            many = len(asked) / timed(
+                lambda: list(pool.map(ask_all, [asked[n::CLIENTS] for n in range(CLIENTS)]))
+            )
+        yield f"{CLIENTS} clients", f"{many:.0f} a second", f"{one:.0f} with one", f"{many / one:.2f}", ""
+
+
+def _precision(connection: Connection, wang: list[Path], method: str) -> float:
+    """The upload finds itself first; the next twenty count."""
+    hits = 0
+    for path in wang:
+        sent = request("POST", "/search/upload", {"method": method, "limit": 21}, image=path.read_bytes())
+        own, *others = json.loads(connection.ask(sent))["results"]
+        assert own["path"] == path.name
+        hits += sum(other["label"] == own["label"] for other in others)
+    return hits / (20 * len(wang))
