@@ -62,7 +62,7 @@ def _by_words(question: Question, scope: Scope, text: str) -> Ranking:
         gauge += REPULSION * (gauge - SIGLIP_PICTURES.gauge(sources["unlike"][1]))
 
     weights, offset = gauge[:-1], gauge[-1]
-    target = REACH * unit(weights)
+    target = neural.SIGLIP.as_stored(REACH * unit(weights))  # PostgreSQL would round it unseen
     ids, distances = scope.nearest(neural.SIGLIP, target[None], DEPTH)[0]
     scores = _cosines(target, distances) * np.linalg.norm(weights) + offset
 

@@ -5,7 +5,7 @@ would spend importing those. Tokens are float32 tensors of shape (pictures, toke
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,20 +36,20 @@ class Checkpoint:
     def __init__(self, folder: Path, hardware: Hardware) -> None:
         self.folder, self.hardware = folder, hardware
         self.preprocessing = json.loads((folder / "preprocessor_config.json").read_bytes())
-        self._file = safe_open(folder / "model.safetensors", "pt")
+        self._read: Callable[[str], Tensor] = safe_open(folder / "model.safetensors", "pt").get_tensor
 
     def tensor(self, name: str) -> Tensor:
-        return self._file.get_tensor(name).to(self.hardware.device, copy=True)
+        return self._read(name).to(self.hardware.device, copy=True)
 
     def norm(self, name: str) -> Norm:
         return Norm(self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias"))
 
     def linear(self, *names: str, gelu: Gelu | None = None, scale: str | None = None) -> Linear:
         """Several layers of one input become one product. `scale` names a factor for each output."""
-        weight = torch.cat([self._file.get_tensor(f"{name}.weight").flatten(1) for name in names])
-        bias = torch.cat([self._file.get_tensor(f"{name}.bias") for name in names])
+        weight = torch.cat([self._read(f"{name}.weight").flatten(1) for name in names])
+        bias = torch.cat([self._read(f"{name}.bias") for name in names])
         if scale:
-            factors = self._file.get_tensor(scale)
+            factors = self._read(scale)
             weight, bias = weight * factors[:, None], bias * factors
         return Linear(weight, bias, self.hardware, gelu)
 
