@@ -65,9 +65,12 @@ def _index(data: Path, crops: Path) -> dict[str, Any]:
     main = psutil.Process(process.pid)
     seconds: dict[int, float] = {}
     peaks: dict[int, int] = {}
+    children = []
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
-            for each in (main, *main.children()):
+            if time.monotonic() % 1 < 0.2:  # listing them reads every process
+                children = main.children()
+            for each in (main, *children):
                 seconds[each.pid] = sum(each.cpu_times()[:2])
                 peaks[each.pid] = max(peaks.get(each.pid, 0), each.memory_info().rss)
         time.sleep(0.1)

@@ -136,10 +136,9 @@ class Cells:
         self.contents.index.search_preassigned_c(
             len(queries), at(queries), count, at(cells), at(unused), at(squares), at(rows), False, how
         )
-        return [
-            exhaustive.best(ids[row[row >= 0]], np.sqrt(square[row >= 0]), count)
-            for row, square in zip(rows, squares, strict=True)
-        ]
+        distances = np.sqrt(squares)
+        order = np.arange(len(queries))[:, None], np.lexsort((rows, distances))
+        return list(map(Neighbours, ids[rows[order]], distances[order]))
 
 
 def _vectors_to_scan(count: int, allowed: int, effort: Effort) -> int:

@@ -1,6 +1,6 @@
 """Exact nearest neighbours, by looking at every vector."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 from lookalike.search.method import Neighbours, by_distance
 from lookalike_indexer.arrays import Ids, Matrix, Vector
 
-MAX_PAIRS = 2**22  # distances held at once
+MAX_PAIRS = 2**21  # distances held at once
+MEASURED = 256  # differences held at once
+MIN_FOLD = 512
+FINITE = np.float32(1e38)
 ROUNDING = 1e-5
 
 NOTHING = Neighbours(np.empty(0, np.int64), np.empty(0, np.float32))
@@ -33,13 +36,19 @@ def scan(
         return [NOTHING] * len(queries)
     slack = ROUNDING * (lengths.max() + squared_lengths(queries).max())
     offsets = lengths if keep is None else np.where(keep, lengths, np.inf)
-    found = []
-    for query, rough in _rough_distances(vectors, offsets, queries):
-        # The quick form loses digits near zero, so it only chooses which rows are measured properly.
-        rows = np.flatnonzero(rough <= np.partition(rough, count - 1)[count - 1] + slack)
-        differences = vectors[rows]
-        differences -= query
-        found.append(best(ids[rows], np.sqrt(squared_lengths(differences)), count))
+    found: list[Neighbours] = []
+    step = max(1, MAX_PAIRS // len(vectors))
+    for start in range(0, len(queries), step):
+        block = queries[start : start + step]
+        # Squared distances less the query's own squared length. This quick form loses digits near
+        # zero, so it only chooses which pairs are measured properly.
+        rough = (np.float32(-2) * block) @ vectors.T
+        rough += offsets
+        askers, rows = np.divmod(np.flatnonzero(rough <= _bounds(rough, count) + slack), len(vectors))
+        distances = _distances(block, askers, vectors, rows)
+        firsts = np.searchsorted(askers, np.arange(len(block)))
+        chosen = np.lexsort((ids[rows], distances, askers))[firsts[:, None] + np.arange(count)]
+        found += map(Neighbours, ids[rows[chosen]], distances[chosen])
     return found
 
 
@@ -55,11 +64,22 @@ def merged(first: Sequence[Neighbours], second: Sequence[Neighbours], count: int
     ]
 
 
-def _rough_distances(vectors: Matrix, offsets: Vector, queries: Matrix) -> Iterator[tuple[Vector, Vector]]:
-    """Squared distances, less the query's own squared length."""
-    step = max(1, MAX_PAIRS // len(vectors))
-    for start in range(0, len(queries), step):
-        block = queries[start : start + step]
-        rough = (np.float32(-2) * block) @ vectors.T
-        rough += offsets
-        yield from zip(block, rough, strict=True)
+def _bounds(values: Matrix, count: int) -> Matrix:
+    """For each row, a finite value that its `count` smallest do not pass, and nearly all others do.
+
+    Rows are first folded to the minima of their columns, which is quicker than partitioning them whole.
+    """
+    if (folds := values.shape[1] // max(MIN_FOLD, 16 * count)) > 1:
+        width = values.shape[1] // folds
+        values = values[:, : folds * width].reshape(len(values), folds, width).min(axis=1)
+    return np.minimum(np.partition(values, count - 1)[:, count - 1, None], FINITE)
+
+
+def _distances(queries: Matrix, askers: NDArray[np.intp], vectors: Matrix, rows: NDArray[np.intp]) -> Vector:
+    squares = np.empty(len(rows), np.float32)
+    for start in range(0, len(rows), MEASURED):
+        part = slice(start, start + MEASURED)
+        differences = vectors[rows[part]]
+        differences -= queries if len(queries) == 1 else queries[askers[part]]
+        squares[part] = squared_lengths(differences)
+    return np.sqrt(squares)
