@@ -1,5 +1,6 @@
 """Pictures described on an existing Dask cluster. They travel as bytes, so no folder has to be shared."""
 
+import logging
 import pickle
 import time
 import warnings
@@ -51,7 +52,12 @@ class DaskWorkers:
     def reset(self) -> None:
         if self._client is not None:
             client, self._client = self._client, None
-            client.close()
+            log = logging.getLogger("distributed.client")
+            log.disabled = True  # parting from a lost scheduler prints tracebacks that bury our message
+            try:
+                client.close()
+            finally:
+                log.disabled = False
 
     def _connect(self) -> None:
         from distributed import Client
