@@ -56,6 +56,13 @@ def test_the_example_among_the_candidates_comes_first_and_changes_nothing():
     assert ranking(vectors, vectors[:1]).tolist() == [0, *(1 + ranking(vectors[1:], vectors[:1]))]
 
 
+def test_an_example_that_was_rounded_otherwise_is_still_known():
+    stored = around(scattered(1), 80, 1.5, 1).astype(np.float16)
+    rounded_up = np.nextafter(stored[:1], np.float16(1)).astype(np.float32)
+    vectors = stored.astype(np.float32)
+    assert ranking(vectors, rounded_up).tolist() == [0, *(1 + ranking(vectors[1:], rounded_up))]
+
+
 @pytest.mark.parametrize("unwanted", [0, 20])
 def test_an_unwanted_example_sinks_its_cluster_and_comes_last(unwanted):
     query, left, right = np.eye(3, 256, dtype=np.float32)  # the query lies midway between the clusters

@@ -6,22 +6,26 @@ little here, and are damped. What all of the collection shares is taken away.
 
 import numpy as np
 
-from lookalike.search.method import Fitted
+from lookalike.search.method import Fit, Fitted
 from lookalike_indexer.arrays import Matrix
+from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_indexer.features.normalise import unit
 
 FEWEST = 200  # in a smaller collection too few neighbours are true matches
-SAMPLE = 2500
+SAMPLE = 2500  # every pair of them is compared
 NEIGHBOURS = 2
 SIZE = 96
 EMPHASIS = 0.15  # on the directions along which the collection spreads most
 
 
-def fit_adaptation(vectors: Matrix, _clusters: int = 0) -> Fitted:
+def adaptation_of(descriptor: Descriptor) -> Fit:
+    return Fit(descriptor, fit_adaptation, sample=SAMPLE)
+
+
+def fit_adaptation(sample: Matrix, _clusters: int = 0) -> Fitted:
     """Empty for a small collection."""
-    if len(vectors) < FEWEST:
+    if len(sample) < FEWEST:
         return {}
-    sample = vectors[np.random.default_rng(0).permutation(len(vectors))[:SAMPLE]]
     centre = sample.mean(axis=0)
     centred = sample - centre
 

@@ -21,6 +21,7 @@ FALLOFF = 5.5  # a link's weight is exp(-FALLOFF * its squared length / the mean
 SHORTEST_LINK = 0.5  # of that mean; shorter links would trap the heat between near copies
 RIDGE = 0.3
 UNWANTED = -0.3  # the relevance of an `unlike` example, where a wanted one has 1
+ROUNDING = 0.002  # how far one picture's vector may move between processors
 COPY_RATIO = 0.5  # a copy is at most this far from the query, as a share of its last link's length
 
 
@@ -76,8 +77,9 @@ def _merit(candidates: Matrix, wanted: Matrix, unwanted: Matrix, adaptation: Fit
 
 def _equal_to_any(candidates: Matrix, examples: Matrix) -> NDArray[np.bool_]:
     equal = np.zeros(len(candidates), np.bool_)
-    rows, columns = np.nonzero(candidates[:, :1] == examples[:, 0])  # one value rules out nearly all
-    equal[rows[(candidates[rows] == examples[columns]).all(axis=1)]] = True
+    # One value rules out nearly all pairs.
+    rows, columns = np.nonzero(np.abs(candidates[:, :1] - examples[:, 0]) < ROUNDING)
+    equal[rows[np.linalg.norm(candidates[rows] - examples[columns], axis=1) < ROUNDING]] = True
     return equal
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from lookalike.search.adaptation import fit_adaptation
+from lookalike.search.adaptation import adaptation_of
 from lookalike.search.diffusion import diffused_nearest
-from lookalike.search.method import Fit, Method, Ranking, Scope
+from lookalike.search.method import Method, Ranking, Scope
 from lookalike.search.question import Question
 from lookalike_indexer.arrays import Vector
 from lookalike_indexer.features import fusion
@@ -49,5 +49,5 @@ FUSION = Method(
     scanned=(fusion.FUSION,),
     rank=_rank,
     near=0.45,
-    fit=Fit(fusion.FUSION, fit_adaptation),
+    fit=adaptation_of(fusion.FUSION),
 )
