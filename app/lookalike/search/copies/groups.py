@@ -36,7 +36,7 @@ def batches(scope: Scope) -> Iterator[tuple[Ids, Matrix]]:
 
 
 class Grouping:
-    """A group's first member is its largest. All others are checked against it, so likenesses never chain."""
+    """A group's first member is its largest. Newcomers are checked against it, so likenesses do not chain."""
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
@@ -62,10 +62,8 @@ class Grouping:
         """Join the image with its copies among these. True if most were, so that more may lie beyond."""
         others = within_radius(near)
         self._fetch_sketches([image_id, *others])
-        allowed = sketches_allow(
-            self._sketches[image_id], np.array([self._sketches[other] for other in others])
-        )
-        others = np.compress(allowed, others).tolist()
+        sketches = np.array([self._sketches[one] for one in (image_id, *others)])
+        others = np.compress(sketches_allow(sketches[0], sketches[1:]), others).tolist()
         twins = self._twins([image_id, *others])
         misses = 0
         for other in others:

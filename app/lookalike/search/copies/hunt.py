@@ -20,6 +20,7 @@ PER_GUESS = 4  # neighbours fetched for each guess
 SKETCHES = 64  # candidates fitted in each round
 MAX_COPIES = 200  # candidates fitted, where that many are nearly the query itself
 NEARLY_THE_SAME = 0.3  # the distance between fingerprints
+ROUNDING = 0.001  # vectors this close are one, described on two processors
 MISSES = 3  # previews that prove not to be copies before a round gives up
 KEYPOINT_TRIES = 5
 
@@ -85,9 +86,8 @@ class Hunt:
     def _verify(self, ids: Ids, sketches: NDArray[np.float32], placements: Placement) -> None:
         fits = [self.probe.fitted(*pair) for pair in zip(sketches, placements, strict=True)]
         misses = 0
-        for image_id, (placement, fit) in sorted(
-            zip(ids.tolist(), fits, strict=True), key=lambda row: -row[1][1]
-        ):
+        for index in np.argsort([-fit for _, fit in fits], kind="stable"):
+            image_id, (placement, fit) = int(ids[index]), fits[index]
             if fit >= PROMISING and misses < MISSES:
                 match = self._examine(image_id, placement, fit)
                 misses += match.is_copy is False
@@ -120,4 +120,4 @@ class Hunt:
 
 
 def equal_among(neighbours: Neighbours) -> set[int]:
-    return set(neighbours.ids[neighbours.distances == 0].tolist())
+    return set(neighbours.ids[neighbours.distances < ROUNDING].tolist())

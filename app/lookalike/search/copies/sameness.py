@@ -17,6 +17,7 @@ MAX_SHIFT = 4  # of the mean
 MIN_CORRELATION = 0.82  # of the fine detail
 MIN_SMOOTH_SPREAD = 20  # a picture without detail needs this much contrast to be told from a blank one
 MAX_LOCAL_ERROR = 1.9  # as a multiple of the local contrast
+MAX_LOCAL_TINT = 12
 MAX_OUTLIER = 5.5  # the worst place, as a multiple of the usual error
 
 
@@ -78,8 +79,7 @@ def same_colours(difference: NDArray[np.float32], luma_error: float) -> bool:
     """Over blocks as large as JPEG's. The more the lightness has suffered, the more the colour may."""
     blocks = [max(1, side // 16) for side in difference.shape[1::-1]]
     shifts = np.linalg.norm(cv2.resize(difference, blocks, interpolation=cv2.INTER_AREA), axis=-1)
-    allowance = min(luma_error, 3.5)
-    return bool(shifts.mean() <= 3.2 + 0.35 * allowance and shifts.max() <= 7.6 + 1.3 * allowance)
+    return bool(shifts.mean() <= min(3.2 + 0.35 * luma_error, 4.5) and shifts.max() <= MAX_LOCAL_TINT)
 
 
 def planes(pixels: Pixels, size: tuple[int, ...]) -> list[Matrix]:
