@@ -104,9 +104,14 @@ def test_on_a_phone_a_finger_crops_and_marks_and_nothing_overflows(open_page, si
 
     tile(page, results[1]["id"]).get_by_label("Less like this").tap()
     page.wait_for_url(f"**unlike={results[1]['id']}*")
-    for step in ("Filters", "Duplicates", "Add pictures"):
-        page.get_by_role("button" if step == "Filters" else "link", name=step, exact=True).tap()
-        page.wait_for_load_state("networkidle")
+    steps = (
+        ("button", "Filters", "#filters"),
+        ("link", "Duplicates", ".copy"),
+        ("link", "Add pictures", "#folder-form"),
+    )
+    for role, name, shown in steps:
+        page.get_by_role(role, name=name, exact=True).tap()
+        expect(page.locator(shown).first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 

@@ -76,6 +76,20 @@ def test_a_long_job_shows_its_progress_and_is_cancelled(page, site):
     assert site.call("GET", "/jobs", params={"collection": "many"})["jobs"][0]["state"] == "cancelled"
 
 
+def test_the_grid_fills_while_a_folder_is_indexed(page, site):
+    first = site.add(pictures.picture(0), "first.jpg", collection="growing")
+    folder = pictures.write(site.home / "inbox" / "growing", {"1.jpg": 1, "2.jpg": 2})
+    # The page's first replies are from before the job began, however quick the server is.
+    job = site.call("POST", "/jobs", json={"folder": str(folder), "collection": "growing"})
+    listing = {"images": [first], "total": 1}
+    page.route("**/api/v1/jobs?*", lambda route: route.fulfill(json={"jobs": [job]}), times=1)
+    page.route("**/api/v1/images?*", lambda route: route.fulfill(json=listing), times=1)
+    page.goto("/?collection=growing")
+    expect(page.locator(".tile")).to_have_count(3)
+    expect(page.locator("#results-status")).to_contain_text("3 pictures")
+    expect(page.locator("#activity")).to_be_hidden()
+
+
 def test_with_a_key_the_page_asks_for_it_and_its_pictures_load(open_page, tmp_path):
     def unlock(key):
         page.get_by_label("Key", exact=True).fill(key)

@@ -138,13 +138,15 @@ def test_every_control_has_a_name(page, site):
         "spinbutton",
         "ColorWell",
     }
-    for query in (
-        f"like={like}&unlike={other}&colors=ff0000",
-        f"image={other}",
-        "view=add",
-        "view=duplicates",
-    ):
-        page.goto(f"/?{query}", wait_until="networkidle")
+    views = {
+        f"like={like}&unlike={other}&colors=ff0000": "body:has(.tile) #methods input",
+        f"image={other}": ".strip button",
+        "view=add": "#more-methods input",
+        "view=duplicates": ".copy",
+    }
+    for query, last_drawn in views.items():
+        page.goto(f"/?{query}")
+        page.wait_for_selector(last_drawn)
         page.locator("#filters-toggle").dispatch_event("click")
         nodes = browser.send("Accessibility.getFullAXTree")["nodes"]
         controls = [node for node in nodes if not node["ignored"] and node["role"]["value"] in roles]

@@ -51,4 +51,4 @@ export function preview(id, side, { alt = "", loading = "lazy" } = {}) {
 }
 
 /** Width over height, held to what still makes a usable tile. */
-export const tileRatio = ({ width, height }) => Math.min(Math.max(width / height, 0.55), 2.6);
+export const tileRatio = ({ width, height }) => Math.min(Math.max(width / height, 0.55), 2.2);

@@ -6,12 +6,17 @@ import { state } from "../core/state.js";
 import { subjectUrl } from "../search/subject.js";
 import { table } from "./facts.js";
 
+// The keys of an `explain` that are drawn as bars.
 const ASPECTS = {
   color: "Colour",
   texture: "Texture",
   layout: "Layout",
   pattern: "Pattern",
   agreement: "Agreement",
+  cosine: "Cosine",
+  text: "The words",
+  like: "More like",
+  unlike: "Less like",
 };
 
 // The paper's crop drops the top and the left eighth. Its regions share the crop's top left corner.
@@ -21,10 +26,13 @@ const WHOLE = { x: 0, y: 0, width: 1, height: 1 };
 
 const note = (...text) => el("p", { class: "quiet" }, text);
 
-const bar = (name, share, text = percent(share), color = "var(--accent)") =>
+const bar = (name, share, text = percent(share), color = null) =>
   el(
     "div",
-    { class: "bar", style: { "--share": percent(Math.min(share, 1)), "--color": color } },
+    {
+      class: color ? "bar of-wanted" : "bar",
+      style: { "--share": percent(Math.min(Math.max(share, 0), 1)), "--color": color ?? "var(--accent)" },
+    },
     el("span", {}, name),
     el("i"),
     el("span", {}, text),
@@ -57,10 +65,7 @@ function colors({ explain }) {
   const row = ({ hex, wanted, found }) =>
     bar(hex, found / wanted, `${percent(found)} of ${percent(wanted)}`, hex);
   return {
-    account: [
-      explain.colors.map(row),
-      note("The share of the picture in each colour, of the share asked for."),
-    ],
+    account: [explain.colors.map(row), note("How much it has, of what was asked for.")],
   };
 }
 

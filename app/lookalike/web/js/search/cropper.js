@@ -57,6 +57,10 @@ export class Cropper {
   }
 
   around(picture) {
+    picture.addEventListener("load", () => {
+      if (picture.isConnected)
+        setStyle(this.frame, { "--ratio": picture.naturalWidth / picture.naturalHeight });
+    });
     this.frame.replaceChildren(picture, el("div", { class: "clip" }, this.shade), this.box);
     return this.frame;
   }

@@ -1,7 +1,7 @@
 // The grid: a search's results, or the collection itself while nothing is asked.
 
 import { api, ApiError } from "../core/api.js";
-import { canWrite } from "../core/catalog.js";
+import { canWrite, catalog } from "../core/catalog.js";
 import { $, button, notice } from "../core/dom.js";
 import { emit, on } from "../core/events.js";
 import { Feed, FeedView } from "../core/feed.js";
@@ -18,6 +18,9 @@ const LOST_UPLOAD = "A picture that you search by is stored nowhere, so a reload
 
 const kept = new Map(); // by request, so that Back returns to the same place in the list
 let asked = null;
+let hasGrown = false;
+
+const isFiltered = () => Object.keys(state.filter).length > 0;
 
 const view = new FeedView({
   list: $("grid"),
@@ -34,6 +37,7 @@ const view = new FeedView({
     $("results-status").textContent = feed.reply ? status(feed) : "";
     keepingPlace.restore();
     emit("shown", { images: feed.items, reply: feed.reply });
+    catchUp();
   },
 });
 
@@ -52,7 +56,7 @@ function feedFor(request) {
 }
 
 function title() {
-  if (!isSearch()) return Object.keys(state.filter).length ? "Pictures" : "All pictures";
+  if (!isSearch()) return isFiltered() ? "Pictures" : "All pictures";
   if (state.text) return `“${state.text}”`;
   if (state.colors.length) return "By colour";
   return state.method === "copy" ? "Copies" : "Lookalikes";
@@ -74,7 +78,7 @@ function status({ items, next, reply }) {
 }
 
 function empty() {
-  if (Object.keys(state.filter).length || (isSearch() && state.group_by)) {
+  if (isFiltered() || (isSearch() && state.group_by)) {
     const widen = button("Clear filters", () => go({ filter: {}, group_by: null }));
     return notice("filter", "No picture fits", "The filters or the grouping leave nothing.", widen);
   }
@@ -122,11 +126,24 @@ on("forgotten", ({ id }) => {
   view.redraw();
 });
 
-on("grown", () => {
-  kept.clear();
+/** The listing goes by id, so new pictures join its end. A ranking is left as the user sees it. */
+function catchUp() {
   const { feed } = view;
-  // The listing goes by id, so new pictures join its end. A ranking is left as the user sees it.
-  if (!feed?.reply || feed.next !== null || (feed.reply.results && feed.items.length)) return;
+  if (!hasGrown || !feed?.reply || feed.next !== null || (feed.reply.results && feed.items.length)) return;
+  hasGrown = false;
   feed.next = feed.items.length;
   view.more();
+}
+
+on("grown", () => {
+  kept.clear();
+  hasGrown = true;
+  catchUp();
+});
+
+on("catalog", () => {
+  const { feed } = view;
+  if (!feed?.reply?.images || isFiltered() || !catalog.collection) return;
+  feed.reply.total = catalog.collection.images;
+  $("results-status").textContent = status(feed);
 });

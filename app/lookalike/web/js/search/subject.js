@@ -1,6 +1,6 @@
 // The picture that is searched by, and its crop.
 
-import { $, button, el, fill, icon, roundButton } from "../core/dom.js";
+import { $, button, el, fill, icon } from "../core/dom.js";
 import { on } from "../core/events.js";
 import { fileName } from "../core/format.js";
 import { imageOf, previewUrl } from "../core/images.js";
@@ -49,6 +49,10 @@ function stage(subject) {
     imageOf(subject).then((image) => subject === drawn && fill($("subject-name"), fileName(image)), onerror);
 }
 
+/** Its text shows only where there is room. */
+const terse = (symbol, text, onclick) =>
+  button(text, onclick, { class: "button terse", title: text, "data-key": text }, symbol);
+
 function drawActions() {
   const toggleCrop = () => {
     go({ crop: state.crop ? null : FIRST_CROP });
@@ -64,11 +68,8 @@ function drawActions() {
       { "data-key": "change", title: "Choose another picture" },
       "picture",
     ),
-    subjectId() !== null &&
-      roundButton("info", "Details of the picture searched by", () => go({ image: subjectId() }), {
-        "data-key": "info",
-      }),
-    roundButton("close", "Clear the search", () => go(NOTHING_ASKED)),
+    subjectId() !== null && terse("info", "Details", () => go({ image: subjectId() })),
+    terse("close", "Clear", () => go(NOTHING_ASKED)),
   );
 }
 
