@@ -4,18 +4,10 @@ import shutil
 
 import pytest
 
-from benchmarks.processes import run, server
+from benchmarks.processes import QUIET_BROWSER, run, server
 from tests.browser.pages import MARKED_UP_NAME, MARKUP, expect, write_photos
 from tests.needs import need
 
-NO_NETWORKING = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 PATIENCE_MS = 60_000  # a fresh install compiles its kernels during the first searches
 
 
@@ -28,7 +20,7 @@ def browser():
 
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=NO_NETWORKING)
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET_BROWSER)
 
 
 class Site:
