@@ -89,6 +89,7 @@ def test_the_cookie_stands_for_the_key_on_this_origin_only(client_with):
     cookie = client.post("/api/v1/session", headers=KEY).headers["set-cookie"]
     assert "HttpOnly" in cookie and "SameSite=strict" in cookie and "secret" not in cookie
     assert client.get("/api/v1/images/1/thumbnail").status_code == 200
+    assert client.get("/api/v1/images", auth=("a proxy", "its own")).status_code == 200
     assert client.delete("/api/v1/images/1", headers={"Origin": "http://localhost:3000"}).status_code == 403
     client.delete("/api/v1/session")
     assert client.get("/api/v1/images/1/thumbnail").status_code == 401

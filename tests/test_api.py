@@ -73,6 +73,11 @@ def test_an_images_life(api):
         == image["id"]
     )
 
+    assert "'shop'" in api.post("/search", json={"like": [image["id"]]}).json()["detail"]
+    nulls = dict.fromkeys(["unlike", "limit", "explain", "filter", "image_base64"])
+    assert api.post("/search", json={"like": [image["id"]], "collection": "shop", **nulls}).status_code == 200
+    assert api.post("/search/upload?collection=shop", files={"image": picture(1)}).json()["results"] != []
+
     original = api.get(f"{url}/file")
     assert original.content == picture(1, (900, 600), "PNG")
     assert (original.headers["content-type"], original.headers["x-content-type-options"]) == (
@@ -90,7 +95,7 @@ def test_an_images_life(api):
         == 200
     )
 
-    edited = api.patch(url, json={"label": None}).json()
+    edited = api.patch(url, json={"label": None, "collection": "shop"}).json()
     assert (edited["label"], edited["metadata"]) == (None, {"price": 5})
     replaced = api.post("/images", files={"image": picture(2)}, data=form)
     assert (replaced.status_code, replaced.json()["id"]) == (200, image["id"])
@@ -138,7 +143,7 @@ def test_a_job_indexes_a_folder_and_lists_its_failures(api, library, photos):
     assert job["report"]["failures"] == api.get("/failures").json()["failures"] != []
     assert api.post("/search/upload", files={"image": picture(21)}).json()["results"][0]["path"] == "c/1.jpg"
     photos.rename(photos.with_name("gone"))
-    job = finished(api, api.post("/jobs", json={}).json())
+    job = finished(api, api.post("/jobs").json())
     assert job["state"] == "failed" and "cannot be read" in job["error"]
 
 
@@ -286,6 +291,23 @@ def test_bad_input_gets_a_problem_document(api):
         ("GET", "/images?sort=name", {}, 422, "invalid_request", "sort"),
         ("POST", "/classify", {"files": IMAGE}, 409, "no_labels", "label"),
         ("POST", "/compare", {"files": {"first": picture(1)}}, 422, "invalid_request", "second_id"),
+        (
+            "POST",
+            "/images",
+            {"files": [("image", picture(2)), ("image", picture(3))]},
+            422,
+            "invalid_request",
+            "once",
+        ),
+        ("GET", "/images/1/similar?unlike=[2]&unlike=[3]", {}, 422, "invalid_request", "once"),
+        (
+            "POST",
+            "/images?collection=a",
+            {"files": IMAGE, "data": {"collection": "default"}},
+            422,
+            "invalid_request",
+            "collections",
+        ),
         ("GET", "/nowhere", {}, 404, "not_found", "/docs"),
         ("PUT", "/images/1", {}, 405, "method_not_allowed", "/docs"),
     ]

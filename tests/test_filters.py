@@ -33,6 +33,7 @@ def shop(library, tmp_path):
 
 
 def test_each_condition_keeps_the_right_images(shop, tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "photos")
     cases = [
         ({"label": "a"}, {1}),
         ({"label": {"in": ["a", "deep"]}}, {1, 2}),
@@ -43,6 +44,8 @@ def test_each_condition_keeps_the_right_images(shop, tmp_path):
         ({"folder": "a"}, {1, 2}),
         ({"folder": "a/deep/"}, {2}),
         ({"folder": f"{tmp_path}/photos"}, {1, 2, 3}),
+        ({"folder": f"{tmp_path}/link/a/"}, {1, 2}),
+        ({"folder": "./a"}, {1, 2}),
         ({"folder": str(tmp_path)}, {1, 2, 3}),
         ({"folder": f"{tmp_path}/photos/a"}, {1, 2}),
         ({"folder": f"{tmp_path}/phot"}, set()),
@@ -128,6 +131,8 @@ def test_grouping_gives_the_best_of_each_other_group(shop):
         {"orientation": "tall"},
         {"taken_at": "01/02/2024"},
         {"folder": {"gt": "a"}},
+        {"folder": "/a" * 5000},
+        {"metadata.a": (1, 2)},
         {"metadata.a": {"eq": {"b": 1}}},
         {"metadata.a": {"gt": True}},
         {"id": list(range(10_001))},

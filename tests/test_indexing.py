@@ -8,7 +8,14 @@ import pytest
 
 from lookalike.search import methods
 from lookalike.search.method import Ranking
-from lookalike_indexer.errors import FileUnavailable, FolderUnavailable, InvalidRequest, NotFound
+from lookalike_indexer.errors import (
+    Conflict,
+    FileUnavailable,
+    FolderUnavailable,
+    Forbidden,
+    InvalidRequest,
+    NotFound,
+)
 from tests.pictures import picture, write
 
 COUNTS = ("added", "updated", "moved", "removed", "unchanged", "failed", "forgotten", "described")
@@ -119,7 +126,8 @@ def test_a_whole_folder_can_move(library, photos, tmp_path, repoint):
         library.folders.move(photos, moved)
     assert counts(library.index(moved)) == {"unchanged" if repoint else "moved": 12}
     assert ids(library) == before
-    assert [folder.path for folder in library.status().folders] == [str(moved)]
+    assert library.index().folder_errors == []
+    assert {folder.path: folder.images for folder in library.status().folders}[str(moved)] == 12
     assert library.images.file(before["a/0.jpg"]) == picture(0)
 
 
@@ -320,3 +328,95 @@ def test_a_file_swapped_after_indexing_is_never_served(library, photos, tmp_path
     for read in (library.images.file, library.images.thumbnail):
         with pytest.raises(FileUnavailable, match="changed"):
             read(ids(library)["a/0.jpg"])
+
+
+@pytest.mark.parametrize("forget_first", [False, True])
+def test_a_move_goes_to_the_image_that_left_last_not_to_a_dead_twin(library, tmp_path, forget_first):
+    folder = write(tmp_path / "photos", {"backup/x.jpg": 1, "keep/x.jpg": 1})
+    os.utime(folder / "keep/x.jpg", ns=(0, (folder / "backup/x.jpg").stat().st_mtime_ns))
+    library.index(folder)
+    if forget_first:
+        library.images.forget(1)
+    (folder / "backup/x.jpg").unlink()
+    library.index()
+    (folder / "keep").rename(folder / "kept")
+    library.index()
+    assert ids(library) == {"kept/x.jpg": 2}
+
+
+def test_an_edit_goes_to_the_image_that_was_last_at_the_path(library, tmp_path):
+    folder = write(tmp_path / "photos", {"a.jpg": 1, "b.jpg": 2})
+    library.index(folder)
+    (folder / "a.jpg").replace(folder / "b.jpg")
+    library.index()
+    library.index(write(folder, {"b.jpg": 3}))
+    assert ids(library) == {"b.jpg": 1}
+
+
+def test_a_purge_spares_an_edited_file_that_is_not_yet_described(library, photos):
+    def stop_at_describing(progress):
+        if progress.stage == "describing":
+            raise KeyboardInterrupt
+
+    library.index(photos)
+    library.images.update(1, label="mine")
+    (photos / "c/0.jpg").unlink()
+    with pytest.raises(KeyboardInterrupt):
+        library.index(write(photos, {"a/0.jpg": 80}), on_progress=stop_at_describing)
+    assert library.collections.purge() == 1
+    library.index()
+    assert by_path(library)["a/0.jpg"].label == "mine"
+
+
+def test_an_emptied_inbox_hands_its_images_on(library, photos, tmp_path):
+    inbox = write(tmp_path / "inbox", {"IMG_1.jpg": 70})
+    library.index([inbox, photos])
+    image_id = ids(library)["IMG_1.jpg"]
+    (inbox / "IMG_1.jpg").rename(photos / "a/holiday.jpg")
+    report = library.index()
+    assert (counts(report), report.folder_errors) == ({"moved": 1, "unchanged": 12}, [])
+    assert ids(library)["a/holiday.jpg"] == image_id
+
+
+@pytest.mark.parametrize(
+    "pattern", ["[x]", "[x]/", "a/[x]", "/a/[x]", "./a/[x]/", "photos/a/[x]", "{}/a/[x]/", "*/[[]x]"]
+)
+def test_an_exclusion_holds_however_it_is_written_and_whatever_follows(
+    sqlite_library, photos, monkeypatch, pattern
+):
+    library = sqlite_library
+    monkeypatch.chdir(photos.parent)
+    library.index(write(photos, {"a/[x]/private.jpg": 70}), excludes=[pattern.format(photos)])
+    library.index(excludes=["*.gif"])
+    library.index(photos / "a", labels="none")
+    assert library.status().images == 12
+    with pytest.raises(Forbidden):
+        library.jobs.submit_if_allowed(str(photos / "a/[x]"))
+    library.index(excludes=[])
+    assert library.status().images == 13
+
+
+@pytest.mark.parametrize("year", [1902, 2286])
+def test_any_modification_time_will_do(library, photos, year):
+    os.utime(photos / "a/0.jpg", (0, (year - 1970) * 31_557_600))
+    assert library.index(photos).added == library.index().unchanged == 12
+
+
+def test_a_known_folder_that_is_away_stops_neither_the_others_nor_a_new_method(library, photos, tmp_path):
+    library.index(photos)
+    photos.rename(tmp_path / "unmounted")
+    report = library.index([photos, write(tmp_path / "other", {"x.jpg": 70})], with_methods=["texture"])
+    assert (counts(report), len(report.folder_errors)) == ({"added": 1, "described": 1}, 1)
+    assert library.status().coverage == {"texture": pytest.approx(1 / 13)}
+    library.collections.switch_off("texture")
+    assert "texture" not in library.status().methods
+
+
+def test_forgetting_a_folder_during_its_run_ends_the_run_with_a_message(library, photos):
+    def forget(progress):
+        if progress.stage == "describing" and library.status().folders:
+            library.folders.forget(photos)
+
+    with pytest.raises(Conflict, match="during this run"):
+        library.index(photos, on_progress=forget)
+    assert library.status().images == 0

@@ -1,6 +1,6 @@
 """Checked types for what users hand in, so that either database can store it."""
 
-import json
+import math
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
@@ -28,8 +28,8 @@ def _storable_json(value: Any, depth: int = 0) -> Any:
     elif isinstance(value, dict | list):
         for part in [*value, *value.values()] if isinstance(value, dict) else value:
             _storable_json(part, depth + 1)
-    else:
-        json.dumps(value, allow_nan=False)
+    elif not (value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))):
+        raise ValueError(f"{value!r} is not a JSON value")
     return value
 
 
@@ -53,6 +53,6 @@ def explain(errors: Iterable[Mapping[str, Any]]) -> str:
         place = ".".join(map(str, error["loc"]))
         message = error["msg"].removeprefix("Value error, ")
         if error["type"] == "extra_forbidden":
-            message = "there is no such option; check its spelling"
+            message = "there is no such option here; check its spelling, and whether it belongs in the body"
         sentences.append(f"{place}: {message}" if place else message)
     return "; ".join(sentences[:10]).encode(errors="backslashreplace").decode() + "."

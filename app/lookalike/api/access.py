@@ -44,7 +44,7 @@ class Access:
             self._check_origin(headers.get("origin"), headers.get("host", ""))
         if self.key is None:
             return "write"
-        role = bearer if "authorization" in headers else self._role_by_cookie(request.cookies.get(COOKIE, ""))
+        role = bearer or self._role_by_cookie(request.cookies.get(COOKIE, ""))
         if role is None and not (
             method in SAFE_METHODS and (path in OPEN_PATHS or path.startswith(OPEN_PREFIX))
         ):

@@ -7,12 +7,13 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from lookalike.api import problems
 from lookalike.api.access import Access, AccessMiddleware
+from lookalike.api.forms import each_once
 from lookalike.api.limits import LimitsMiddleware, options_bytes
 from lookalike.api.observing import Metrics, ObservingMiddleware
 from lookalike.api.routes import collections, images, jobs, operations, search, session
@@ -27,16 +28,16 @@ WARM_SECONDS = 3.0
 def create_app(library: Library, key: str | None, *, watch: bool = False) -> FastAPI:
     """With no key, only requests addressed to loopback are answered. The app closes the library."""
     settings = library.settings
-    service = Service(
-        library, Access(settings, key), Metrics(), ThreadPoolExecutor(settings.threads, "lookalike")
-    )
+    pools = [ThreadPoolExecutor(settings.threads, name) for name in ("lookalike", "lookalike-files")]
+    service = Service(library, Access(settings, key), Metrics(), *pools)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         await asyncio.to_thread(library.start, watch=watch, warm_seconds=WARM_SECONDS)
         library.on_search(service.metrics.record_search)
         yield
-        service.pool.shutdown(wait=False, cancel_futures=True)
+        for pool in pools:
+            pool.shutdown(wait=False, cancel_futures=True)
         await asyncio.to_thread(library.close)
 
     app = FastAPIOffline(
@@ -52,7 +53,7 @@ def create_app(library: Library, key: str | None, *, watch: bool = False) -> Fas
     )
     app.state.service = service
     for routes in (search, images, collections, jobs, session):
-        app.include_router(routes.router, prefix=API_PREFIX)
+        app.include_router(routes.router, prefix=API_PREFIX, dependencies=[Depends(each_once)])
     app.include_router(operations.router)
     app.mount("/static", operations.PageFiles(directory=operations.WEB), name="static")
     problems.install(app)

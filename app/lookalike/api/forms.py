@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import Query as InUrl
+from fastapi import Request
 from pydantic import BaseModel, Field
 from pydantic_core import from_json
 from starlette.datastructures import UploadFile
@@ -30,6 +31,16 @@ InCollection = Annotated[Where, InUrl()]
 NoOptions = Annotated[Nothing, InUrl()]
 
 
+async def each_once(request: Request) -> None:
+    """Of a repeated field FastAPI keeps the last, which would silently drop a picture or an option."""
+    is_form = request.headers.get("content-type", "").lower().startswith("multipart/")
+    for fields in (request.query_params, await request.form()) if is_form else (request.query_params,):
+        if repeated := [name for name in fields if len(fields.getlist(name)) > 1]:
+            raise InvalidRequest(
+                f"`{repeated[0]}` is given more than once. Send one picture a request, and a list as JSON."
+            )
+
+
 def given(options: BaseModel, where: Where | None = None) -> dict[str, Any]:
     """What the caller gave, apart from files, as the library takes it. The URL may name the collection."""
     values = {}
@@ -39,7 +50,7 @@ def given(options: BaseModel, where: Where | None = None) -> dict[str, Any]:
             continue
         values[name] = _parsed(name, value) if field.description == AS_JSON else value
     if where and where.collection:
-        if values.get("collection", "default") not in ("default", where.collection):
+        if values.get("collection", where.collection) != where.collection:
             raise InvalidRequest("The URL and the body name different collections. Name it in one of them.")
         values["collection"] = where.collection
     return values

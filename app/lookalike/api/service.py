@@ -1,4 +1,4 @@
-"""What every route works with: the library, and a bounded pool that keeps its work off the event loop."""
+"""What every route works with: the library, and bounded pools that keep its work off the event loop."""
 
 import asyncio
 from collections.abc import Callable
@@ -21,9 +21,13 @@ class Service:
     access: Access
     metrics: Metrics
     pool: ThreadPoolExecutor
+    file_pool: ThreadPoolExecutor  # apart, so that a stalled network share cannot stop searches
 
     async def run(self, work: Callable[[Library], Answer]) -> Answer:
         return await asyncio.get_running_loop().run_in_executor(self.pool, work, self.library)
+
+    async def read_files(self, work: Callable[[Library], Answer]) -> Answer:
+        return await asyncio.get_running_loop().run_in_executor(self.file_pool, work, self.library)
 
 
 async def _service(request: Request) -> Service:

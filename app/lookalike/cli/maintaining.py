@@ -50,6 +50,7 @@ def configure(
     clusters: Annotated[
         int | None, typer.Option(help="The k of two-phase; 0 for the number of labels.")
     ] = None,
+    without: Annotated[str | None, typer.Option(help="Stop indexing for this optional method.")] = None,
     collection: Collection = "default",
     data: Data = None,
 ) -> None:
@@ -59,6 +60,8 @@ def configure(
         for name, value in set_only(default_method=default_method, clusters=clusters).items()
     }
     with opened(data) as library:
+        if without:
+            library.collections.switch_off(without, collection)
         info = library.collections.update(collection, **changes)
     say(
         f"{info.name}: the default method is {info.default_method}; clusters: {info.clusters or 'by labels'}."

@@ -14,7 +14,9 @@ from lookalike.search.scope import Sources
 from lookalike.values import checked
 from lookalike_indexer.catalog import collections, contents, failures, folders, images
 from lookalike_indexer.catalog.collections import Collection
+from lookalike_indexer.errors import InvalidRequest
 from lookalike_indexer.paths import as_text
+from lookalike_indexer.sync import roots
 from lookalike_indexer.sync.report import FailedFile
 
 
@@ -67,6 +69,21 @@ class Collections:
                     self._sources.fitter.upkeep(collection, method.fit, settings_changed=True)
         return self.get(name)
 
+    def switch_off(self, method: str, name: str = DEFAULT_COLLECTION) -> None:
+        """Stop indexing for an optional method. Its vectors are kept, so switching it on again is cheap."""
+        if not methods.named(method).optional:
+            raise InvalidRequest(f"`{method}` is part of every index, and cannot be switched off.")
+        collection_id = self._store.collection(name).id
+        with self._store.database.write() as db:
+            collection = collections.current(db, collection_id)
+            default = None if collection.default_method == method else collection.default_method
+            collections.change(
+                db,
+                collection_id,
+                methods=[kept for kept in collection.methods if kept != method],
+                default_method=default,
+            )
+
     def delete(self, name: str) -> None:
         """Its uploads, labels and metadata are destroyed. Files in its folders are left alone."""
         collection = self._store.collection(name)
@@ -81,8 +98,7 @@ class Collections:
         """Drop the missing images, with their labels and metadata; give their number."""
         collection = self._store.collection(name)
         with self._store.database.write() as db:
-            purged = images.count(db, collection.id, images.IN_STATE["missing"])
-            images.destroy(db, collection.id, images.FILE_IS_GONE)
+            purged = roots.purge(db, collection.id)
             spare = contents.drop_unused(db)
         self._pictures.erase(spare)
         return purged

@@ -12,10 +12,13 @@ from lookalike.stages import Stages
 from lookalike_indexer.catalog import images
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.images import Image
+from lookalike_indexer.errors import Busy
+
+WAIT_SECONDS = 2
 
 
 class DuplicateFinder:
-    """Keeps the last answer, so that turning its pages costs nothing while the collection is unchanged."""
+    """Keeps the last answer, so that turning its pages and forgetting copies need no new search."""
 
     def __init__(self, store: Store, sources: Sources) -> None:
         self._store = store
@@ -25,11 +28,12 @@ class DuplicateFinder:
         self._groups: list[list[Image]] = []
 
     def page(self, page: Page) -> Duplicates:
-        with self._lock:
-            collection = self._store.collection(page.collection)
-            if self._found_at != (collection.epoch, collection.revision):
-                self._groups, self._found_at = self._find(collection), (collection.epoch, collection.revision)
-            groups = self._groups
+        if not self._lock.acquire(timeout=WAIT_SECONDS):  # waiting would hold a thread that searches need
+            raise Busy("Duplicates are being looked for at this moment. Ask again shortly.")
+        try:
+            groups = self._current(self._store.collection(page.collection))
+        finally:
+            self._lock.release()
         end = page.offset + page.limit
         return Duplicates(
             groups=[
@@ -45,12 +49,29 @@ class DuplicateFinder:
             next_offset=end if end < len(groups) else None,
         )
 
-    def _find(self, collection: Collection) -> list[list[Image]]:
+    def _current(self, collection: Collection) -> list[list[Image]]:
+        epoch, revision = self._found_at
+        if (epoch, revision) != (collection.epoch, collection.revision):
+            with self._store.database.read() as db:
+                arrived = images.count(
+                    db, collection.id, images.stamped_since(revision), images.IN_STATE["present"]
+                )
+            known = [{image.id for image in group} for group in self._groups]
+            self._groups = self._ordered(
+                known if epoch == collection.epoch and not arrived else self._find(collection)
+            )
+            self._found_at = collection.epoch, collection.revision
+        return self._groups
+
+    def _find(self, collection: Collection) -> list[set[int]]:
         alike = copies.find_groups(
             CollectionScope(self._sources, collection, methods.named("copy"), Stages())
         )
         with self._store.database.read() as db:
-            joined = _joined([*alike, *images.sharing_content(db, collection.id)])
+            return _joined([*alike, *images.sharing_content(db, collection.id)])
+
+    def _ordered(self, joined: list[set[int]]) -> list[list[Image]]:
+        with self._store.database.read() as db:
             rows = images.by_id(db, [image_id for group in joined for image_id in group])
         present = {image.id: image for image in rows.values() if image.state == "present"}
         groups = [

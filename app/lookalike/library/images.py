@@ -12,9 +12,9 @@ from lookalike.library.requests import ImageChanges, Listing, NewImage, PictureS
 from lookalike.library.store import Store, known_images
 from lookalike.values import checked
 from lookalike_indexer import imaging
-from lookalike_indexer.catalog import collections, contents, filters, images, vectors
+from lookalike_indexer.catalog import collections, contents, images, vectors
 from lookalike_indexer.catalog.images import Image
-from lookalike_indexer.errors import Conflict, InvalidRequest, LimitExceeded
+from lookalike_indexer.errors import Conflict, FileUnavailable, InvalidRequest, LimitExceeded
 from lookalike_indexer.features import two_phase
 from lookalike_indexer.features.descriptor import Descriptor, Sample
 from lookalike_indexer.features.palette import dominant_colors
@@ -43,7 +43,7 @@ class Images:
         where = [images.IN_STATE[listing.state]]
         if listing.external_id is not None:
             where.append(images.with_external_id(listing.external_id))
-        if allowed := filters.parse(listing.filter):
+        if allowed := self._store.filter(collection, listing.filter):
             where.append(allowed.condition)
         with self._store.database.read() as db:
             page = images.page(db, collection.id, *where, limit=listing.limit, offset=listing.offset)
@@ -83,12 +83,12 @@ class Images:
 
         with self._store.database.write() as db:
             earlier = _earlier_upload(db, collection.id, content.hash, new)
-            is_known = bool(contents.ids_by_hash(db, [content.hash]))
             content_id = contents.store(db, [content])[content.hash]
             contents.store_blob(db, content_id, data)
+            had = contents.descriptor_versions(db, content_id)
             vectors.store(db, recipe.descriptors, {content_id: encoded})
-            if is_known:  # other images with these bytes may just have gained a vector
-                vectors.announce(db, [content_id])
+            if had and any(had.get(wanted.name) != wanted.version for wanted in recipe.descriptors):
+                vectors.announce(db, [content_id])  # other images with these bytes have gained a vector
             values |= {"content_id": content_id, "path": path, "size": len(data)}
             if earlier is None:
                 image_id = images.add(db, collection.id, **values)
@@ -125,18 +125,18 @@ class Images:
             if image.folder is not None:
                 images.change(db, image, forgotten=True, external_id=None)
                 return
-            images.destroy(db, image.collection_id, image)
+            images.destroy(db, image.collection_id, images.among([image.id]))
             spare = contents.drop_unused(db, [image.content_id])
         self._pictures.erase(spare)
 
     def file(self, image_id: int, collection: str | None = None) -> bytes:
-        return self._pictures.original(self._store.image(image_id, collection))
+        return self._pictures.original(self._in_place(image_id, collection))
 
     def thumbnail(self, image_id: int, collection: str | None = None, size: int = PREVIEW_SIDE) -> bytes:
         """A JPEG, at most `size` pixels a side."""
         if not 1 <= size <= CACHED_SIDES[-1]:
             raise InvalidRequest(f"A preview's size must be from 1 to {CACHED_SIDES[-1]}.")
-        return self._pictures.preview(self._store.image(image_id, collection), size)
+        return self._pictures.preview(self._in_place(image_id, collection), size)
 
     def version(self, image_id: int, collection: str | None = None) -> str:
         """Changes when, and only when, the image's bytes do."""
@@ -159,6 +159,15 @@ class Images:
         """The image's dominant colours, the largest share first."""
         pixels = self._pictures.preview_pixels(self._store.image(image_id, collection))
         return Palette(colors=[Swatch(hex=color, weight=share) for color, share in dominant_colors(pixels)])
+
+    def _in_place(self, image_id: int, collection: str | None) -> Image:
+        """A missing image's file may have been excluded on purpose, so it is not looked for."""
+        image = self._store.image(image_id, collection)
+        if image.missing:
+            raise FileUnavailable(
+                f"The file of image {image_id} is missing. Put it back and index its folder."
+            )
+        return image
 
     def _vector(self, image: Image, descriptor: Descriptor) -> tuple[float, ...]:
         with self._store.database.read() as db:

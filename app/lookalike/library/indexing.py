@@ -15,6 +15,7 @@ from lookalike_indexer.errors import InvalidRequest
 from lookalike_indexer.paths import as_text, relative_to
 from lookalike_indexer.sync import roots
 from lookalike_indexer.sync.describe import Recipe
+from lookalike_indexer.sync.exclusions import Exclusions
 from lookalike_indexer.sync.report import IndexReport, OnProgress, Progress
 from lookalike_indexer.sync.run import Run
 from lookalike_indexer.sync.walk import WalkRules
@@ -30,8 +31,12 @@ class Indexing:
         roots.check_labels(options.labels)
         for name in options.with_methods:
             methods.named(name)
+        with self._store.database.read() as db:
+            collection = collections.find(db, options.collection)
+            known = [folder.path for folder in folders.every(db, collection.id)] if collection else []
         for path in paths:
-            roots.check_is_folder(path)
+            if path not in known:  # a known one may only be unmounted, which its walk reports
+                roots.check_is_folder(path)
             if relative_to(os.fsencode(self._store.cache), path) is not None:
                 raise InvalidRequest(
                     f"{as_text(path)} is Lookalike's own cache. Name a folder of your pictures."
@@ -62,9 +67,8 @@ class Indexing:
         )
         run.report.notes += notes
         run.sync(chosen, partial(self._walk_rules, known))
-        if run.report.moved:
-            with self._store.database.write() as db:
-                roots.drop_deserted(db, collection.id)
+        if not known:
+            run.report.notes.append("This collection has no folders yet. Name one to index it.")
         on_progress(Progress("fitting", 0, None, run.report))
         self.upkeep(collection)
         return run.report
@@ -77,9 +81,7 @@ class Indexing:
         for method in enabled:
             if method.fit:
                 self._sources.fitter.upkeep(collection, method.fit)
-        for descriptor in {
-            descriptor.name: descriptor for method in enabled for descriptor in method.scanned
-        }.values():
+        for descriptor in dict.fromkeys(descriptor for method in enabled for descriptor in method.scanned):
             self._sources.finder.upkeep(collection, descriptor)
 
     def _register(
@@ -97,19 +99,14 @@ class Indexing:
             chosen = roots.related(known, paths) if paths else known
             if options.include_forgotten:
                 for folder in chosen:
-                    images.stamp(
-                        db,
-                        collection.id,
-                        images.in_folder(folder.id),
-                        images.IN_STATE["forgotten"],
-                        forgotten=False,
-                    )
+                    forgotten = images.in_folder(folder.id), images.IN_STATE["forgotten"]
+                    images.stamp(db, collection.id, *forgotten, forgotten=False)
             return collections.current(db, collection.id), known, chosen
 
     def _walk_rules(self, known: Sequence[Folder], folder: Folder) -> WalkRules:
         ours = map(os.fsencode, (self._store.cache, self._store.folder / DEMO_FOLDER))
         left_out = {*ours, *(other.path for other in known if other.id != folder.id)}
-        return WalkRules(folder.excludes, left_out, self._store.settings.follow_links)
+        return WalkRules(Exclusions(folder.excludes), left_out, self._store.settings.follow_links)
 
     def _workers(self, recipe: Recipe, cores: int | None, scheduler: str | None) -> Workers:
         if scheduler:

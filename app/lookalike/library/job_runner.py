@@ -15,6 +15,7 @@ from lookalike_indexer.sync.report import IndexReport, Progress
 
 POLL_SECONDS = 0.25
 STOP_SECONDS = 1.5
+RETRY_SECONDS = 5
 
 log = logging.getLogger("lookalike")
 
@@ -41,30 +42,27 @@ class _Attempt(threading.Thread):
             report = self._indexing.run(
                 [job.folder] if job.folder else [], IndexOptions(**job.options), self._advance
             )
-        except (_Stopped, StorageUnavailable):
+        except _Stopped:
             pass
+        except StorageUnavailable as error:  # it goes back in the queue, in case the database returns
+            log.warning("Job %d was interrupted: %s", job.id, error)
+            self.error = str(error)
+            if self.error == job.error:  # the same fault twice running will not pass
+                self._fail(self.error)
+            self.stop.wait(RETRY_SECONDS)
         except LookalikeError as error:
-            self.state, self.error = "failed", str(error)
+            self._fail(str(error))
         except Exception:
             log.exception("Job %d failed.", job.id)
-            self.state, self.error = (
-                "failed",
-                "The job met a fault in Lookalike. The server's log has the details.",
-            )
+            self._fail("The job met a fault in Lookalike. The server's log has the details.")
         else:
-            seen = (
-                report.added
-                + report.updated
-                + report.moved
-                + report.unchanged
-                + report.failed
-                + report.forgotten
-            )
-            self._progress = Progress("finished", seen, seen, report)
-            self.state, self.error = (
-                "failed" if report.folder_errors else "done",
-                " ".join(report.folder_errors) or None,
-            )
+            self._progress = Progress("finished", report.files, report.files, report)
+            self.state = "done"
+            if report.folder_errors:
+                self._fail(" ".join(report.folder_errors))
+
+    def _fail(self, error: str) -> None:
+        self.state, self.error = "failed", error
 
     def progress(self) -> dict[str, Any]:
         report = self._progress.report  # still being written to

@@ -1,6 +1,7 @@
 """`library.jobs`: indexing in the background. Jobs live in the database, so any server can run them."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from lookalike.library.folders import FolderPath
@@ -10,8 +11,11 @@ from lookalike.library.requests import IndexOptions
 from lookalike.library.store import DEFAULT_COLLECTION, Store
 from lookalike.values import checked
 from lookalike_indexer.catalog import folders, jobs
+from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.errors import Forbidden, NotFound
 from lookalike_indexer.paths import as_text, relative_to, resolved, spellings
+from lookalike_indexer.sync import roots
+from lookalike_indexer.sync.exclusions import Exclusions
 
 
 class Jobs:
@@ -34,16 +38,21 @@ class Jobs:
         return self.get(job_id)
 
     def submit_if_allowed(self, folder: str | None, **options: Any) -> JobInfo:
-        """As `submit`, for a caller who is not the operator."""
+        """As `submit`, for a caller who is not the operator, and so cannot undo the operator's exclusions."""
+        excludes = options.pop("excludes", None) or []
         if folder is None:
-            return self.submit(None, **options)
+            return self.submit(None, excludes=excludes or None, **options)
         path = max(map(resolved, sorted(spellings(folder))), key=os.path.exists)
-        if all(relative_to(allowed, path) is None for allowed in self._allowed()):
+        with self._store.database.read() as db:
+            known = folders.every(db)
+        if not self._may_index(path, known):
             raise Forbidden(
                 "That folder is outside those that this server may index. Whoever runs it can name more, "
                 "with `lookalike serve FOLDER` or LOOKALIKE_ALLOWED_FOLDERS."
             )
-        return self.submit(path, **options)
+        return self.submit(
+            path, excludes=[*roots.exclusions_around(known, path), *excludes] or None, **options
+        )
 
     def get(self, job_id: int, collection: str | None = None) -> JobInfo:
         with self._store.database.read() as db:
@@ -59,10 +68,16 @@ class Jobs:
         return self.get(job_id)
 
     def list(self, collection: str = DEFAULT_COLLECTION) -> list[JobInfo]:
-        """The newest first."""
+        """The latest twenty, the newest first."""
         collection_id = self._store.collection(collection).id
         with self._store.database.read() as db:
             return [_info(job) for job in jobs.of_collection(db, collection_id)]
+
+    def _may_index(self, path: bytes, known: Sequence[Folder]) -> bool:
+        allowed = self._allowed()
+        around = [(folder, relative_to(folder.path, path)) for folder in known]
+        excluded = any(within and not Exclusions(folder.excludes).reach(within) for folder, within in around)
+        return path in allowed or (not excluded and any(relative_to(outer, path) for outer in allowed))
 
     def _allowed(self) -> set[bytes]:
         with self._store.database.read() as db:

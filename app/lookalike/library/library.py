@@ -52,9 +52,10 @@ class Library:
         self._background = ExitStack()
         # Threads make products this small slower, and change their last bits from one process to the next.
         self._background.enter_context(threadpool_limits(1, "blas"))
-        pictures, coverage = Pictures(store), Coverage(store.database)
-        fitter = Fitter(store.database, self._chores)
-        sources = Sources(store.database, _finder(store, self._chores), fitter, pictures.previews_by_id)
+        self._pictures = pictures = Pictures(store)
+        coverage = Coverage(store.database)
+        finder, fitter = _finder(store, self._chores), Fitter(store.database, self._chores)
+        sources = Sources(store.database, finder, fitter, pictures.previews_by_id, self._chores.stopping)
         self._indexing = Indexing(store, sources)
         self._searching = Searching(store, sources, Examples(store, pictures), coverage)
         self._duplicates = DuplicateFinder(store, sources)
@@ -82,22 +83,16 @@ class Library:
 
     def search(self, picture: PictureSource | None = None, **options: Any) -> SearchReply:
         """By a picture's bytes or path, or by the options alone. They are those of `Query`."""
-        return self._searching.search(
-            checked(Query, **options), None if picture is None else picture_bytes(picture)
-        )
+        return self._searching.search(checked(Query, **options), _bytes(picture))
 
     def ranked_ids(self, picture: PictureSource | None = None, **options: Any) -> list[int]:
         """The ids of a whole search, best first, without the cost of reading each image's details."""
-        ranked = self._searching.rank(
-            checked(Query, **options), None if picture is None else picture_bytes(picture)
-        )
+        ranked = self._searching.rank(checked(Query, **options), _bytes(picture))
         return ranked.ids()
 
     def classify(self, picture: PictureSource | None = None, **options: Any) -> Classification:
         """As `search`, among labelled images. `limit` (5) vote; `min_score` says what counts as near."""
-        return self._searching.classify(
-            checked(Query, **options), None if picture is None else picture_bytes(picture)
-        )
+        return self._searching.classify(checked(Query, **options), _bytes(picture))
 
     def compare(
         self, first: PictureSource | int, second: PictureSource | int, collection: str = DEFAULT_COLLECTION
@@ -120,6 +115,7 @@ class Library:
     def restore(self, source: str | os.PathLike[str]) -> None:
         """Replace every collection with those of a backup."""
         backup.restore(self._store.database, Path(source))
+        self._pictures.erase_all()  # some may be of uploads that the backup lacks
 
     def transfer(self, url: str, advance: transfer.Advance = lambda *_: None) -> dict[str, int]:
         """Copy every collection into an empty PostgreSQL database; give each one's number of images."""
@@ -156,6 +152,10 @@ class Library:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _bytes(picture: PictureSource | None) -> bytes | None:
+    return None if picture is None else picture_bytes(picture)
 
 
 def _finder(store: Store, chores: Chores) -> Finder:

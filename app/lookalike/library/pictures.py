@@ -1,6 +1,7 @@
 """An indexed image's own bytes, and its previews, which are cached by content."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -70,6 +71,10 @@ class Pictures:
         for destroyed in hashes:
             for side in CACHED_SIDES:
                 self._place(destroyed, side).unlink(missing_ok=True)
+
+    def erase_all(self) -> None:
+        self._store.database.scrub()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def _cached(self, image: Image, side: int) -> bytes | None:
         try:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from lookalike.search.query import MAX_LIMIT, Options
+from lookalike.search.query import MAX_LIMIT, Defaulted, Options
 from lookalike.values import CollectionName, JsonObject, Text
 from lookalike_indexer.catalog.images import State
 from lookalike_indexer.content import read_file
@@ -18,7 +18,7 @@ PictureSource = bytes | str | os.PathLike[str]
 Name = Annotated[Text, Field(min_length=1)]
 
 
-class InCollection(Options):
+class InCollection(Defaulted):
     collection: CollectionName = "default"
 
 
@@ -36,13 +36,13 @@ class Listing(PlainListing):
     filter: JsonObject | None = None
 
 
-class PlainNewImage(InCollection):
+class PlainNewImage(Defaulted):
     label: Name | None = None
     external_id: Name | None = None
     """Your own id. An image that already has it is replaced."""
 
 
-class NewImage(PlainNewImage):
+class NewImage(InCollection, PlainNewImage):
     metadata: JsonObject | None = None
 
 
@@ -70,7 +70,7 @@ class IndexOptions(InCollection):
     with_methods: list[Text] = Field(default=[], max_length=10)
     """Optional methods to switch on, such as `texture`."""
     excludes: Annotated[list[Name], Field(max_length=100)] | None = None
-    """Glob patterns of names or paths to leave out. A folder remembers them."""
+    """Glob patterns of names or paths to leave out. They join those that the folder remembers."""
     retry_failed: bool = False
     include_forgotten: bool = False
     """Bring back the images of these folders that were forgotten."""

@@ -19,7 +19,7 @@ from lookalike.stages import Stages
 from lookalike_indexer.catalog import filters, images
 from lookalike_indexer.catalog.filters import Filter
 from lookalike_indexer.content import content_hash
-from lookalike_indexer.errors import FileUnavailable, MethodUnavailable, NoLabels
+from lookalike_indexer.errors import FileUnavailable, MethodUnavailable, NoLabels, NotFound
 
 LABELLED = {"label": {"exists": True}}
 
@@ -37,8 +37,12 @@ class Searching:
         collection = self._store.collection(query.collection)
         method = methods.choose(collection, query)
         grouping = None if query.group_by is None else Grouping(query.group_by)
-        allowed = filters.both(filters.parse(query.filter), required)
+        allowed = filters.both(self._store.filter(collection, query.filter), required)
         question, own = self._examples.question(query, data, stages)
+        if "collection" not in query.model_fields_set and own and own[0].collection != collection.name:
+            raise NotFound(
+                f"Image {own[0].id} is in the collection {own[0].collection!r}. Name the `collection`."
+            )
         if grouping:
             if data is not None:
                 with self._store.database.read() as db:

@@ -1,7 +1,8 @@
 """The data folder and the database, opened, with the look-ups that every part of the library needs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -9,10 +10,12 @@ from lookalike.library.requests import InCollection
 from lookalike.search import methods
 from lookalike.settings import Settings
 from lookalike.values import checked
-from lookalike_indexer.catalog import collections, images
+from lookalike_indexer.catalog import collections, filters, folders, images
 from lookalike_indexer.catalog.backup import sqlite_url
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
+from lookalike_indexer.catalog.filters import Filter
+from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.errors import MethodUnavailable, NotFound, StorageUnavailable
 from lookalike_indexer.sync.describe import Recipe
@@ -49,6 +52,13 @@ class Store:
     def image(self, image_id: int, collection: str | None = None) -> Image:
         with self.database.read() as db:
             return known_images(db, [image_id], collection)[0]
+
+    def folders(self, collection: Collection) -> list[Folder]:
+        with self.database.read() as db:
+            return folders.every(db, collection.id)
+
+    def filter(self, collection: Collection, spec: Mapping[str, Any] | None) -> Filter | None:
+        return filters.parse(spec, lambda: self.folders(collection))
 
     def recipe(self, optional_methods: Sequence[str]) -> tuple[Recipe, list[str]]:
         """What to store for each picture, and why any method that is switched on has to wait."""

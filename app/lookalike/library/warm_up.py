@@ -9,7 +9,7 @@ from lookalike.library.store import Store
 from lookalike.search.query import Query
 from lookalike_indexer import imaging
 from lookalike_indexer.catalog import collections
-from lookalike_indexer.errors import LookalikeError
+from lookalike_indexer.errors import Busy, LookalikeError
 from lookalike_indexer.sync.describe import describe
 
 log = logging.getLogger("lookalike")
@@ -25,5 +25,7 @@ def warm_up(store: Store, searching: Searching) -> None:
             searching.search(Query(collection=name), picture)
         imaging.preview(picture, 64)
         describe(picture, store.recipe([])[0])
+    except Busy:
+        pass  # closed again already
     except LookalikeError as error:
         log.warning("%s", error)

@@ -11,7 +11,7 @@ from lookalike.library.store import Store
 from lookalike_indexer.catalog import collections, folders
 from lookalike_indexer.errors import LookalikeError
 from lookalike_indexer.paths import relative_to
-from lookalike_indexer.sync.walk import WalkRules
+from lookalike_indexer.sync.exclusions import Exclusions
 
 # Events are gathered until they have stopped for a moment, so that a file being copied is read whole.
 QUIET_MS = 500
@@ -85,7 +85,7 @@ class Watcher:
     def _matters(self, folder: folders.Folder, path: bytes) -> bool:
         within = relative_to(folder.path, path)
         ours = relative_to(os.fsencode(self._store.folder), path) is not None
-        return within is not None and not ours and WalkRules(folder.excludes).reaches(within)
+        return within is not None and not ours and Exclusions(folder.excludes).reach(within)
 
     def _watched(self) -> list[tuple[folders.Folder, str]]:
         """The folders that can be seen now, each with its collection's name."""

@@ -28,10 +28,11 @@ class Coverage:
         """None when nothing is lacking."""
         key = collection.epoch, method.name
         last = self._counts.get(key, _Count())
-        if max(last.complete_at, vectors.complete_at(collection, method.descriptors)) >= collection.revision:
+        complete_at = max(last.complete_at, vectors.complete_at(collection, method.descriptors))
+        if complete_at >= collection.revision:
             return None
         began = time.monotonic()
-        if last.share is not None and (last.revision == collection.revision or began < last.good_until):
+        if complete_at < last.revision and (last.revision == collection.revision or began < last.good_until):
             return last.share
         with self._database.read() as db:
             lacking = vectors.count_lacking(db, collection, method.descriptors, last.complete_at)

@@ -1,6 +1,6 @@
 """The one query type, whichever interface it arrives through."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
@@ -14,6 +14,19 @@ class Options(BaseModel):
     """An unknown option is an error, never ignored."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Defaulted(Options):
+    """Null stands for an option left out, as many clients send it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {
+            name: value for name, value in given.items() if value is not None or name not in cls.model_fields
+        }
 
 
 class Crop(Options):
@@ -41,10 +54,9 @@ class Color(Options):
     weight: float = Field(default=1.0, gt=0, le=1e6)
 
 
-class PlainOptions(Options):
+class PlainOptions(Defaulted):
     """The options that are one value each, and so read alike in JSON, a form and a URL."""
 
-    collection: CollectionName = "default"
     method: Text | None = None
     """By default the collection's; `text` and `colors` choose one that can answer them."""
     limit: int = Field(default=20, ge=1, le=MAX_LIMIT)
@@ -66,6 +78,7 @@ class PlainOptions(Options):
 class Query(PlainOptions):
     """What is asked, apart from an uploaded picture."""
 
+    collection: CollectionName = "default"
     crop: Crop | None = None
     """Search by this region of the picture, or of the first `like` image when there is no picture."""
     filter: JsonObject | None = None

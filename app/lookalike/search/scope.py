@@ -1,5 +1,6 @@
 """One search's view of one collection."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from lookalike_indexer.catalog import vectors
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.filters import Filter
+from lookalike_indexer.errors import Busy
 from lookalike_indexer.features.descriptor import Descriptor
 
 
@@ -25,6 +27,7 @@ class Sources:
     finder: Finder
     fitter: Fitter
     previews: Callable[[Sequence[int]], list[Pixels | None]]
+    stopping: threading.Event
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class CollectionScope:
     def nearest(
         self, descriptor: Descriptor, queries: Matrix, count: int, *, close: bool = False
     ) -> list[Neighbours]:
+        if self.sources.stopping.is_set():  # a search for duplicates can take minutes
+            raise Busy("Lookalike is shutting down. Try again once it is back.")
         if not len(queries):
             return []
         effort: Effort = "exact" if self.exact else "close" if close else "usual"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, delete, exists, insert, select
 
 from lookalike_indexer.catalog.database import chunks
-from lookalike_indexer.catalog.tables import blobs, contents, images
+from lookalike_indexer.catalog.tables import blobs, contents, images, vectors
 from lookalike_indexer.content import Content
 
 
@@ -29,6 +29,13 @@ def store(db: Connection, found: Sequence[Content]) -> dict[bytes, int]:
         db.execute(insert(contents), list(new.values()))
         ids |= ids_by_hash(db, list(new))
     return ids
+
+
+def descriptor_versions(db: Connection, content_id: int) -> dict[str, int]:
+    found = db.execute(
+        select(vectors.c.descriptor, vectors.c.version).where(vectors.c.content_id == content_id)
+    )
+    return {row[0]: row[1] for row in found}
 
 
 def store_blob(db: Connection, content_id: int, data: bytes) -> None:

@@ -22,6 +22,7 @@ class FileRow(NamedTuple):
     mtime_ns: int
     missing: bool
     forgotten: bool
+    revision: int
 
 
 _ROWS = select(
@@ -59,6 +60,10 @@ def adrift(
         db, images.c.content_id.in_(content_ids), images.c.missing | images.c.folder_id.not_in(walked)
     )
     return [row for row in found if row.collection_id == collection_id]
+
+
+def missing(db: Connection, folder_id: int) -> list[FileRow]:
+    return _rows(db, images.c.folder_id == folder_id, images.c.missing)
 
 
 def ids_and_paths(db: Connection, folder_id: int) -> Sequence[tuple[int, bytes]]:

@@ -2,17 +2,18 @@
 
 import operator
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from typing import Any, Protocol
 
-from sqlalchemy import ColumnElement, Double, and_, case, cast, exists, false, func, or_, select, true
+from sqlalchemy import ColumnElement, Double, and_, case, cast, exists, false, or_, select, true
 
 from lookalike_indexer.catalog.attributes import MAX_KEY, TEXT_MARK, as_number, canonical
-from lookalike_indexer.catalog.tables import LABEL, attributes, contents, folders, images
+from lookalike_indexer.catalog.folders import Folder
+from lookalike_indexer.catalog.tables import LABEL, attributes, contents, images
 from lookalike_indexer.errors import InvalidRequest
-from lookalike_indexer.paths import spellings
+from lookalike_indexer.paths import relative_to, resolved, spellings
 
 Condition = ColumnElement[bool]
 Compare = Callable[[Any, Any], Any]
@@ -26,6 +27,7 @@ COMPARISONS: dict[str, Compare] = {
 OPERATORS = ("eq", "ne", "in", "not_in", "exists", *COMPARISONS)
 MAX_VALUES = 10_000
 MAX_CONDITIONS = 100
+MAX_PATH = 4096
 ORIENTATIONS = ("landscape", "portrait", "square")
 
 
@@ -49,7 +51,8 @@ def both(one: Filter | None, other: Filter | None) -> Filter | None:
     return Filter(one.key + other.key, and_(one.condition, other.condition))
 
 
-def parse(spec: Mapping[str, Any] | None) -> Filter | None:
+def parse(spec: Mapping[str, Any] | None, folders: Callable[[], Sequence[Folder]] = list) -> Filter | None:
+    """`folders` gives the collection's, if a condition needs them."""
     if not spec:
         return None
     conditions: list[Condition] = []
@@ -67,7 +70,7 @@ def parse(spec: Mapping[str, Any] | None) -> Filter | None:
                 )
             try:
                 negated = test in ("ne", "not_in", "exists") or value is None
-                conditions.append(_condition(_field(name, negated), test, value))
+                conditions.append(_condition(_field(name, negated, folders), test, value))
             except (ValueError, OverflowError) as error:
                 raise InvalidRequest(f"The filter on {name!r} cannot be used: {error}.") from error
     return Filter(repr(spec), and_(*conditions))
@@ -129,40 +132,35 @@ class _DateColumn(_ContentColumn):
         return self._holds(compare(self.column, last if compare in (operator.gt, operator.le) else first))
 
 
+@dataclass(frozen=True)
 class _Folder:
     """Images anywhere beneath a folder, named in full or relative to an indexed folder."""
+
+    known: Sequence[Folder]
 
     def is_set(self) -> Condition:
         return images.c.folder_id.is_not(None)
 
     def among(self, values: list[Any]) -> Condition:
-        places = [place.rstrip(b"/") + b"/" for value in _few(values) for place in spellings(_text(value))]
-        return and_(self.is_set(), or_(false(), *map(self._beneath, places)))
+        if any(len(_text(value)) > MAX_PATH for value in _few(values)):
+            raise ValueError(f"a path can be {MAX_PATH} characters long")
+        places = {place for value in values for place in spellings(value)}
+        return and_(self.is_set(), or_(false(), *map(self._beneath, sorted(places))))
 
     def compared(self, compare: Compare, value: Any) -> Condition:
         raise ValueError("folders have no order; use eq, ne, in or not_in")
 
-    @staticmethod
-    def _beneath(place: bytes) -> Condition:
+    def _beneath(self, place: bytes) -> Condition:
         if not os.path.isabs(place):
-            return _starts_with(images.c.path, place)
-        whole = select(folders.c.id).where(
-            or_(folders.c.path == place[:-1], _starts_with(folders.c.path, place))
-        )
-        root_length = select(func.length(folders.c.path)).where(folders.c.id == images.c.folder_id)
-        # Otherwise an indexed folder holds the place, and the rest of its name starts the image's path.
-        enclosing = [place[:end] or b"/" for end in range(len(place) - 1) if place[end : end + 1] == b"/"]
-        if not enclosing:
-            return images.c.folder_id.in_(whole)
-        rest = case(
-            {len(root): place[len(root) :].lstrip(b"/") for root in enclosing},
-            value=root_length.scalar_subquery(),
-        )
-        inside = and_(
-            images.c.folder_id.in_(select(folders.c.id).where(folders.c.path.in_(enclosing))),
-            func.substr(images.c.path, 1, func.length(rest)) == rest,
-        )
-        return or_(images.c.folder_id.in_(whole), inside)
+            return _path_beneath(os.path.normpath(place))
+        place = resolved(place)
+        whole = [folder.id for folder in self.known if relative_to(place, folder.path) is not None]
+        parts = [
+            and_(images.c.folder_id == folder.id, _path_beneath(within))
+            for folder in self.known
+            if (within := relative_to(folder.path, place))
+        ]
+        return or_(images.c.folder_id.in_(whole), *parts)
 
 
 @dataclass(frozen=True)
@@ -192,9 +190,9 @@ class _Metadata:
         return images.c.id.in_(select(attributes.c.image_id).where(attributes.c.key == self.key, condition))
 
 
-def _starts_with(column: ColumnElement[bytes], folder: bytes) -> Condition:
+def _path_beneath(folder: bytes) -> Condition:
     """A range rather than LIKE, so that `%` and `_` in names mean nothing. "0" follows "/"."""
-    return and_(column >= folder, column < folder[:-1] + b"0")
+    return and_(images.c.path >= folder + b"/", images.c.path < folder + b"0")
 
 
 def _few(values: list[Any]) -> list[Any]:
@@ -240,7 +238,6 @@ FIELDS: dict[str, Field] = {
     "id": _Column(cast(images.c.id, Double), _number),
     "label": _Column(LABEL, _text),
     "external_id": _Column(images.c.external_id, _text),
-    "folder": _Folder(),
     "width": _ContentColumn(cast(contents.c.width, Double), _number),
     "height": _ContentColumn(cast(contents.c.height, Double), _number),
     "megapixels": _ContentColumn(cast(contents.c.width, Double) * contents.c.height / 1e6, _number),
@@ -251,10 +248,12 @@ FIELDS: dict[str, Field] = {
 }
 
 
-def _field(name: str, negated: bool) -> Field:
+def _field(name: str, negated: bool, known: Callable[[], Sequence[Folder]]) -> Field:
+    if name == "folder":
+        return _Folder(known())
     prefix, _, key = name.partition(".")
     if prefix == "metadata" and 0 < len(key) <= MAX_KEY:
         return _Metadata(key, negated)
     if name not in FIELDS:
-        raise ValueError(f"the fields are {', '.join(FIELDS)} and metadata.KEY")
+        raise ValueError(f"the fields are {', '.join(FIELDS)}, folder and metadata.KEY")
     return FIELDS[name]

@@ -22,7 +22,6 @@ IN_STATE: dict[State, ColumnElement[bool]] = {
     "missing": images.c.missing & ~images.c.forgotten,
     "forgotten": images.c.forgotten & images.c.content_id.is_not(None),
 }
-FILE_IS_GONE = images.c.missing.is_(True)  # forgotten or not
 
 
 class Image(NamedTuple):
@@ -114,6 +113,10 @@ def stamped_since(revision: int) -> ColumnElement[bool]:
     return images.c.revision > revision
 
 
+def among(ids: Sequence[int]) -> ColumnElement[bool]:
+    return images.c.id.in_(ids)
+
+
 def after(image_id: int) -> ColumnElement[bool]:
     return images.c.id > image_id
 
@@ -171,13 +174,8 @@ def stamp(db: Connection, collection_id: int, *where: ColumnElement[bool], **val
     return db.execute(update(images).where(*where).values(revision=revision, **values)).rowcount
 
 
-def destroy(db: Connection, collection_id: int, where: ColumnElement[bool] | Image) -> int:
+def destroy(db: Connection, collection_id: int, chosen: ColumnElement[bool]) -> int:
     """Drop all that is known of these images but their ids; give their number."""
-    chosen = (
-        images.c.id == where.id
-        if isinstance(where, Image)
-        else where & (images.c.collection_id == collection_id)
-    )
     db.execute(
         delete(attributes_table).where(attributes_table.c.image_id.in_(select(images.c.id).where(chosen)))
     )

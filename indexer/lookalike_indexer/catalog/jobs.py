@@ -12,6 +12,7 @@ JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 # A running job whose runner has been silent this long is taken over.
 LEASE_SECONDS = 10
 KEPT_WHEN_FINISHED = 200
+LISTED = 20
 
 _UNFINISHED = jobs.c.state.in_(("queued", "running"))
 
@@ -34,7 +35,7 @@ def find(db: Connection, job_id: int) -> Job | None:
 
 
 def of_collection(db: Connection, collection_id: int) -> list[Job]:
-    return _newest(db, jobs.c.collection_id == collection_id)
+    return _newest(db, jobs.c.collection_id == collection_id, LISTED)
 
 
 def enqueue(db: Connection, collection_id: int, folder: bytes | None, options: dict[str, Any]) -> int:
@@ -75,6 +76,6 @@ def cancel(db: Connection, job_id: int) -> None:
     db.execute(update(jobs).where(jobs.c.id == job_id, _UNFINISHED).values(state="cancelled"))
 
 
-def _newest(db: Connection, where: ColumnElement[bool]) -> list[Job]:
+def _newest(db: Connection, where: ColumnElement[bool], limit: int | None = None) -> list[Job]:
     statement = select(jobs, collections.c.name).join_from(jobs, collections).where(where)
-    return [Job(*row) for row in db.execute(statement.order_by(jobs.c.id.desc()))]
+    return [Job(*row) for row in db.execute(statement.order_by(jobs.c.id.desc()).limit(limit))]

@@ -42,11 +42,10 @@ def compare(
     walk: Walk,
     found: Differences,
     report: IndexReport,
-    *,
     retry_failed: bool,
     on_progress: Callable[[], None],
-) -> bool:
-    """Add the folder's differences to `found`. False if the folder itself could not be seen."""
+) -> str | None:
+    """Add the folder's differences to `found`; or say why the folder itself cannot be seen."""
     with database.read() as db:
         failed = failures.in_folder(db, folder.id)
     rows = files.in_path_order(database, folder.id)
@@ -85,27 +84,23 @@ def compare(
         else:
             differences.append(File(folder.id, path, size, mtime_ns))
 
-    _report_walk(walk, report)
     if b"" in walk.unreadable:
-        return False
+        return f"cannot be read ({walk.unreadable[b'']})"
+    _report_walk(walk, report)
     if had_images and not seen and _is_bare(walk):
-        report.folder_errors.append(
-            f"{as_text(folder.path)} is empty, as an unmounted drive would be, so its images are kept. "
-            "If they are gone for good, run `lookalike folders forget`."
-        )
-        return False
+        return "is empty, as an unmounted drive would be"
     while row is not None:
         vanish(*row)
         row = next(rows, None)
     if settled := [path for path in failed if not walk.could_not_see(path)]:
         with database.write() as db:  # they are gone, or about to be tried again
             failures.clear(db, folder.id, settled)
-    return True
+    return None
 
 
 def _is_bare(walk: Walk) -> bool:
     """A mount point often keeps a marker file or two, but no folders of its own."""
-    excluded = walk.rules.excluder()
+    excluded = walk.rules.exclusions.has_name
     with os.scandir(walk.root) as entries:
         return not any(entry.is_dir() and not excluded(entry.name) for entry in entries)
 
@@ -114,6 +109,5 @@ def _report_walk(walk: Walk, report: IndexReport) -> None:
     for kind, count in walk.skipped.items():
         report.skipped[kind] = report.skipped.get(kind, 0) + count
     for path, reason in walk.unreadable.items():
-        remedy = "" if path else " Mount it, or see `lookalike folders --help` if it has moved or gone."
         place = as_text(os.path.join(walk.root, path).rstrip(b"/"))
-        report.folder_errors.append(f"{place} cannot be read ({reason}), so its images are kept.{remedy}")
+        report.folder_errors.append(f"{place} cannot be read ({reason}), so its images are kept.")

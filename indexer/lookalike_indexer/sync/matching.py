@@ -5,7 +5,6 @@ path and content, then by content (a move), then by path (an edit). The rest are
 leaves the catalog in a state from which a later run reaches the same end.
 """
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from lookalike_indexer.catalog.files import FileRow
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.sync.compare import File
 from lookalike_indexer.sync.labels import LABEL_RULES
+from lookalike_indexer.sync.origins import Origins
 from lookalike_indexer.sync.report import IndexReport
 
 
@@ -27,6 +27,7 @@ class Matcher:
     collection_id: int
     walked: dict[int, Folder]
     report: IndexReport
+    began: int  # the collection's revision
 
     def release(self, db: Connection, batch: Sequence[File]) -> None:
         """The images at these paths are no longer there."""
@@ -41,7 +42,7 @@ class Matcher:
         for file, rows in self._with_rows(db, batch):
             displaced |= {row.id: {"missing": True} for row in rows if not row.missing}
             same = [row for row in rows if row.content_id == content_ids.get(file.hash)]
-            if row := min(same, key=lambda row: row.missing, default=None):
+            if row := min(same, key=_latest_first, default=None):
                 claims[row.id] = self._claim(
                     file, row.content_id, row, "added" if row.missing else "unchanged"
                 )
@@ -54,15 +55,12 @@ class Matcher:
     def by_content(self, db: Connection, batch: Sequence[File]) -> list[File]:
         """Moves, renames and swaps. Gives the files that are none of these."""
         content_ids = self._content_ids(db, batch)
-        adrift = defaultdict(list)
-        for row in files.adrift(db, self.collection_id, list(content_ids.values()), list(self.walked)):
-            adrift[row.content_id].append(row)
+        adrift = files.adrift(db, self.collection_id, list(content_ids.values()), list(self.walked))
+        origins = Origins(adrift, self.began)
         claims, others = {}, []
         for file, at_path in self._with_rows(db, batch):
-            candidates = adrift[content_ids.get(file.hash, 0)]
             taken = any(not row.missing for row in at_path)  # by another indexer, meanwhile
-            if not taken and (moved := _likeliest_origin(file, candidates)):
-                candidates.remove(moved)
+            if not taken and (moved := origins.take(file, content_ids.get(file.hash, 0))):
                 claims[moved.id] = self._claim(file, moved.content_id, moved, "moved")
             else:
                 others.append(file)
@@ -76,7 +74,7 @@ class Matcher:
         for file, rows in self._with_rows(db, batch):
             if (content_id := content_ids.get(file.hash)) is None:
                 continue  # destroyed meanwhile; the next run describes it
-            if row := min(rows, key=lambda row: (row.missing, -row.id), default=None):
+            if row := min(rows, key=_latest_first, default=None):
                 outcome = (
                     "updated" if row.content_id != content_id else "added" if row.missing else "unchanged"
                 )
@@ -113,14 +111,6 @@ class Matcher:
             yield from ((file, at_path[file.path]) for file in in_folder)
 
 
-def _likeliest_origin(file: File, candidates: list[FileRow]) -> FileRow | None:
-    """Among identical images, the one that kept its name or its time; else the oldest."""
-
-    def likeness(row: FileRow) -> tuple[bool, bool]:
-        return os.path.basename(row.path) == os.path.basename(file.path), row.mtime_ns == file.mtime_ns
-
-    def has_left(row: FileRow) -> bool:
-        # A folder that was not walked may only be unmounted, so it takes more than absence.
-        return row.missing or (all(likeness(row)) and not os.path.lexists(os.path.join(row.folder, row.path)))
-
-    return next(filter(has_left, sorted(candidates, key=likeness, reverse=True)), None)
+def _latest_first(row: FileRow) -> tuple[bool, int]:
+    """Of the images that have been at one path, the one that is there, or that left last."""
+    return row.missing, -row.revision

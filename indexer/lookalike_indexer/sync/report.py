@@ -28,6 +28,10 @@ class IndexReport:
     folder_errors: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def files(self) -> int:
+        return self.added + self.updated + self.moved + self.unchanged + self.failed + self.forgotten
+
     def fail(self, failure: FailedFile) -> None:
         self.failed += 1
         if len(self.failures) < LISTED_FAILURES:

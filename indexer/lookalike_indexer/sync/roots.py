@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from lookalike_indexer.catalog import collections, files, folders, images
+from lookalike_indexer.catalog.database import chunks
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.errors import Conflict, FolderUnavailable, InvalidRequest, NotFound
 from lookalike_indexer.paths import as_text, relative_to, resolved, spellings
+from lookalike_indexer.sync import exclusions
+from lookalike_indexer.sync.exclusions import Exclusions
 from lookalike_indexer.sync.labels import LABEL_RULES
-from lookalike_indexer.sync.walk import WalkRules
 
 
 def check_labels(labels: str | None) -> None:
@@ -27,16 +29,20 @@ def check_is_folder(path: bytes) -> None:
 def register(
     db: Connection, collection_id: int, path: bytes, labels: str | None, excludes: Sequence[str] | None
 ) -> None:
-    """Make sure that some indexed folder reaches `path`, and that no file is reached twice."""
+    """Make sure that some indexed folder reaches `path`, and that no file is reached twice.
+
+    `excludes` are added to those that the folder has; an empty list takes them all away.
+    """
     known = folders.every(db, collection_id)
     folder = next((folder for folder in known if folder.path == path), None)
+    kept = folder.excludes if folder else exclusions_around(known, path)
     if folder is None:
         if not excludes and any(_covers(outer, path, labels or outer.labels) for outer in known):
             return
         folder = folders.add(db, collection_id, path, labels or "folders")
-    wanted = folder._replace(
-        labels=labels or folder.labels, excludes=list(folder.excludes if excludes is None else excludes)
-    )
+    added = [exclusions.as_stored(pattern, path) for pattern in excludes or []]
+    patterns = [] if excludes == [] else list(dict.fromkeys([*kept, *added]))
+    wanted = folder._replace(labels=labels or folder.labels, excludes=patterns)
     if wanted != folder or folder not in known:
         collections.next_revision(db, collection_id)
         folders.change(db, folder.id, labels=wanted.labels, excludes=wanted.excludes)
@@ -71,7 +77,9 @@ def repoint(db: Connection, folder: Folder, path: bytes) -> None:
     check_is_folder(path)
     others = [other for other in folders.every(db, folder.collection_id) if other.id != folder.id]
     if any(other.path == path for other in others):
-        raise Conflict(f"{as_text(path)} is already indexed. Forget one of the two folders first.")
+        raise Conflict(
+            f"{as_text(path)} is already indexed. To keep the old ids and labels, forget that folder first."
+        )
     folders.change(db, folder.id, path=path)
     images.stamp(db, folder.collection_id, images.in_folder(folder.id))
 
@@ -82,18 +90,46 @@ def forget(db: Connection, folder: Folder) -> int:
     return count
 
 
-def drop_deserted(db: Connection, collection_id: int) -> None:
-    """A folder that is gone, and whose images have all turned up in others, has moved."""
+def exclusions_around(known: Sequence[Folder], path: bytes) -> list[str]:
+    """What the folders that hold `path` leave out of it."""
+    around = [(folder, relative_to(folder.path, path)) for folder in known]
+    return [
+        pattern
+        for folder, within in around
+        if within is not None
+        for pattern in exclusions.inherited(folder.excludes, within)
+    ]
+
+
+def purge(db: Connection, collection_id: int) -> int:
+    """Destroy the missing images; give the number that were not forgotten ones.
+
+    An edited file's image is missing until the file has been described again, and must be spared.
+    """
+    purged = 0
     for folder in folders.every(db, collection_id):
-        if not os.path.lexists(folder.path) and not images.count(
-            db, collection_id, images.in_folder(folder.id)
-        ):
-            forget(db, folder)
+        reached = Exclusions(folder.excludes).reach
+        for rows in chunks(files.missing(db, folder.id)):
+            taken = {
+                row.path
+                for row in files.at_paths(db, folder.id, [row.path for row in rows])
+                if not row.missing
+            }
+            gone = [
+                row
+                for row in rows
+                if row.path in taken
+                or not reached(row.path)
+                or not os.path.isfile(os.path.join(folder.path, row.path))
+            ]
+            images.destroy(db, collection_id, images.among([row.id for row in gone]))
+            purged += sum(not row.forgotten for row in gone)
+    return purged
 
 
 def _covers(outer: Folder, path: bytes, labels: str) -> bool:
     within = relative_to(outer.path, path)
-    return within is not None and labels == outer.labels and WalkRules(outer.excludes).reaches(within)
+    return within is not None and labels == outer.labels and Exclusions(outer.excludes).reach(within)
 
 
 def _rehome(db: Connection, source: Folder, target: Folder) -> None:

@@ -2,20 +2,22 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection
 
-from lookalike_indexer.catalog import collections, contents, failures, images, vectors
+from lookalike_indexer.catalog import collections, contents, failures, folders, images, vectors
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.failures import Failure
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.content import content_hash, read_file
+from lookalike_indexer.errors import Conflict
 from lookalike_indexer.paths import as_text
 from lookalike_indexer.sync.compare import Differences, File, compare
-from lookalike_indexer.sync.complete import complete
+from lookalike_indexer.sync.complete import Completion
 from lookalike_indexer.sync.describe import Described, Failed, Outcome, Recipe, unreadable
 from lookalike_indexer.sync.matching import Matcher
 from lookalike_indexer.sync.pipeline import Pipeline, Task
@@ -38,48 +40,74 @@ class Run:
 
     def __post_init__(self) -> None:
         self._walked: dict[int, Folder] = {}
-        self._matcher = Matcher(self.collection_id, self._walked, self.report)
-
-    def sync(self, folders: Sequence[Folder], rules: Callable[[Folder], WalkRules]) -> None:
+        self._unseen: list[tuple[Folder, str]] = []
         with self.database.read() as db:
-            began = collections.current(db, self.collection_id).revision
+            self._began = collections.current(db, self.collection_id).revision
+        self._matcher = Matcher(self.collection_id, self._walked, self.report, self._began)
+
+    def sync(self, chosen: Sequence[Folder], rules: Callable[[Folder], WalkRules]) -> None:
         try:
-            known, unknown = self._sort_out(self._compare(folders, rules))
+            known, unknown = self._sort_out(self._compare(chosen, rules))
             self._settle_known(known)
             self._describe(unknown)
-            complete(self.database, self.collection_id, self.recipe, self.workers, self.report, self._tell)
+            away = {folder.path for folder, _ in self._unseen}
+            Completion(self.database, self.workers, self.report, self._tell, away).run(
+                self.collection_id, self.recipe
+            )
         finally:
             self.workers.reset()
-        with self.database.read() as db:
-            now_missing = images.IN_STATE["missing"], images.stamped_since(began)
-            self.report.removed = images.count(db, self.collection_id, *now_missing)
+        self._report_losses()
 
-    def _compare(self, folders: Sequence[Folder], rules: Callable[[Folder], WalkRules]) -> Differences:
+    def _compare(self, chosen: Sequence[Folder], rules: Callable[[Folder], WalkRules]) -> Differences:
         found = Differences.spooled_in(self.scratch)
 
         def tell() -> None:
             self._tell("walking", None, self.report.unchanged + len(found.fresh) + len(found.touched))
 
-        for folder in folders:
+        for folder in chosen:
             tell()
             walk = Walk(folder.path, rules(folder))
-            if compare(
-                self.database,
-                folder,
-                walk,
-                found,
-                self.report,
-                retry_failed=self.retry_failed,
-                on_progress=tell,
-            ):
+            if problem := compare(self.database, folder, walk, found, self.report, self.retry_failed, tell):
+                self._unseen.append((folder, problem))
+            else:
                 self._walked[folder.id] = folder
         return found
+
+    def _report_losses(self) -> None:
+        report = self.report
+        with self.database.read() as db:
+            now_missing = images.IN_STATE["missing"], images.stamped_since(self._began)
+            report.removed = images.count(db, self.collection_id, *now_missing)
+            for folder, problem in self._unseen:
+                holds_images = images.count(db, self.collection_id, images.in_folder(folder.id))
+                is_there = os.path.lexists(folder.path)
+                if holds_images or (is_there and not os.access(folder.path, os.R_OK | os.X_OK)):
+                    report.folder_errors.append(
+                        f"{as_text(folder.path)} {problem}, so its images are kept. Mount it or, if it has "
+                        "moved or gone for good, see `lookalike folders --help`."
+                    )
+                elif not is_there:
+                    report.notes.append(
+                        f"{as_text(folder.path)} is gone, and no image is left in it. "
+                        "`lookalike folders forget` drops it from the list."
+                    )
+        if report.removed:
+            report.notes.append("Removed images keep their labels and metadata until `lookalike purge`.")
+
+    @contextmanager
+    def _writing(self) -> Iterator[Connection]:
+        with self.database.write() as db:
+            if self._walked.keys() - {folder.id for folder in folders.every(db, self.collection_id)}:
+                raise Conflict(
+                    "A folder was forgotten, or merged into another, during this run. Index again."
+                )
+            yield db
 
     def _sort_out(self, found: Differences) -> tuple[Spool[File], Spool[File]]:
         """The files that are not an image in its old place: those of known content, and the others."""
         for batch in found.vanished.batches():
             self._tell("comparing", None, 0)
-            with self.database.write() as db:
+            with self._writing() as db:
                 self._matcher.release(db, batch)
         known, unknown = Spool(File, self.scratch), Spool(File, self.scratch)
         total = len(found.touched) + len(found.fresh)
@@ -91,7 +119,7 @@ class Run:
             for batch in spool.batches():
                 batch = list(self._hashed_if_familiar(batch, tell))
                 if spool is found.touched or any(file.hash for file in batch):
-                    with self.database.write() as db:
+                    with self._writing() as db:
                         batch = self._matcher.by_path_and_content(db, batch)
                 with self.database.read() as db:
                     stored = contents.ids_by_hash(db, [file.hash for file in batch if file.hash])
@@ -112,7 +140,7 @@ class Run:
             try:
                 hashed = file._replace(hash=content_hash(read_file(self._place(file))))
             except OSError as error:
-                with self.database.write() as db:
+                with self._writing() as db:
                     self._fail(db, [(file, unreadable(error))])
             else:
                 yield hashed
@@ -122,18 +150,18 @@ class Run:
         unmoved = Spool(File, self.scratch)
         for batch in known.batches():
             self._tell("matching", None, self.report.moved)
-            with self.database.write() as db:
+            with self._writing() as db:
                 unmoved.extend(self._matcher.by_content(db, batch))
         for batch in unmoved.batches():
             self._tell("matching", None, self.report.moved)
-            with self.database.write() as db:
+            with self._writing() as db:
                 self._matcher.by_path(db, batch)
 
     def _describe(self, unknown: Spool[File]) -> None:
         pipeline = Pipeline(self.workers, self.recipe, partial(self._tell, "describing", len(unknown)))
         tasks = (Task(file, self._place(file), file.size) for file in unknown)
         for batch in pipeline.run(tasks, len(unknown)):
-            with self.database.write() as db:
+            with self._writing() as db:
                 self._store(db, batch)
 
     def _store(self, db: Connection, batch: list[tuple[File, Outcome]]) -> None:

@@ -1,42 +1,25 @@
 """The picture files beneath a folder, in the byte order of their paths."""
 
-import fnmatch
 import os
-import re
 import stat
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from lookalike_indexer.imaging.suffixes import PICTURE_SUFFIXES
 from lookalike_indexer.paths import as_text
-
-# Hidden files, and what NAS boxes and desktops leave among people's pictures.
-DEFAULT_EXCLUDES = (
-    ".*", "@eaDir", "@Recycle", "@Recently-Snapshot", "#recycle", "#snapshot", "$RECYCLE.BIN", "__MACOSX",
-    "System Volume Information", "lost+found", "Thumbs.db", "desktop.ini",
-)  # fmt: skip
+from lookalike_indexer.sync.exclusions import Exclusions
 
 _SUFFIXES = frozenset(suffix[1:].encode() for suffix in PICTURE_SUFFIXES)
 _MAX_SUFFIX = 8
+_MAX_TIME = 2**63  # what a database can hold: a share may date a file to 1601
 
 
 @dataclass(frozen=True)
 class WalkRules:
-    excludes: Collection[str] = ()  # glob patterns, for a name or for a path within the folder
+    exclusions: Exclusions = field(default_factory=Exclusions)
     left_out: Collection[bytes] = ()  # whole folders: the data folder, and those indexed on their own
     follow_links: bool = False
-
-    def excluder(self) -> Callable[[bytes], object]:
-        patterns = [fnmatch.translate(pattern.rstrip("/")) for pattern in (*DEFAULT_EXCLUDES, *self.excludes)]
-        return re.compile(os.fsencode("|".join(patterns))).match
-
-    def reaches(self, within: bytes) -> bool:
-        """Whether a walk would enter this sub-folder."""
-        excluded, parts = self.excluder(), within.split(b"/")
-        return not any(
-            excluded(part) or excluded(b"/".join(parts[: depth + 1])) for depth, part in enumerate(parts)
-        )
 
 
 @dataclass
@@ -49,8 +32,7 @@ class Walk:
     unreadable: dict[bytes, str] = field(default_factory=dict)  # paths within the root; b"" is the root
 
     def __iter__(self) -> Iterator[tuple[bytes, int, int]]:
-        excluded = self.rules.excluder()
-        by_path = any("/" in pattern.rstrip("/") for pattern in self.rules.excludes)
+        has_name, has_path = self.rules.exclusions.has_name, self.rules.exclusions.has_path
         read_status = os.stat if self.rules.follow_links else os.lstat
         root = os.path.join(self.root, b"")
         stack = [(b"", iter(self._names(b"")))]
@@ -58,7 +40,7 @@ class Walk:
             prefix, names = stack[-1]
             for name in names:
                 path = prefix + name
-                if excluded(name.rstrip(b"/")) or (by_path and excluded(path.rstrip(b"/"))):
+                if has_name(name.rstrip(b"/")) or (has_path and has_path(path.rstrip(b"/"))):
                     self.skipped["excluded"] += 1
                 elif name.endswith(b"/"):
                     if self._may_enter(path, [above for above, _ in stack]):
@@ -76,7 +58,12 @@ class Walk:
                         self.unreadable[path] = error.strerror or str(error)
                         continue
                     if stat.S_ISREG(status.st_mode):
-                        yield path, status.st_size, status.st_mtime_ns
+                        time = status.st_mtime_ns
+                        yield (
+                            path,
+                            status.st_size,
+                            time if -_MAX_TIME < time < _MAX_TIME else time % _MAX_TIME,
+                        )
                     else:
                         self.skipped["special files"] += 1
             else:

@@ -30,9 +30,13 @@ class FlatListing(PlainListing):
     filter: str | None = json_text('{"label": "buses"}')
 
 
-class Upload(PlainNewImage):
+class Upload(Where, PlainNewImage):
     image: UploadFile
     metadata: str | None = json_text('{"sku": "A-17", "price": 25}')
+
+
+class Edit(ImageChanges, Where):
+    pass
 
 
 class Preview(Where):
@@ -74,11 +78,12 @@ async def get_image(served: Served, id: IdInPath, where: InCollection) -> ImageI
 async def edit_image(
     served: Served,
     id: IdInPath,
-    changes: Annotated[ImageChanges, Body(examples=[{"label": "buses", "metadata": {"sku": "A-17"}}])],
+    changes: Annotated[Edit, Body(examples=[{"label": "buses", "metadata": {"sku": "A-17"}}])],
     where: InCollection,
 ) -> ImageInfo:
-    values = changes.model_dump(exclude_unset=True)
-    return await served.run(lambda library: library.images.update(id, where.collection, **values))
+    values = changes.model_dump(exclude_unset=True, exclude={"collection"})
+    collection = given(changes, where).get("collection")
+    return await served.run(lambda library: library.images.update(id, collection, **values))
 
 
 @router.delete("/{id}", status_code=204)
@@ -99,7 +104,7 @@ async def original(
         )
         return reply
 
-    return await served.run(work)
+    return await served.read_files(work)
 
 
 @router.get("/{id}/thumbnail", response_class=Response, responses=PICTURE)
@@ -107,7 +112,7 @@ async def thumbnail(
     served: Served, id: IdInPath, preview: Annotated[Preview, InUrl()], if_none_match: IfNoneMatch = None
 ) -> Response:
     """An upright JPEG with no EXIF."""
-    return await served.run(
+    return await served.read_files(
         lambda library: _picture(
             library,
             id,
@@ -128,7 +133,7 @@ async def features(served: Served, id: IdInPath, where: InCollection) -> Feature
 @router.get("/{id}/palette")
 async def palette(served: Served, id: IdInPath, where: InCollection) -> Palette:
     """The dominant colours, in the form that a search takes as `colors`."""
-    return await served.run(lambda library: library.images.palette(id, where.collection))
+    return await served.read_files(lambda library: library.images.palette(id, where.collection))
 
 
 def _picture(

@@ -26,16 +26,18 @@ class JobList(BaseModel):
 
 @router.post("", status_code=202)
 async def start_job(
-    served: Served, job: Annotated[NewJob, Body(examples=[{"folder": "/photos"}])], where: InCollection
+    served: Served,
+    where: InCollection,
+    job: Annotated[NewJob | None, Body(examples=[{"folder": "/photos"}])] = None,
 ) -> JobInfo:
-    options = given(job, where)
+    options = given(job or NewJob(), where)
     folder = options.pop("folder", None)
     return await served.run(lambda library: library.jobs.submit_if_allowed(folder, **options))
 
 
 @router.get("")
 async def list_jobs(served: Served, where: InCollection) -> JobList:
-    """The newest first."""
+    """The latest twenty, the newest first."""
     return JobList(
         jobs=await served.run(lambda library: library.jobs.list(where.collection or DEFAULT_COLLECTION))
     )

@@ -8,16 +8,16 @@ from fastapi import APIRouter, Body, Form, UploadFile
 from fastapi import Query as InUrl
 from pydantic import Field
 
-from lookalike.api.forms import InCollection, given, json_text
+from lookalike.api.forms import InCollection, Where, given, json_text
 from lookalike.api.routes.images import IdInPath
 from lookalike.api.service import Served
 from lookalike.library import Library
 from lookalike.library.replies import Classification, Comparison, Duplicates, SearchReply
-from lookalike.library.requests import InCollection as CollectionOption
 from lookalike.library.requests import Page
+from lookalike.library.store import DEFAULT_COLLECTION
 from lookalike.search.classify import VOTERS
 from lookalike.search.query import MAX_LIMIT, PlainOptions, Query
-from lookalike.values import CollectionName, ImageId
+from lookalike.values import ImageId
 from lookalike_indexer.errors import InvalidRequest
 
 router = APIRouter(tags=["search"])
@@ -50,18 +50,13 @@ class JsonSearch(Query):
     """A picture file in base64, bare or as a `data:` URL."""
 
 
-class FlatSearch(PlainOptions):
+class FlatSearch(Where, PlainOptions):
     crop: str | None = json_text('{"x": 0.1, "y": 0.2, "width": 0.5, "height": 0.5}')
     filter: str | None = json_text('{"orientation": "landscape"}')
     like: str | None = json_text("[]")
     unlike: str | None = json_text("[]")
     colors: str | None = json_text('[{"hex": "#c0392b"}]')
     text: str | None = None
-
-
-class Similar(FlatSearch):
-    collection: CollectionName | None = None  # type: ignore[assignment]
-    """By default the image's own."""
 
 
 class UploadSearch(FlatSearch):
@@ -73,7 +68,7 @@ class UploadToClassify(UploadSearch):
     """How many neighbours vote."""
 
 
-class Pair(CollectionOption):
+class Pair(Where):
     """Each of the two is a file or an indexed image's id."""
 
     first: UploadFile | None = None
@@ -103,8 +98,8 @@ async def search(
 
 
 @router.get("/images/{id}/similar")
-async def similar(served: Served, id: IdInPath, query: Annotated[Similar, InUrl()]) -> SearchReply:
-    """Search by an indexed image, which is left out of the results."""
+async def similar(served: Served, id: IdInPath, query: Annotated[FlatSearch, InUrl()]) -> SearchReply:
+    """Search by an indexed image, by default in its own collection. It is left out of the results."""
 
     def work(library: Library) -> SearchReply:
         options = given(query)
@@ -128,7 +123,7 @@ async def classify(
 @router.post("/compare")
 async def compare(served: Served, form: Annotated[Pair, MULTIPART], where: InCollection) -> Comparison:
     """Score two images by every method, and say whether one is a copy of the other."""
-    collection = given(form, where).get("collection", form.collection)
+    collection = given(form, where).get("collection", DEFAULT_COLLECTION)
     return await served.run(
         lambda library: library.compare(
             _either("first", form.first, form.first_id),
