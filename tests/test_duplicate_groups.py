@@ -2,7 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import ImageEnhance, ImageOps
+from PIL import ImageEnhance, ImageFilter, ImageOps
 
 from benchmarks import edits
 from benchmarks.edits import encoded, recompress, scale
@@ -67,6 +67,12 @@ def test_an_edited_picture_is_no_duplicate(edit):
 )
 def test_pictures_that_only_look_alike_stay_apart(grouped, make):
     assert grouped({number: make(number) for number in range(8)}) == []
+
+
+def test_an_object_on_a_grainy_white_ground_is_not_taken_for_a_blank_scan():
+    product = grainy(0, 235).filter(ImageFilter.GaussianBlur(1.5))
+    product.paste(photo("coffee").resize((120, 80)), (100, 80))
+    assert same_picture(*(np.asarray(recompress(quality)(product)) for quality in (90, 70)))
 
 
 def test_small_steps_do_not_chain(grouped):

@@ -51,11 +51,19 @@ class Hunt:
     def _by_likely(self) -> None:
         guesses = self.probe.guesser.likely()
         as_it_is = self.scope.nearest(FINGERPRINT, self.example.vector(FINGERPRINT)[None], MAX_COPIES)[0]
-        self._identical = equal_among(as_it_is) & equal_among(self.lookalikes)
-        for image_id in self._identical.difference(self.left_out):
-            self.matches[image_id] = Match(np.eye(3), 1.0, None if self._preview(image_id) is None else True)
+        self._take_identical()
         others = self.scope.nearest(FINGERPRINT, guesses.fingerprints[1:], PER_GUESS)
         self._shortlist(guesses, [as_it_is, *others])
+
+    def _take_identical(self) -> None:
+        """Equal vectors need no alignment, which a blank or tiny picture would not allow."""
+        ids = self.lookalikes.ids[self.lookalikes.distances < ROUNDING]
+        ids = ids[self._open(ids)]
+        if ids.size:
+            differences = self.scope.vectors(FINGERPRINT, ids) - self.example.vector(FINGERPRINT)
+            self._identical = set(ids[np.linalg.norm(differences, axis=1) < ROUNDING].tolist())
+            seen = any(self._preview(image_id) is not None for image_id in self._identical)
+            self.matches |= dict.fromkeys(self._identical, Match(np.eye(3), 1.0, seen or None))
 
     def _by_unlikely(self) -> None:
         guesses = self.probe.guesser.unlikely()
@@ -117,7 +125,3 @@ class Hunt:
             pixels = self.scope.previews([image_id])[0]
             self._previews[image_id] = None if pixels is None else lightness(pixels)
         return self._previews[image_id]
-
-
-def equal_among(neighbours: Neighbours) -> set[int]:
-    return set(neighbours.ids[neighbours.distances < ROUNDING].tolist())

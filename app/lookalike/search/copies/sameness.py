@@ -70,6 +70,9 @@ def separate_exposures(luma: Matrix, details: tuple[Matrix, Matrix], contrast: M
     empty = contrast < 1
     if empty.mean() < 0.6 or 50 < np.median(luma[::3, ::3]) < 200:
         return False
+    errors = (details[0] - details[1]) ** 2
+    if not empty.all() and errors[~empty].mean() > 5 * errors[empty].mean():
+        return False  # grain is the same everywhere, whereas compression errs most along edges
     first, second = (detail[empty] for detail in details)
     weaker, stronger = sorted((first.std(), second.std()))
     return bool(weaker > max(0.1, stronger / 1.3) and np.mean(first * second) < 0.5 * weaker * stronger)
