@@ -98,6 +98,13 @@ def test_an_original_finds_its_edits_and_comes_before_them(library, folder):
     assert ranked.index("coffee.jpg") < ranked.index("edit6.jpg") < ranked.index("edit7.jpg")
 
 
+def test_a_crop_finds_the_other_edits_of_its_original(indexed, folder):
+    mirrored, turned = ImageOps.mirror(photo("chelsea")), rotate(90, expand=True)(photo("chelsea"))
+    indexed.index(pictures.write(folder, {"mirrored.jpg": encoded(mirrored), "turned.jpg": encoded(turned)}))
+    results = traced(indexed, crop(0.25, 0, 1, 0.7)(photo("chelsea")))
+    assert sorted(copies_among(results)) == ["chelsea.jpg", "mirrored.jpg", "turned.jpg"]
+
+
 def test_finding_the_query_itself_does_not_end_the_search(indexed, folder):
     corner = crop(0.5, 0.5, 1, 1)(photo("astronaut"))
     indexed.index(pictures.write(folder, {"corner.jpg": encoded(corner)}))

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.search.copies.alignment import Placement
-from lookalike.search.copies.guesses import Guesses
+from lookalike.search.copies.guesses import Guesser, Guesses, moved
+from lookalike.search.copies.margins import margins_of
 from lookalike.search.copies.probe import PROMISING, Probe
 from lookalike.search.copies.verdict import Match
 from lookalike.search.method import DEPTH, Neighbours, Scope, by_distance
@@ -20,6 +21,7 @@ PER_GUESS = 4  # neighbours fetched for each guess
 SKETCHES = 64  # candidates fitted in each round
 MAX_COPIES = 200  # candidates fitted, where that many are nearly the query itself
 NEARLY_THE_SAME = 0.3  # the distance between fingerprints
+KIN = 0.6  # likewise, for a copy of a copy
 ROUNDING = 0.001  # vectors this close are one, described on two processors
 MISSES = 3  # previews that prove not to be copies before a round gives up
 KEYPOINT_TRIES = 5
@@ -39,7 +41,8 @@ class Hunt:
         """Stops after a round that finds a copy, unless that is the query itself, which reveals no origin."""
         for search_round in (self._by_likely, self._by_unlikely, self._by_sliding, self._by_keypoints):
             search_round()
-            if self._copies() - self._identical:
+            if found := self._copies() - self._identical:
+                self._by_kinship(found)
                 break
         return self.matches
 
@@ -69,12 +72,20 @@ class Hunt:
         guesses = self.probe.guesser.unlikely()
         self._shortlist(guesses, self.scope.nearest(FINGERPRINT, guesses.fingerprints, PER_GUESS))
 
-    def _shortlist(self, guesses: Guesses, found: list[Neighbours]) -> None:
+    def _by_kinship(self, found: set[int]) -> None:
+        """Guess again from the widest copy: its other edits may be too far from the query to be guessed."""
+        widest = max(sorted(found), key=lambda image_id: abs(np.linalg.det(self.matches[image_id].placement)))
+        placement, preview = self.matches[widest].placement, self._preview(widest)
+        if preview is not None and not np.allclose(placement, np.eye(3), atol=0.03):
+            guesses = moved(Guesser(preview, margins_of(preview).boxes).likely(), placement)
+            self._shortlist(guesses, self.scope.nearest(FINGERPRINT, guesses.fingerprints, PER_GUESS), KIN)
+
+    def _shortlist(self, guesses: Guesses, found: list[Neighbours], within: float = np.inf) -> None:
         """Verify the images that are nearest to any guess, each starting from its own best guess."""
         ids, distances = (np.concatenate(column) for column in zip(*found, strict=True))
         rows = np.repeat(np.arange(len(found)), [len(neighbours.ids) for neighbours in found])
         order = by_distance(ids, distances)
-        order = order[self._open(ids[order])]
+        order = order[self._open(ids[order]) & (distances[order] < within)]
         best = order[np.sort(np.unique(ids[order], return_index=True)[1])]
         best = best[: min(MAX_COPIES, SKETCHES + int((distances[best] < NEARLY_THE_SAME).sum()))]
         self._verify(ids[best], self._sketches(ids[best]), guesses.placements[rows[best]])

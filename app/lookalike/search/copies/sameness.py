@@ -75,7 +75,7 @@ def separate_exposures(luma: Matrix, details: tuple[Matrix, Matrix], contrast: M
         return False  # grain is the same everywhere, whereas compression errs most along edges
     first, second = (detail[empty] for detail in details)
     weaker, stronger = sorted((first.std(), second.std()))
-    return bool(weaker > max(0.1, stronger / 1.3) and np.mean(first * second) < 0.5 * weaker * stronger)
+    return bool(weaker > max(0.1, stronger / 1.1) and np.mean(first * second) < 0.5 * weaker * stronger)
 
 
 def same_colours(difference: NDArray[np.float32], luma_error: float) -> bool:
