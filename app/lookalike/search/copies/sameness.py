@@ -71,7 +71,7 @@ def separate_exposures(luma: Matrix, details: tuple[Matrix, Matrix], contrast: M
     if empty.mean() < 0.6 or 50 < np.median(luma[::3, ::3]) < 200:
         return False
     errors = (details[0] - details[1]) ** 2
-    if not empty.all() and errors[~empty].mean() > 5 * errors[empty].mean():
+    if empty.mean() < 0.95 and errors[~empty].mean() > 5 * errors[empty].mean():
         return False  # grain is the same everywhere, whereas compression errs most along edges
     first, second = (detail[empty] for detail in details)
     weaker, stronger = sorted((first.std(), second.std()))
