@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lookalike.search.adaptation import fit_adaptation
+from lookalike.search.adaptation import adaptation_of
 from lookalike.search.diffusion import diffused_nearest
-from lookalike.search.method import DEPTH, Fit, Method, Ranking, Scope
+from lookalike.search.method import DEPTH, Method, Ranking, Scope
 from lookalike.search.question import REPULSION, Question, vectors_of
 from lookalike_indexer.arrays import Ids, Vector
 from lookalike_indexer.features import neural
@@ -107,7 +107,7 @@ DINO = Method(
     rank=_rank_dino,
     near=0.5,  # a cosine of 0.375, which 99% of WANG's pictures reach within their class
     optional=True,
-    fit=Fit(neural.DINO, fit_adaptation),
+    fit=adaptation_of(neural.DINO),
 )
 
 SIGLIP = Method(
@@ -119,5 +119,5 @@ SIGLIP = Method(
     near=0.55,  # a cosine of 0.73, which 98% of WANG's pictures reach within their class
     optional=True,
     accepts=frozenset({"text"}),
-    fit=Fit(neural.SIGLIP, fit_adaptation),
+    fit=adaptation_of(neural.SIGLIP),
 )
