@@ -1,6 +1,6 @@
 """How often `classify` names a texture that was photographed again, and how often it knows a stranger.
 
-    python -m benchmarks.texture [--method M] [--grey] [FOLDER]
+    python -m benchmarks.texture [--method M] [--grey] [--quick] [FOLDER]
 
 FOLDER holds one 512 x 512 picture of each texture; by default it is VisTex.
 """
@@ -112,7 +112,9 @@ def outcome(library: Library, method: str, queries: Sequence[Labelled], stranger
     ]
 
 
-def rows(textures: dict[str, Picture], method: str) -> Iterator[list[str]]:
+def rows(
+    textures: dict[str, Picture], method: str, centres: Sequence[tuple[int, int]]
+) -> Iterator[list[str]]:
     random = np.random.default_rng(0)
     train: list[Labelled] = []
     test: list[Labelled] = []
@@ -127,7 +129,7 @@ def rows(textures: dict[str, Picture], method: str) -> Iterator[list[str]]:
     bottoms = [(label, picture.crop((0, 256, 512, 512))) for label, picture in textures.items()]
 
     def queries(edit: Edit) -> list[Labelled]:
-        return [(label, edit.cut(half, x, y)) for label, half in bottoms for x, y in CENTRES]
+        return [(label, edit.cut(half, x, y)) for label, half in bottoms for x, y in centres]
 
     with indexed(((label, tile) for label, top in tops for tile in tiles(top)), method) as library:
         yield ["the top half's tiles", "the bottom half, whole", *outcome(library, method, bottoms)]
@@ -148,12 +150,14 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", type=Path, default=DATA / "vistex")
     parser.add_argument("--method", default="texture")
     parser.add_argument("--grey", action="store_true", help="take all colour out first")
+    parser.add_argument("--quick", action="store_true", help="edit 2 tiles of each texture, not 12")
     given = parser.parse_args()
     textures = {
         path.stem: Image.open(path).convert("L" if given.grey else "RGB").convert("RGB")
         for path in sorted(given.folder.iterdir())
     }
-    print_table(["Indexed", "Query", "Queries", "Right", "Null"], rows(textures, given.method))
+    centres = CENTRES[1::8] if given.quick else CENTRES
+    print_table(["Indexed", "Query", "Queries", "Right", "Null"], rows(textures, given.method, centres))
 
 
 if __name__ == "__main__":

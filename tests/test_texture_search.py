@@ -75,7 +75,9 @@ def test_a_swatch_is_named_when_turned_nearer_or_in_other_light(surfaces):
             swatch = encoded(EDITS[edit].cut(unindexed(name), 200, 100))
             assert surfaces.classify(swatch, method="texture").label == name, edit
     for name in SURFACES:
-        assert surfaces.classify(encoded(lit(unindexed(name), 1.1, 1, 0.8)), method="texture").label == name
+        tinted = lit(Edit().cut(unindexed(name), 200, 100), 1.1, 1, 0.8)
+        for swatch in (tinted, unindexed(name)):
+            assert surfaces.classify(encoded(swatch), method="texture").label == name
 
 
 def test_a_stranger_gets_no_label(surfaces):

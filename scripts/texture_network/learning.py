@@ -7,12 +7,16 @@ from numpy.typing import NDArray
 from torch.nn.functional import cross_entropy, dropout, normalize
 
 from lookalike_indexer.arrays import Matrix
+from lookalike_indexer.features.texture.surface.descriptor import statistics
 from lookalike_indexer.features.texture.surface.network import PATTERN_SIZE, Weights
 
 DIRECTIONS, RIDGE = 200, 0.003
 HIDDEN, DROPOUT = 384, 0.1
 STEPS, BATCH, RATE = 2000, 256, 3e-3
 TEMPERATURE, JITTER = 0.06, 0.1
+# Left alone, the network takes "has no colour" for a strong likeness. So some batches are all grey, which
+# spreads grey surfaces apart, and elsewhere some single shots are, which ties them to their tinted selves.
+GREY_BATCHES, GREY_SHOTS = 0.25, 0.08
 
 Shots = NDArray[np.float32]  # (surfaces, shots, values)
 
@@ -20,7 +24,15 @@ Shots = NDArray[np.float32]  # (surfaces, shots, values)
 def learn(shots: Shots) -> Weights:
     usual = as_shipped(shots.mean(axis=(0, 1)))
     directions = as_shipped(discriminants(shots - usual))
-    return Weights(usual, directions, *contrast((shots - usual) @ directions))
+    coloured, grey = ((values - usual) @ directions for values in (shots, without_colour(shots)))
+    return Weights(usual, directions, *contrast(coloured, grey))
+
+
+def without_colour(shots: Shots) -> Shots:
+    """The statistics of the band ratios are those that any two grey pictures share."""
+    planes = np.random.default_rng(0).integers(0, 256, (2, 64, 64, 1), np.uint8)
+    one, other = (statistics(np.repeat(plane, 3, axis=2)) for plane in planes)
+    return np.where(one == other, one, shots)
 
 
 def as_shipped(weights: Matrix) -> Matrix:
@@ -40,10 +52,10 @@ def discriminants(centred: Shots) -> Matrix:
     return np.asarray(best / (centred @ best.astype(np.float32)).std(), np.float32)
 
 
-def contrast(shots: Shots) -> list[Matrix]:
+def contrast(coloured: Shots, grey: Shots) -> list[Matrix]:
     """Layers under which, by cosine, a shot picks out the other shot of its surface from a batch."""
     torch.manual_seed(0)
-    values = torch.from_numpy(shots)
+    values = torch.from_numpy(np.stack([coloured, grey]))
     layers = [
         torch.eye(DIRECTIONS, PATTERN_SIZE) / 2,
         torch.randn(DIRECTIONS, HIDDEN) / (3 * DIRECTIONS) ** 0.5,
@@ -55,8 +67,9 @@ def contrast(shots: Shots) -> list[Matrix]:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, total_steps=STEPS)
     partners = torch.arange(BATCH)
     for _ in range(STEPS):
-        surfaces = torch.randperm(len(values))[:BATCH, None]
-        pairs = values[surfaces, torch.rand(BATCH, shots.shape[1]).argsort()[:, :2]]
+        surfaces = torch.randperm(len(coloured))[:BATCH, None]
+        is_grey = (torch.rand(BATCH, 2) < GREY_SHOTS) | (torch.rand(1) < GREY_BATCHES)
+        pairs = values[is_grey.long(), surfaces, torch.rand(BATCH, coloured.shape[1]).argsort()[:, :2]]
         pairs += JITTER * torch.randn_like(pairs)
         patterns = normalize(
             pairs @ direct + dropout((pairs @ hidden + bias).relu(), DROPOUT) @ output, dim=-1

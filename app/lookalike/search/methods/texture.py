@@ -78,6 +78,6 @@ TEXTURE = Method(
     descriptors=STORED,
     scanned=STORED,
     rank=rank,
-    near=0.42,
+    near=0.4,
     optional=True,
 )

@@ -14,8 +14,9 @@ from lookalike_indexer.features.texture.surface.network import PATTERN_SIZE, pat
 from lookalike_indexer.features.texture.surface.rings import ring_statistics
 from lookalike_indexer.features.texture.surface.shapes import shape_statistics
 from lookalike_indexer.features.texture.surface.tones import log_planes, mean_colour, tone_statistics
+from lookalike_indexer.features.texture.treatments import grey
 
-VERSION = 2
+VERSION = 3
 # Small, so that a scan finds the same pattern in any light. Exposure varies more than colour does.
 COLOUR_WEIGHTS = np.array([0.08, 0.5, 0.5], np.float32)
 SIZE = PATTERN_SIZE + len(COLOUR_WEIGHTS)
@@ -60,13 +61,16 @@ def describe_overview(sample: Sample) -> Vector:
 
 
 def further_views(pixels: Pixels) -> Matrix:
-    """The picture from nearer, from ever farther, and without its margins."""
+    """The picture from nearer, from ever farther, without its margins, and as a grey camera sees it."""
     steps = int(np.log(_side(pixels) / SMALLEST_SIDE) // np.log(STEP))
     views = [describe_at(pixels, STEP**-step) for step in (-1, *range(1, steps + 1))]
     if SMALLEST_SIDE * STEP <= _side(pixels) < DETAIL_SIDE * STEP:
         height, width = (round(side / STEP) for side in pixels.shape[:2])
         views.append(describe_at(middle(pixels, height, width), 1))
-    return np.stack(views)
+    in_grey = describe_at(np.repeat(grey(middle(pixels, DETAIL_SIDE, DETAIL_SIDE))[..., None], 3, axis=2), 1)
+    # Its colour stays, or grey images would escape the cost of another colour that all others bear.
+    in_grey[PATTERN_SIZE:] = views[0][PATTERN_SIZE:]
+    return np.stack([*views, in_grey])
 
 
 def _detail(pixels: Pixels) -> Vector:
