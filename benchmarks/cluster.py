@@ -27,6 +27,7 @@ from benchmarks.dask_cluster import DaskCluster
 from benchmarks.scale.prepare import Work
 from benchmarks.scale.searches import RECALL, milliseconds, query_sets, recall
 from lookalike import Library
+from lookalike_indexer import imaging
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.sync.report import Progress
 
@@ -74,8 +75,11 @@ def measure(work: Work, url: str) -> None:
         print_table(("WANG P@20", "SQLite", "PostgreSQL"), rows)
         print()
         with Library(work.data(IMAGES), database_url=None) as local:
-            header = "Uploaded query, at 100,000", "SQLite, ms", "PostgreSQL, ms", "95th percentile"
+            header = "Uploaded query, at 100,000", "SQLite, ms", "PostgreSQL, ms", "Of which candidates"
             print_table((*header, *RECALL), _searches(local, shared))
+            print()
+            header = "`copy`, at 100,000", "Mirrored copy, ms", "Original first", "Unrelated picture, ms"
+            print_table(header, [("SQLite", *_copies(local)), ("PostgreSQL", *_copies(shared))])
         print()
         print_table(("Cost", "For each image"), [*_transfer_costs(work), *_indexing_costs(shared)])
 
@@ -101,18 +105,31 @@ def _searches(local: Library, shared: Library) -> Iterator[tuple[str, ...]]:
         "`fusion`, filter keeps 90%": {"filter": {"label": {"not_in": labels[::10]}}},
         "`two-phase`": {"method": "two-phase"},
         "`colors`": {"method": "colors"},
-        "`copy`": {"method": "copy"},
     }
+    finding: list[float] = []
+    shared.on_search(lambda _, stages: finding.append(1000 * stages.seconds["candidates"]))
     for name, options in cases.items():
-        is_copy = options.get("method") == "copy"
-        queries = (known + unseen)[:: 10 if is_copy else 2]
+        finding.clear()
+        queries = (known + unseen)[::2]
         here, there = (
             milliseconds(partial(library.search, **options), queries[:1] + queries)[1:]
             for library in (local, shared)
         )
-        unmeasured = is_copy or "exact" in options
-        recalls = ["" if unmeasured else recall(shared, each, **options) for each in (known, unseen)]
-        yield name, f"{median(here):.1f}", f"{median(there):.1f}", f"{np.percentile(there, 95):.1f}", *recalls
+        recalls = ["" if "exact" in options else recall(shared, each, **options) for each in (known, unseen)]
+        yield name, *(f"{median(times):.1f}" for times in (here, there, finding)), *recalls
+
+
+def _copies(library: Library) -> tuple[str, ...]:
+    """A picture with no original goes through every round of the search."""
+    originals = np.random.default_rng(0).integers(1, IMAGES, QUERIES // 2).tolist()
+    copies = [
+        imaging.encode_jpeg(imaging.decode(library.images.file(image_id)).pixels[::2, ::-2].copy())
+        for image_id in originals
+    ]
+    trace = partial(library.ranked_ids, method="copy")
+    first = mean(trace(copy)[0] == original for copy, original in zip(copies, originals, strict=True))
+    found, unrelated = (median(milliseconds(trace, each)) for each in (copies, query_crops(5, unseen=True)))
+    return f"{found:.0f}", f"{first:.2f}", f"{unrelated:.0f}"
 
 
 def _transfer_costs(work: Work) -> list[tuple[str, str]]:

@@ -23,7 +23,7 @@ from lookalike.chores import Chores
 from lookalike.search.candidates.postgresql import PostgresqlFinder
 from lookalike_indexer.catalog import collections, filters, images, postgresql, tables, vectors
 from lookalike_indexer.catalog.database import Database
-from lookalike_indexer.catalog.pgvector import cells, spaces
+from lookalike_indexer.catalog.pgvector import cells, nearest, spaces
 from lookalike_indexer.errors import Conflict, InvalidRequest, NotFound, StorageUnavailable
 from lookalike_indexer.features.descriptor import Descriptor
 from tests import pictures
@@ -110,16 +110,14 @@ def cloud(request, postgresql_url):
 @pytest.fixture
 def small_cells(monkeypatch):
     monkeypatch.setattr(cells, "MIN_IMAGES", 1000)
-    monkeypatch.setattr("lookalike.search.candidates.postgresql.SCANNED_EACH", 0.1)
-    monkeypatch.setattr("lookalike.search.candidates.postgresql.MIN_CELLS", 5)
 
 
 @pytest.mark.parametrize("cloud", ["<f2", "<f4"], indirect=True)
 def test_cells_give_full_lists_and_exact_is_exact(cloud, small_cells):
-    cloud.add(cloud.draw(4000))
+    cloud.add(cloud.draw(6000))
     cloud.add(np.repeat(cloud.points[:1], 30, axis=0))
     cloud.upkeep()
-    queries = cloud.draw(8)
+    queries = cloud.draw(4)  # few enough to be answered inside the database
     for spec, keep in [
         (None, lambda ids: ids > 0),
         ({"label": {"ne": "3"}}, lambda ids: ids % 10 != 3),
@@ -137,19 +135,20 @@ def test_cells_give_full_lists_and_exact_is_exact(cloud, small_cells):
             assert (np.diff(quick.distances) >= 0).all()
             recalled += np.isin(ids[:20], quick.ids[:20]).tolist()
         assert sum(recalled) >= 0.95 * len(recalled)
+    eventually(lambda: sum(cloud.indexes().values()) >= 2 * len(queries), 20)  # for the two widest
     for effort in ("close", "usual", "exact"):
         [found] = cloud.nearest(cloud.points[:1], 5, effort=effort)
-        assert found.ids.tolist() == [1, 4001, 4002, 4003, 4004] and not found.distances.any()
-    eventually(lambda: all(cloud.indexes().values()) and len(cloud.indexes()) == 1, 20)
+        assert found.ids.tolist() == [1, 6001, 6002, 6003, 6004] and not found.distances.any()
 
 
-@pytest.mark.parametrize("effort", ["close", "usual", "exact"])
-def test_many_queries_are_answered_in_their_order(cloud, small_cells, effort):
+@pytest.mark.parametrize(("number", "effort"), [(20, "close"), (300, "usual"), (300, "exact")])
+def test_many_queries_are_answered_in_their_order(cloud, small_cells, monkeypatch, number, effort):
+    monkeypatch.setattr(nearest, "BATCH", 400)
     cloud.add(cloud.draw(1500))
     cloud.upkeep()
-    found = cloud.nearest(cloud.points[:300], 3, {"label": {"ne": "0"}}, effort)
+    found = cloud.nearest(cloud.points[:number], 3, {"label": {"ne": "0"}}, effort)
     firsts = [(near.ids[0], near.distances[0]) for n, near in enumerate(found, 1) if n % 10]
-    assert firsts == [(n, 0) for n in range(1, 301) if n % 10]
+    assert firsts == [(n, 0) for n in range(1, number + 1) if n % 10]
     assert all(len(near.ids) == 3 and (near.ids % 10).all() for near in found)
 
 

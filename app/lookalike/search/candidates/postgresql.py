@@ -22,10 +22,7 @@ from lookalike_indexer.catalog.pgvector.cells import Cells
 from lookalike_indexer.catalog.pgvector.spaces import Space
 from lookalike_indexer.features.descriptor import Descriptor
 
-# A usual search looks at this many allowed vectors for each that it wants, in this many cells at the least.
-SCANNED_EACH = 10
-MIN_CELLS = 16
-CLOSE_CELLS = 3
+MIN_CELLS = 4
 # What it costs to fetch a vector and to compare it in this process, in comparisons by the database.
 FETCH_COST = 4
 COMPARISON_COST = 0.015
@@ -54,7 +51,7 @@ class PostgresqlFinder:
         probes, passes = 0, float(len(queries))  # passes over all that is allowed
         if index and effort != "exact":
             share = self._share(collection.id, space, allowed) if allowed else 1
-            if probes := _probes(space, index, share, count, effort):
+            if probes := _probes(index, share, count, effort):
                 passes *= probes / index.number / share
         with self._database.read() as db:
             if passes > FETCH_COST + COMPARISON_COST * len(queries):
@@ -118,12 +115,11 @@ class PostgresqlFinder:
         return None
 
 
-def _probes(space: Space, index: Cells, share: float, count: int, effort: Effort) -> int:
+def _probes(index: Cells, share: float, count: int, effort: Effort) -> int:
     """How many cells to look in, or 0 where it is cheaper to look at all the `share` that is allowed."""
     if share == 0:
         return 0
-    wanted = SCANNED_EACH * count * index.number / space.images
-    probes = math.ceil((CLOSE_CELLS if effort == "close" else max(MIN_CELLS, wanted)) / share)
+    probes = math.ceil(max(MIN_CELLS, 0 if effort == "close" else math.sqrt(count)) / share)
     return probes if probes / index.number < min(share, 0.5) else 0
 
 
