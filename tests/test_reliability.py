@@ -11,7 +11,7 @@ from sqlalchemy import event
 from benchmarks.processes import eventually, run_json, start
 from benchmarks.reliability import churn, conformance, crashes, limits
 from lookalike import Library
-from lookalike_indexer.errors import StorageFull
+from lookalike_indexer.errors import LookalikeError, StorageFull
 from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_indexer.sync.describe import Described, Recipe
 from lookalike_indexer.sync.pipeline import CRASHED, Pipeline, Task
@@ -80,6 +80,14 @@ def test_a_file_that_kills_its_decoder_costs_only_itself():
         workers.reset()
     assert outcomes.pop(5) == CRASHED
     assert len(outcomes) == 29 and all(isinstance(outcome, Described) for outcome in outcomes.values())
+
+
+def test_workers_that_die_on_any_picture_blame_no_file():
+    workers = LocalWorkers(1)
+    fatal = Descriptor("fatal", 1, 3, lambda _: os.kill(os.getpid(), signal.SIGKILL))
+    with pytest.raises(LookalikeError, match="any picture"):
+        list(Pipeline(workers, Recipe((fatal,), 10**6), lambda _: None).run([Task(0, picture(0), 1)], 1))
+    workers.reset()
 
 
 def test_a_worker_killed_from_outside_loses_no_file(many, tmp_path):

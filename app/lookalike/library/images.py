@@ -14,7 +14,13 @@ from lookalike.values import checked
 from lookalike_indexer import imaging
 from lookalike_indexer.catalog import collections, contents, images, vectors
 from lookalike_indexer.catalog.images import Image
-from lookalike_indexer.errors import Conflict, FileUnavailable, InvalidRequest, LimitExceeded
+from lookalike_indexer.errors import (
+    Conflict,
+    FileUnavailable,
+    InvalidRequest,
+    LimitExceeded,
+    MethodUnavailable,
+)
 from lookalike_indexer.features import two_phase
 from lookalike_indexer.features.descriptor import Descriptor, Sample
 from lookalike_indexer.features.palette import dominant_colors
@@ -71,7 +77,11 @@ class Images:
         with self._store.database.read() as db:  # a picture that is refused makes no collection
             existing = collections.find(db, new.collection)
         recipe, _ = self._store.recipe(existing.methods if existing else [])
-        content, encoded = describe(data, recipe)
+        try:
+            content, encoded = describe(data, recipe)
+        except MethodUnavailable:  # a model that cannot run costs only its own method, until the next `index`
+            recipe, _ = self._store.recipe([])
+            content, encoded = describe(data, recipe)
         collection = existing or self._store.collection(new.collection, create=True)
         name = name or ("upload" if isinstance(picture, bytes) else os.fspath(picture))
         path = (

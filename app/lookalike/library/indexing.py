@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from functools import partial
+from importlib import import_module
 
 from lookalike.library.requests import IndexOptions
 from lookalike.library.store import DEMO_FOLDER, Store
@@ -20,6 +21,9 @@ from lookalike_indexer.sync.report import IndexReport, OnProgress, Progress
 from lookalike_indexer.sync.run import Run
 from lookalike_indexer.sync.walk import WalkRules
 from lookalike_indexer.sync.workers import LocalWorkers, Workers
+
+# A run of this many pictures is likely to end in a refit.
+LONG_RUN = 100
 
 
 class Indexing:
@@ -62,7 +66,7 @@ class Indexing:
             recipe,
             workers,
             self._store.folder,
-            on_progress,
+            partial(_importing_meanwhile, collection, on_progress),
             options.retry_failed,
         )
         run.report.notes += notes
@@ -115,3 +119,12 @@ class Indexing:
             return DaskWorkers(scheduler)
         heavy = any(descriptor.heavy for descriptor in recipe.descriptors)
         return LocalWorkers(cores or self._store.settings.workers, heavy)
+
+
+def _importing_meanwhile(collection: Collection, on_progress: OnProgress, progress: Progress) -> None:
+    """Left until the workers are done, the fits' imports would keep every core but one idle."""
+    on_progress(progress)
+    if progress.stage == "describing" and progress.done and (progress.total or 0) >= LONG_RUN:
+        for method in methods.switched_on(collection.methods):
+            for module in method.fit.imports if method.fit else ():
+                import_module(module)

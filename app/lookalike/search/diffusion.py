@@ -40,6 +40,13 @@ def diffused_nearest(
     return Neighbours(np.concatenate([head[order], ids[HEAD:]]), distances)
 
 
+def cosines_at(target: Vector, distances: Vector) -> Vector:
+    """Between `target` and the unit vectors at these distances from it. A target of several examples is shorter."""
+    squared_length = target @ target
+    cosines: Vector = (1 + squared_length - np.square(distances)) / (2 * np.sqrt(squared_length) + 1e-9)
+    return cosines
+
+
 def rerank(
     candidates: Matrix, wanted: Matrix, unwanted: Matrix, adaptation: Fitted | None = None
 ) -> NDArray[np.intp]:

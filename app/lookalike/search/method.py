@@ -71,6 +71,7 @@ class Fit:
     compute: Callable[[Matrix, int], Fitted]  # (a sample of the vectors, k) -> named arrays; seeded
     sample: int = 5000  # the most vectors that it is given
     uses_k: bool = False  # whether it is refitted when the collection's k changes
+    imports: tuple[str, ...] = ()  # slow ones, which an indexing run loads while it waits for its workers
 
 
 @dataclass(frozen=True)

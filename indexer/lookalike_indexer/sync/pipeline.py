@@ -20,6 +20,7 @@ COMMIT_FILES = 500
 COMMIT_SECONDS = 1.0
 POLL_SECONDS = 0.1
 
+SOUND_PICTURE = b"P6 1 1 255 abc"
 CRASHED = Failed("It crashed or hung the decoder. The file is probably damaged.")
 
 Key = TypeVar("Key")
@@ -92,11 +93,14 @@ class Pipeline:
         return CRASHED
 
     def _restart(self) -> None:
+        """If the workers die on a sound picture too, no file is to blame."""
         self.workers.reset()
         try:
-            self._submit([])()
+            self._wait(self.workers.submit([SOUND_PICTURE], self.recipe))
         except self.workers.crashes as error:
-            raise LookalikeError(f"The indexing workers cannot start: {error}") from error
+            raise LookalikeError(
+                "The indexing workers die on any picture. If memory is short, use fewer with --workers."
+            ) from error
 
     def _submit(self, chunk: list[Task[Key]]) -> Callable[[], list[Outcome]]:
         sources = [self._sendable(task.source) for task in chunk]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lookalike.search.adaptation import adaptation_of
-from lookalike.search.diffusion import diffused_nearest
+from lookalike.search.diffusion import cosines_at, diffused_nearest
 from lookalike.search.method import Method, Ranking, Scope
 from lookalike.search.question import Question
 from lookalike_indexer.arrays import Vector
@@ -32,14 +32,11 @@ def aspects(first: Vector, second: Vector) -> dict[str, Any]:
 def _rank(question: Question, scope: Scope) -> Ranking:
     ids, distances = diffused_nearest(question, scope, fusion.FUSION, scope.fitted())
     target = question.target(fusion.FUSION)
-    # The target of several examples is not of unit length, and the stored vectors are.
-    squared_length = target @ target
-    cosines = (1 + squared_length - np.square(distances)) / (2 * np.sqrt(squared_length) + 1e-9)
 
     def explain(position: int) -> dict[str, Any]:
         return aspects(target, scope.vectors(fusion.FUSION, ids[position : position + 1])[0])
 
-    return Ranking(ids, score(cosines), explain)
+    return Ranking(ids, score(cosines_at(target, distances)), explain)
 
 
 FUSION = Method(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lookalike.search.adaptation import adaptation_of
-from lookalike.search.diffusion import diffused_nearest
+from lookalike.search.diffusion import cosines_at, diffused_nearest
 from lookalike.search.method import DEPTH, Method, Ranking, Scope
 from lookalike.search.question import REPULSION, Question, vectors_of
 from lookalike_indexer.arrays import Ids, Vector
@@ -46,7 +46,7 @@ def _by_pictures(question: Question, scope: Scope, descriptor: Descriptor, scale
     direction = unit(target)
     return Ranking(
         ids,
-        scale.scores(_cosines(target, distances)),
+        scale.scores(cosines_at(target, distances)),
         lambda position: {"cosine": _shown(_stored(scope, descriptor, ids, position) @ direction)},
     )
 
@@ -64,20 +64,13 @@ def _by_words(question: Question, scope: Scope, text: str) -> Ranking:
     weights, offset = gauge[:-1], gauge[-1]
     target = neural.SIGLIP.as_stored(REACH * unit(weights))  # PostgreSQL would round it unseen
     ids, distances = scope.nearest(neural.SIGLIP, target[None], DEPTH)[0]
-    scores = _cosines(target, distances) * np.linalg.norm(weights) + offset
+    scores = cosines_at(target, distances) * np.linalg.norm(weights) + offset
 
     def explain(position: int) -> dict[str, Any]:
         found = _stored(scope, neural.SIGLIP, ids, position)
         return {name: _shown(scale.scores(found @ vector)) for name, (scale, vector) in sources.items()}
 
     return Ranking(ids, np.clip(scores, 0, 1), explain)
-
-
-def _cosines(target: Vector, distances: Vector) -> Vector:
-    """Between `target` and the unit vectors at these distances from it."""
-    squared_length = target @ target
-    cosines: Vector = (1 + squared_length - np.square(distances)) / (2 * np.sqrt(squared_length) + 1e-9)
-    return cosines
 
 
 def _stored(scope: Scope, descriptor: Descriptor, ids: Ids, position: int) -> Vector:

@@ -90,5 +90,5 @@ TWO_PHASE = Method(
     rank=rank,
     near=0.65,
     accepts=frozenset({"threshold", "candidates", "metric"}),
-    fit=Fit(REGIONS, fit_clusters, sample=20_000, uses_k=True),
+    fit=Fit(REGIONS, fit_clusters, sample=20_000, uses_k=True, imports=("sklearn.cluster",)),
 )
