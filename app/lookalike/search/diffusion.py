@@ -41,7 +41,7 @@ def diffused_nearest(
 
 
 def cosines_at(target: Vector, distances: Vector) -> Vector:
-    """Between `target` and the unit vectors at these distances from it. A target of several examples is shorter."""
+    """Between `target` and the unit vectors at these distances from it, whatever its own length."""
     squared_length = target @ target
     cosines: Vector = (1 + squared_length - np.square(distances)) / (2 * np.sqrt(squared_length) + 1e-9)
     return cosines
