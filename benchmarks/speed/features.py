@@ -13,6 +13,7 @@ from benchmarks.crops import photos
 from benchmarks.processes import run
 from benchmarks.speed.timing import Connection, Request, median, ms, request, timed
 from lookalike import Library
+from lookalike.library.replies import SearchReply
 
 HEADER = ("Feature", "Floor", "Python", "HTTP", "Command", "Own photo first")
 SMALL = "small JPEG"
@@ -75,7 +76,10 @@ class Bench:
         return name, "", ms(python), ms(http), self._command("search", *flags), ""
 
     def _search(self, name: str, kind: str, options: dict[str, Any]) -> Row:
-        paths, search = self.kinds[kind], partial(self.library.search, **options)
+        def search(path: Path) -> SearchReply:
+            return self.library.search(path, **options)
+
+        paths = self.kinds[kind]
         sent = [request("POST", "/search/upload", options, image=path.read_bytes()) for path in paths]
         row = self._row(name, paths, search, sent, ["search", paths[0], *_flags(options)])
         if kind != SMALL:

@@ -52,13 +52,9 @@ def rows(work: Path, crops: Path) -> Iterator[Row]:
     shutil.rmtree(work / "camera")
     yield from _uploads(data, wang)
     python = median(lambda _: os.spawnl(os.P_WAIT, sys.executable, sys.executable, "-c", ""), range(9))
-    for name, arguments in {
-        "--help": ["--help"],
-        "search": ["search", wang[0]],
-        "status": ["status"],
-    }.items():
+    for arguments in (["--help"], ["search", str(wang[0])], ["status"]):
         seconds = median(lambda given: run(data, *given), [arguments] * 9, budget=4)
-        yield f"`lookalike {name}`", f"{seconds:.2f} s", f"{python:.2f} s to start Python", "", ""
+        yield f"`lookalike {arguments[0]}`", f"{seconds:.2f} s", f"{python:.2f} s to start Python", "", ""
 
 
 def _uploads(data: Path, wang: list[Path]) -> Iterator[Row]:

@@ -1,1 +1,0 @@
-from benchmarks.processes import *  # noqa: F403
