@@ -2,10 +2,12 @@
 
 import logging
 import pickle
+import threading
 import time
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Future
+from functools import partial
 from typing import Any
 
 from lookalike_indexer.errors import LookalikeError
@@ -14,6 +16,7 @@ from lookalike_indexer.sync.describe import Outcome, Recipe, Source
 
 CONNECT_SECONDS = 10
 NO_WORKERS_SECONDS = 60  # long enough for a cluster to replace its workers
+FETCH_SECONDS = 30
 COUNT_SECONDS = 1
 
 
@@ -47,7 +50,9 @@ class DaskWorkers:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             task = self._client.submit(describe, LOADED_RELEASE, pickle.dumps((sources, recipe)), pure=False)
-        return _Answer(lambda timeout: self._outcomes(task, timeout))
+        ended = threading.Event()
+        task.add_done_callback(lambda _: ended.set())
+        return _Answer(partial(self._outcomes, task, ended))
 
     def reset(self) -> None:
         if self._client is not None:
@@ -72,11 +77,13 @@ class DaskWorkers:
         self._counted = self._staffed = time.monotonic()
         self._count_workers()
 
-    def _outcomes(self, task: Any, timeout: float | None) -> list[Outcome]:
+    def _outcomes(self, task: Any, ended: threading.Event, timeout: float | None) -> list[Outcome]:
         if time.monotonic() - self._counted > COUNT_SECONDS:
             self._count_workers()
+        if not ended.wait(timeout):  # Dask's own timeout would break off a fetch that is under way
+            raise TimeoutError
         try:
-            outcomes: list[Outcome] = task.result(timeout)
+            outcomes: list[Outcome] = task.result(FETCH_SECONDS)
         except TimeoutError:
             raise
         except (CancelledError, OSError) as error:
