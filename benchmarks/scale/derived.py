@@ -16,6 +16,7 @@ from lookalike.search import methods
 from lookalike_indexer.arrays import Matrix
 from lookalike_indexer.catalog import attributes, collections, contents, files, images, vectors
 from lookalike_indexer.catalog.backup import sqlite_url
+from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.content import Content, content_hash
 from lookalike_indexer.features.descriptor import Descriptor
@@ -32,11 +33,16 @@ def label(number: int) -> str:
     return crops.crop_path(Path(), number).parent.name
 
 
-def all_vectors(database: Database, descriptor: Descriptor) -> Matrix:
+def default_collection(database: Database) -> Collection:
     with database.read() as db:
         collection = collections.find(db, DEFAULT_COLLECTION)
     assert collection is not None
-    return np.concatenate([batch for _, batch in vectors.batches(database, collection.id, descriptor)])
+    return collection
+
+
+def all_vectors(database: Database, descriptor: Descriptor) -> Matrix:
+    batches = vectors.batches(database, default_collection(database).id, descriptor)
+    return np.concatenate([batch for _, batch in batches])
 
 
 def open_catalog(data: Path) -> closing[Database]:

@@ -11,10 +11,12 @@ import numpy as np
 
 from benchmarks.common import print_table
 from benchmarks.crops import A_FOLDER, crop_path, query_crops
-from benchmarks.scale.derived import SUBJECT, all_vectors, label, open_catalog
+from benchmarks.scale.derived import SUBJECT, all_vectors, default_collection, label, open_catalog
 from benchmarks.scale.prepare import MILLION, REAL_SIZES, Work
 from lookalike import Library
+from lookalike.chores import Chores
 from lookalike.search.candidates.centroids import load_faiss
+from lookalike.search.candidates.local import LocalFinder
 from lookalike.search.method import DEPTH
 from lookalike_indexer import imaging
 from lookalike_indexer.features.descriptor import Sample
@@ -30,12 +32,14 @@ def query_sets(count: int = QUERIES) -> tuple[list[bytes], list[bytes]]:
     return query_crops(count), query_crops(count, unseen=True)
 
 
-def milliseconds(work: Callable[[Item], object], items: Iterable[Item]) -> list[float]:
+def milliseconds(
+    work: Callable[[Item], object], items: Iterable[Item], clock: Callable[[], float] = time.process_time
+) -> list[float]:
     taken = []
     for item in items:
-        began = time.perf_counter()
+        began = clock()
         work(item)
-        taken.append(1000 * (time.perf_counter() - began))
+        taken.append(1000 * (clock() - began))
     return taken
 
 
@@ -54,22 +58,23 @@ def by_size(work: Work) -> None:
 
 def _size_row(work: Work, size: int) -> tuple[str, ...]:
     known, unseen = query_sets()
-    scan = _exact_scan(work, size, known[:20] + unseen[:20])
+    found, scan = _candidates_and_exact_scan(work, size, known[:25] + unseen[:25])
     with Library(work.data(size)) as library:
         recalls = recall(library, known), recall(library, unseen)
-        finding: list[float] = []
-        library.on_search(lambda _, stages: finding.append(1000 * stages.seconds["candidates"]))
         whole = median(milliseconds(library.search, known + unseen))
-    found = median(finding)
     return f"{size:,}", f"{whole:.1f}", f"{found:.2f}", f"{scan:.2f}", f"{scan / found:.1f}", *recalls
 
 
-def _exact_scan(work: Work, size: int, queries: Sequence[bytes]) -> float:
-    index = load_faiss().IndexFlatL2(FUSION.size)
+def _candidates_and_exact_scan(work: Work, size: int, queries: Sequence[bytes]) -> tuple[float, float]:
+    targets = FUSION.describe_all([Sample(imaging.decode(query).pixels) for query in queries])[:, None]
+    flat = load_faiss().IndexFlatL2(FUSION.size)
     with open_catalog(work.data(size)) as database:
-        index.add(all_vectors(database, FUSION))
-    targets = FUSION.describe_all([Sample(imaging.decode(query).pixels) for query in queries])
-    return median(milliseconds(lambda target: index.search(target[None], DEPTH), targets))
+        flat.add(all_vectors(database, FUSION))
+        finder = LocalFinder(database, work.data(size) / "cache" / "cells", Chores())
+        find = partial(finder.nearest, default_collection(database), FUSION, count=DEPTH, allowed=None)
+        find(targets[0], effort="exact")  # loads the cells
+        found = milliseconds(partial(find, effort="usual"), targets)
+    return median(found), median(milliseconds(lambda target: flat.search(target, DEPTH), targets))
 
 
 def by_filter(work: Work) -> None:

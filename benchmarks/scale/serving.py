@@ -53,7 +53,7 @@ def _search(client: Server, picture: bytes, **options: str) -> Any:
 
 def _in_turn(clients: tuple[Server, Server], picture: bytes) -> list[float]:
     """So that whatever else the machine does slows both alike."""
-    return milliseconds(lambda client: _search(client, picture), clients)
+    return milliseconds(lambda client: _search(client, picture), clients, time.perf_counter)
 
 
 def _after_adds(client: Server, pictures: list[bytes]) -> float:

@@ -16,11 +16,16 @@ from lookalike.search.candidates.finder import Effort
 from lookalike.search.method import Neighbours
 from lookalike_indexer.arrays import Ids, Matrix
 
-# How many allowed vectors a search looks at among a million: some, and more for each one wanted.
+# How many allowed vectors a search first looks at among a million: some, and more for each one wanted.
 SCANNED = 4000
-SCANNED_EACH = 40
+SCANNED_EACH = 20
 CLOSE_SHARE = 0.5
 MIN_CELLS = 4
+# A search for many looks again, this much wider, while over this share of its best quarter came from
+# the farther half of its cells. That is so for a query unlike any allowed image.
+MANY = 100
+WIDER = 3
+LATE_SHARE = 0.03
 # Up to this many allowed vectors are fetched one by one, which is quicker than passing over the others.
 FEW = 2500
 
@@ -96,12 +101,26 @@ class Cells:
             ids, vectors = self.contents.ids[among.rows], self.vectors(among.rows)
             return exhaustive.scan(ids, vectors, exhaustive.squared_lengths(vectors), queries, count)
         count = min(count, among.count)
-        found = []
+        wanted = _vectors_to_scan(count, among.count, effort)
+        if effort == "usual" and count >= MANY:
+            return [self._widening(query[None], among, count, wanted) for query in queries]
+        found: list[Neighbours] = []
         for start in range(0, len(queries), BLOCK):
             block = queries[start : start + BLOCK]
-            cells = self._cells_for(block, among, _vectors_to_scan(count, among.count, effort))
-            found += self._search(block, cells, among, count)
+            rows, distances = self._search(block, self._cells_for(block, among, wanted), among, count)
+            found += map(Neighbours, self.contents.ids[rows], distances)
         return found
+
+    def _widening(self, query: Matrix, among: Selection, count: int, wanted: int) -> Neighbours:
+        while True:
+            cells = self._cells_for(query, among, wanted)
+            [rows], [distances] = self._search(query, cells, among, count)
+            is_late = np.zeros(len(among.sizes), bool)
+            is_late[cells[0, cells.size // 2 :]] = True
+            late = is_late[self.contents.cell_of_row[rows[: count // 4]]].mean()
+            if late <= LATE_SHARE or among.sizes[cells].sum() == among.count:
+                return Neighbours(self.contents.ids[rows], distances)
+            wanted *= WIDER
 
     def _selection(self, allowed: Allowed) -> Selection:
         if (selection := self._filtered.get(allowed)) is None:
@@ -116,16 +135,18 @@ class Cells:
         So a filter whose images all lie far from the query still fills its pages.
         """
         occupied = np.flatnonzero(among.sizes)
-        order = self.contents.centroids.remoteness(queries)[:, occupied].argsort(axis=1)
         # One crowded cell, of blank pages say, must not use up the whole search.
-        worth = np.minimum(among.sizes[occupied], math.ceil(wanted / MIN_CELLS))[order]
-        needed = worth.cumsum(axis=1) - worth < wanted
+        worth = np.minimum(among.sizes[occupied], math.ceil(wanted / MIN_CELLS))
+        most = min(int(np.searchsorted(np.sort(worth).cumsum(), wanted)) + 1, len(worth))
+        order = _smallest(self.contents.centroids.remoteness(queries).take(occupied, axis=1), most)
+        needed = worth[order].cumsum(axis=1) - worth[order] < wanted
         width = np.count_nonzero(needed.any(axis=0))
         return np.ascontiguousarray(np.where(needed[:, :width], occupied[order[:, :width]], -1))
 
     def _search(
         self, queries: Matrix, cells: NDArray[np.int64], among: Selection, count: int
-    ) -> list[Neighbours]:
+    ) -> tuple[NDArray[np.int64], Matrix]:
+        """Rows and distances, nearest first."""
         faiss = load_faiss()
         ids, at = self.contents.ids, faiss.swig_ptr
         chosen = None if among.count == len(ids) else faiss.IDSelectorBitmap(len(among.bits), at(among.bits))
@@ -138,7 +159,13 @@ class Cells:
         )
         distances = np.sqrt(squares)
         order = np.arange(len(queries))[:, None], np.lexsort((rows, distances))
-        return list(map(Neighbours, ids[rows[order]], distances[order]))
+        return rows[order], distances[order]
+
+
+def _smallest(values: Matrix, count: int) -> NDArray[np.intp]:
+    """The columns of each row's smallest values, in order."""
+    rows, columns = np.arange(len(values))[:, None], values.argpartition(count - 1)[:, :count]
+    return columns[rows, values[rows, columns].argsort()]
 
 
 def _vectors_to_scan(count: int, allowed: int, effort: Effort) -> int:

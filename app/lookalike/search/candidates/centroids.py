@@ -11,12 +11,12 @@ from lookalike.search.candidates.exhaustive import squared_lengths
 from lookalike_indexer.arrays import Matrix
 
 SAMPLES_A_CELL = 32
-ROUNDS = 8
+ROUNDS = 6
 BLOCK = 256  # vectors compared with every centroid at once
 
 
 def cell_count(images: int) -> int:
-    return max(1, round(2 * math.sqrt(images)))
+    return max(1, round(4 * math.sqrt(images)))
 
 
 def load_faiss() -> Any:
@@ -34,10 +34,12 @@ class Centroids:
 
     @classmethod
     def fit(cls, sample: Matrix, count: int, check: Callable[[], None]) -> "Centroids":
-        """Seeded. `check` is called between rounds, and may raise to give up."""
-        means = load_faiss().Kmeans(
-            sample.shape[1], min(count, len(sample)), niter=1, seed=0, min_points_per_centroid=1
-        )
+        """Seeded. It overwrites `sample`. `check` is called between rounds, and may raise to give up."""
+        sample = _distinct(sample)
+        # A mean of unit vectors is the shorter the looser its cell, which would draw every query to it.
+        spherical = bool(np.allclose(squared_lengths(sample), 1, atol=0.01))
+        shape = sample.shape[1], min(count, len(sample))
+        means = load_faiss().Kmeans(*shape, niter=1, seed=0, min_points_per_centroid=1, spherical=spherical)
         for _ in range(ROUNDS):
             check()
             means.train(sample, init_centroids=means.centroids)
@@ -55,3 +57,11 @@ class Centroids:
     def nearest(self, vectors: Matrix) -> NDArray[np.int64]:
         blocks = (vectors[start : start + BLOCK] for start in range(0, len(vectors), BLOCK))
         return np.concatenate([self.remoteness(block).argmin(axis=1) for block in blocks])
+
+
+def _distinct(vectors: Matrix) -> Matrix:
+    """Repeats would get several equal centroids, and rounding would scatter them among those."""
+    rows = {hash(vector.tobytes()): row for row, vector in enumerate(vectors)}
+    for place, row in enumerate(sorted(rows.values())):  # in place, since a sample is large
+        vectors[place] = vectors[row]
+    return vectors[: len(rows)]
