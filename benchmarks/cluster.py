@@ -10,7 +10,7 @@ import argparse
 import json
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -84,6 +84,11 @@ def measure(work: Work, url: str) -> None:
         print_table(("Cost", "For each image"), [*_transfer_costs(work), *_indexing_costs(shared)])
 
 
+def _waited_ms(search: Callable[[bytes], object], queries: Sequence[bytes]) -> float:
+    """The median by the clock, since this process's processor time would leave out PostgreSQL's."""
+    return median(milliseconds(search, queries, time.perf_counter))
+
+
 def _wang_precision(library: Library, method: str) -> float:
     labels = {image.id: image.label for image in library.images.list(collection="wang", limit=1000).images}
     return mean(
@@ -111,12 +116,9 @@ def _searches(local: Library, shared: Library) -> Iterator[tuple[str, ...]]:
     for name, options in cases.items():
         finding.clear()
         queries = (known + unseen)[::2]
-        here, there = (
-            milliseconds(partial(library.search, **options), queries[:1] + queries)[1:]
-            for library in (local, shared)
-        )
+        here, there = (_waited_ms(partial(library.search, **options), queries) for library in (local, shared))
         recalls = ["" if "exact" in options else recall(shared, each, **options) for each in (known, unseen)]
-        yield name, *(f"{median(times):.1f}" for times in (here, there, finding)), *recalls
+        yield name, *(f"{taken:.1f}" for taken in (here, there, median(finding))), *recalls
 
 
 def _copies(library: Library) -> tuple[str, ...]:
@@ -128,7 +130,7 @@ def _copies(library: Library) -> tuple[str, ...]:
     ]
     trace = partial(library.ranked_ids, method="copy")
     first = mean(trace(copy)[0] == original for copy, original in zip(copies, originals, strict=True))
-    found, unrelated = (median(milliseconds(trace, each)) for each in (copies, query_crops(5, unseen=True)))
+    found, unrelated = (_waited_ms(trace, each) for each in (copies, query_crops(5, unseen=True)))
     return f"{found:.0f}", f"{first:.2f}", f"{unrelated:.0f}"
 
 
