@@ -102,11 +102,13 @@ class Searching:
             label=label, confidence=round(confidence, 4), method=reply.method, results=reply.results
         )
 
-    def compare(self, first: bytes | int, second: bytes | int, collection_name: str) -> Comparison:
+    def compare(
+        self, first: bytes | int, second: bytes | int, collection_name: str, *, optional: bool = True
+    ) -> Comparison:
         collection = self._store.collection(collection_name)
         (one, one_hash), (other, other_hash) = self._example(first), self._example(second)
         scores, is_copy = {}, None
-        for method in methods.switched_on(collection.methods):
+        for method in methods.switched_on(collection.methods if optional else []):
             scope = PairScope(other, CollectionScope(self._sources, collection, method, Stages()).fitted)
             with suppress(MethodUnavailable, FileUnavailable):
                 # A method that needs a fit gives no score while the collection is empty.

@@ -1,10 +1,11 @@
 """Stored vectors. Only those of a descriptor's current version are ever read."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Select, and_, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Select, and_, bindparam, exists, func, or_, select, update
 
 from lookalike_indexer.arrays import Ids, Matrix
 from lookalike_indexer.catalog import collections
@@ -46,10 +47,8 @@ def announce(db: Connection, content_ids: Sequence[int]) -> None:
 
 
 def of_images(db: Connection, descriptor: Descriptor, ids: Sequence[int]) -> dict[int, bytes]:
-    statement = _with_vectors(descriptor)
-    return {
-        row[0]: row[1] for part in chunks(ids) for row in db.execute(statement.where(images.c.id.in_(part)))
-    }
+    statement = _of_images(descriptor)
+    return dict(row for part in chunks(ids) for row in db.execute(statement, {"ids": part}).all())
 
 
 def batches(
@@ -143,6 +142,12 @@ def _vector_of_image(descriptor: Descriptor) -> ColumnElement[bool]:
         vectors.c.descriptor == descriptor.name,
         vectors.c.version == descriptor.version,
     )
+
+
+@cache
+def _of_images(descriptor: Descriptor) -> Select[int, bytes]:
+    """Building the statement takes longer than running it."""
+    return _with_vectors(descriptor).where(images.c.id.in_(bindparam("ids", expanding=True)))
 
 
 def _with_vectors(descriptor: Descriptor) -> Select[int, bytes]:

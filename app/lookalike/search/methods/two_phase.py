@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from lookalike.search.method import Fit, Fitted, Method, Neighbours, Ranking, Scope
 from lookalike.search.question import Question
 from lookalike_indexer.arrays import Matrix
+from lookalike_indexer.features.kernel import kernel
 from lookalike_indexer.features.two_phase import HISTOGRAM, REGIONS
 
 Points = NDArray[np.float64]
@@ -52,12 +53,10 @@ def rank(question: Question, scope: Scope) -> Ranking:
     target = question.target(REGIONS)
     points = (np.vstack((target, scope.vectors(REGIONS, candidates.ids))) - fitted["mean"]) / fitted["spread"]
 
-    to_centroids = np.stack(
-        [_distances(points, centroid, metric) for centroid in fitted["centroids"]], axis=1
-    )
+    to_centroids = _distances(points, fitted["centroids"], metric == "cityblock")
     own_cluster, *clusters = to_centroids.argmin(axis=1).tolist()
     cluster_ranks = to_centroids[0].argsort(kind="stable").argsort()[clusters]
-    distances = _distances(points[1:], points[0], metric)
+    distances = _distances(points[:1], points[1:], metric == "cityblock")[0]
     order = np.lexsort((candidates.ids, candidates.distances, distances, cluster_ranks))
 
     # Each cluster has its own band of scores, 1/2 to 1 for the first, 1/3 to 1/2 for the second, and so on.
@@ -77,8 +76,16 @@ def rank(question: Question, scope: Scope) -> Ranking:
     return Ranking(candidates.ids[order], scores[order].astype(np.float32), explain, overview=overview)
 
 
-def _distances(points: Points, point: Points, metric: str) -> Points:
-    distances: Points = np.linalg.norm(points - point, 1 if metric == "cityblock" else 2, axis=1)
+@kernel
+def _distances(points: Points, others: Points, cityblock: bool) -> Points:
+    distances = np.empty((len(points), len(others)))
+    for row in range(len(points)):
+        for column in range(len(others)):
+            total = 0.0
+            for feature in range(points.shape[1]):
+                gap = abs(points[row, feature] - others[column, feature])
+                total += gap if cityblock else gap * gap
+            distances[row, column] = total if cityblock else np.sqrt(total)
     return distances
 
 
