@@ -16,7 +16,8 @@ import pytest
 from lookalike import Library
 from lookalike.search.candidates import cell_file, cell_store, cells, index
 from lookalike.search.candidates.centroids import Centroids
-from lookalike_indexer.catalog import backup, collections
+from lookalike_indexer.catalog import backup, collections, fits
+from lookalike_indexer.features.normalise import unit
 from tests import pictures
 from tests.vector_stock import HALVES, SINGLES, SIZE, Stock, clustered
 
@@ -111,6 +112,23 @@ def test_a_usual_search_finds_nearly_all_among_a_few_of_the_vectors(stock):
     assert 0 < faiss.cvar.indexIVF_stats.ndis < len(QUERIES) * 2000 / 4
 
 
+def test_a_query_unlike_any_image_looks_wider(stock, monkeypatch):
+    strangers = np.random.default_rng(0).normal(0, 0.3, (20, SIZE))
+    assert stock.recall(strangers, 100) >= 0.98
+    monkeypatch.setattr(cells, "LATE_SHARE", 1)
+    assert stock.recall(strangers, 100) < 0.96
+
+
+def test_unit_vectors_get_unit_centroids(opened):
+    stock = opened()
+    stock.add(unit(clustered(2000, 1)))
+    stock.upkeep()
+    assert stock.recall(unit(QUERIES)) >= 0.97
+    with stock.database.read() as db:
+        centroids = fits.arrays(db, stock.id, "cells:halves:1")["centroids"]
+    np.testing.assert_allclose(np.linalg.norm(centroids, axis=1), 1, rtol=1e-4)
+
+
 @pytest.mark.parametrize("kept", [2, 25, 200, 1800])
 def test_filters_apply_before_candidates_are_cut(stock, kept):
     among = np.random.default_rng(kept).choice(list(stock.truth), kept, replace=False).tolist()
@@ -181,10 +199,10 @@ def test_searches_and_writes_go_on_during_a_refit_and_it_happens_once(stock, cal
 
 def test_centroids_are_kept_until_a_tenth_has_changed(stock, calls, monkeypatch):
     monkeypatch.setattr(cell_store, "MAX_OUTSIDE", 100)
-    for seed, fits in ((2, 0), (3, 1)):
+    for seed, fitted in ((2, 0), (3, 1)):
         stock.add(clustered(150, seed))
         stock.upkeep()
-        assert (calls["write"], calls["fit"]) == (seed - 1, fits)
+        assert (calls["write"], calls["fit"]) == (seed - 1, fitted)
 
 
 def test_a_failed_refit_is_not_tried_again_at_every_search(stock, monkeypatch, caplog):

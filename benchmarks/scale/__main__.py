@@ -1,7 +1,7 @@
 """Build the collections once, then measure them as often as you like.
 
 python -m benchmarks.scale prepare WORK
-python -m benchmarks.scale measure WORK [--only searches filters methods server indexing duplicates]
+python -m benchmarks.scale measure WORK [--only PART...]
 """
 
 import argparse
@@ -17,6 +17,7 @@ PARTS = {
     "filters": searches.by_filter,
     "methods": searches.by_method,
     "server": serving.measure,
+    "rebuild": serving.rebuilding,
     "indexing": indexing.runs,
     "duplicates": indexing.duplicates,
 }

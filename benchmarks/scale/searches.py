@@ -23,6 +23,7 @@ from lookalike_indexer.features.descriptor import Sample
 from lookalike_indexer.features.fusion import FUSION
 
 QUERIES = 100  # of each kind
+ROUNDS = 3
 RECALL = ("Recall@20, known photos", "Recall@20, unseen photos")
 
 Item = TypeVar("Item")
@@ -61,7 +62,7 @@ def _size_row(work: Work, size: int) -> tuple[str, ...]:
     found, scan = _candidates_and_exact_scan(work, size, known[:25] + unseen[:25])
     with Library(work.data(size)) as library:
         recalls = recall(library, known), recall(library, unseen)
-        whole = median(milliseconds(library.search, known + unseen))
+        whole = min(median(milliseconds(library.search, known + unseen)) for _ in range(ROUNDS))
     return f"{size:,}", f"{whole:.1f}", f"{found:.2f}", f"{scan:.2f}", f"{scan / found:.1f}", *recalls
 
 

@@ -1,6 +1,9 @@
 """A real server at a million images, beside one at a thousand."""
 
 import time
+from collections.abc import Sequence
+from itertools import cycle
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -12,6 +15,7 @@ from benchmarks.scale.prepare import MEGABYTE, MILLION, REAL_SIZES, Work
 from benchmarks.scale.searches import milliseconds, query_sets
 
 ADDS = 20
+PATIENCE_SECONDS = 600
 
 
 def measure(work: Work) -> None:
@@ -40,10 +44,31 @@ def measure(work: Work) -> None:
                     for query in known[:20] + unseen[:20]:
                         _search(client, query, method=method)
             rows["Memory with all four default methods in use, MB"] = [_megabytes(client) for client in both]
+            rows["Of that, not mapped from files, MB"] = [_megabytes(client, mapped=False) for client in both]
     print_table(
         ("Server", *(f"{size:,}" for size in sizes), "Ratio"),
         ((name, _shown(few), _shown(many), f"{many / few:.2f}") for name, (few, many) in rows.items()),
     )
+
+
+def rebuilding(work: Work) -> None:
+    """Searches go on, with short pauses, while the server replaces `fusion`'s deleted cells."""
+    queries = cycle(query_sets()[0])
+    with server(work.data(MILLION)) as client:
+        _search(client, next(queries), exact="true")
+        [deleted] = work.data(MILLION).glob("cache/cells/*/fusion/*")
+        deleted.unlink()
+        began = time.perf_counter()
+        taken, memory = [], []
+        while deleted.name in Path(f"/proc/{client.process.pid}/maps").read_text():
+            if time.perf_counter() - began > PATIENCE_SECONDS:
+                raise SystemExit("The server never took up new cells.")
+            taken += _in_turn([client], next(queries))
+            memory.append(_megabytes(client))
+            time.sleep(0.05)
+        figures = time.perf_counter() - began, median(taken), max(taken), max(memory)
+    header = "Background rebuild at 1,000,000, s", "Median query, ms", "Slowest, ms", "Peak memory, MB"
+    print_table(header, [list(map(_shown, figures))])
 
 
 def _search(client: Server, picture: bytes, **options: str) -> Any:
@@ -51,7 +76,7 @@ def _search(client: Server, picture: bytes, **options: str) -> Any:
     return reply.raise_for_status().json()["results"]
 
 
-def _in_turn(clients: tuple[Server, Server], picture: bytes) -> list[float]:
+def _in_turn(clients: Sequence[Server], picture: bytes) -> list[float]:
     """So that whatever else the machine does slows both alike."""
     return milliseconds(lambda client: _search(client, picture), clients, time.perf_counter)
 
@@ -71,9 +96,9 @@ def _after_adds(client: Server, pictures: list[bytes]) -> float:
     return median(taken)
 
 
-def _megabytes(client: Server) -> float:
-    """Resident, the mapped cells included."""
-    return float(psutil.Process(client.process.pid).memory_info().rss / MEGABYTE)
+def _megabytes(client: Server, *, mapped: bool = True) -> float:
+    memory = psutil.Process(client.process.pid).memory_info()
+    return float((memory.rss - (0 if mapped else memory.shared)) / MEGABYTE)
 
 
 def _shown(value: float) -> str:

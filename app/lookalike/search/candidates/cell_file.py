@@ -22,6 +22,7 @@ Bytes = mmap.mmap | memoryview
 
 class Contents(NamedTuple):
     ids: Ids
+    row_of_id: NDArray[np.int32]  # from the id before the first to the one after the last; -1 if absent
     cell_of_row: NDArray[np.int64]
     centroids: Centroids
     index: Any  # faiss's
@@ -58,7 +59,7 @@ def write(
 
 
 def read(data: Bytes, descriptor: Descriptor, images: int, cells: int) -> Contents:
-    """Nothing is copied or checked: `data` must be what `write` wrote."""
+    """No vector is copied, and nothing is checked: `data` must be what `write` wrote."""
     faiss = load_faiss()
     numbers = np.frombuffer(data, np.int64, 2 * images)
     points = np.frombuffer(data, np.float32, cells * descriptor.size, numbers.nbytes)
@@ -73,7 +74,10 @@ def read(data: Bytes, descriptor: Descriptor, images: int, cells: int) -> Conten
     index.referenced_objects.append(stored)
     index.ntotal, index.is_trained = images, True
     index.make_direct_map()
-    return Contents(numbers[:images], numbers[images:], Centroids(points.reshape(cells, -1)), index)
+    ids = numbers[:images]
+    row_of_id = np.full(ids[-1] - ids[0] + 3, -1, np.int32)
+    row_of_id[ids - (ids[0] - 1)] = np.arange(images, dtype=np.int32)
+    return Contents(ids, row_of_id, numbers[images:], Centroids(points.reshape(cells, -1)), index)
 
 
 def checksum(file: IO[bytes]) -> str:

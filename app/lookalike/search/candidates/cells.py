@@ -18,7 +18,7 @@ from lookalike_indexer.arrays import Ids, Matrix
 
 # How many allowed vectors a search first looks at among a million: some, and more for each one wanted.
 SCANNED = 4000
-SCANNED_EACH = 20
+SCANNED_EACH = 12
 CLOSE_SHARE = 0.5
 MIN_CELLS = 4
 # A search for many looks again, this much wider, while over this share of its best quarter came from
@@ -84,8 +84,8 @@ class Cells:
 
     def rows(self, ids: Ids) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
         """Which of these images are here, and those ones' rows."""
-        rows = np.searchsorted(self.contents.ids, ids).clip(max=len(self.contents.ids) - 1)
-        here = (self.contents.ids[rows] == ids) & self.live.holds(rows)
+        rows = self.contents.row_of_id.take(ids - (self.contents.ids[0] - 1), mode="clip").astype(np.intp)
+        here = (rows >= 0) & self.live.holds(rows)
         return here, rows[here]
 
     def vectors(self, rows: NDArray[np.intp]) -> Matrix:
