@@ -37,6 +37,7 @@ class Settings(BaseSettings):
     max_megapixels: float = Field(default=300, gt=0)
     max_metadata_kb: float = Field(default=64, gt=0)
     threads: int = Field(default_factory=lambda: min(32, (os.cpu_count() or 1) + 4), ge=1)
+    relief_processes: int = Field(default=1 if (os.cpu_count() or 1) > 1 else 0, ge=0, le=64)
     max_waiting: int = Field(default=256, ge=0)
 
     workers: int | None = Field(default=None, ge=1)

@@ -18,6 +18,7 @@ from lookalike.library.indexing import Indexing
 from lookalike.library.job_runner import JobRunner
 from lookalike.library.jobs import Jobs
 from lookalike.library.pictures import Pictures
+from lookalike.library.relief import Relief
 from lookalike.library.replies import Classification, CollectionInfo, Comparison, Duplicates, SearchReply
 from lookalike.library.requests import IndexOptions, Page, PictureSource, picture_bytes
 from lookalike.library.searching import Searching
@@ -35,6 +36,7 @@ from lookalike.stages import Stages
 from lookalike.values import checked
 from lookalike_indexer.catalog import backup, transfer
 from lookalike_indexer.paths import resolved
+from lookalike_indexer.progress import Advance
 from lookalike_indexer.sync.report import IndexReport, OnProgress
 
 
@@ -58,6 +60,7 @@ class Library:
         sources = Sources(store.database, finder, fitter, pictures.previews_by_id, self._chores.stopping)
         self._indexing = Indexing(store, sources)
         self._searching = Searching(store, sources, Examples(store, pictures), coverage)
+        self._relief = Relief(self._searching, self.settings)
         self._duplicates = DuplicateFinder(store, sources)
         self.images = Images(store, pictures)
         self.folders = Folders(store, pictures)
@@ -83,7 +86,7 @@ class Library:
 
     def search(self, picture: PictureSource | None = None, **options: Any) -> SearchReply:
         """By a picture's bytes or path, or by the options alone. They are those of `Query`."""
-        return self._searching.search(checked(Query, **options), _bytes(picture))
+        return self._relief.search(checked(Query, **options), _bytes(picture))
 
     def ranked_ids(self, picture: PictureSource | None = None, **options: Any) -> list[int]:
         """The ids of a whole search, best first, without the cost of reading each image's details."""
@@ -117,7 +120,7 @@ class Library:
         backup.restore(self._store.database, Path(source))
         self._pictures.erase_all()  # some may be of uploads that the backup lacks
 
-    def transfer(self, url: str, advance: transfer.Advance = lambda *_: None) -> dict[str, int]:
+    def transfer(self, url: str, advance: Advance = lambda *_: None) -> dict[str, int]:
         """Copy every collection into an empty PostgreSQL database; give each one's number of images."""
         with Library(self.settings.data, database_url=url) as target:
             transfer.transfer(self._store.database, target._store.database, advance)
@@ -128,7 +131,8 @@ class Library:
 
     def start(self, *, watch: bool = False, warm_seconds: float = 0) -> None:
         """Begin what a server does in the background: run jobs and, if asked, watch the folders."""
-        self._chores.soon(lambda: warm_up(self._store, self._searching))
+        self._chores.soon(lambda: warm_up(self._searching, self.collections.names()))
+        self._chores.soon(self._relief.start)  # by then the kernels are compiled
         self._chores.finish(warm_seconds)
         self._background.enter_context(closing(JobRunner(self._store.database, self._indexing)))
         if watch:
@@ -145,6 +149,7 @@ class Library:
         self._chores.stopping.set()
         self._background.close()
         self._chores.close()
+        self._relief.close()
         self._store.database.close()
 
     def __enter__(self) -> Self:

@@ -30,12 +30,15 @@ class Searching:
         self._sources = sources
         self._examples = examples
         self._coverage = coverage
+        self.may_load_models = True
         self.on_search: Callable[[str, Stages], None] = lambda method, stages: None
 
     def rank(self, query: Query, data: bytes | None, required: Filter | None = None) -> Ranked:
         stages = Stages()
         collection = self._store.collection(query.collection)
         method = methods.choose(collection, query)
+        if not self.may_load_models and any(descriptor.heavy for descriptor in method.descriptors):
+            raise MethodUnavailable(f"This process does not load the model of `{method.name}`.")
         grouping = None if query.group_by is None else Grouping(query.group_by)
         allowed = filters.both(self._store.filter(collection, query.filter), required)
         question, own = self._examples.question(query, data, stages)
@@ -102,13 +105,17 @@ class Searching:
             label=label, confidence=round(confidence, 4), method=reply.method, results=reply.results
         )
 
-    def compare(
-        self, first: bytes | int, second: bytes | int, collection_name: str, *, optional: bool = True
-    ) -> Comparison:
+    def exercise(self, first: bytes, second: bytes) -> None:
+        """Run the kernels of every method that all collections have. No index is loaded."""
+        one, other = self._examples.uploaded(first), self._examples.uploaded(second)
+        for method in methods.switched_on([]):
+            method.rank(Question(Query(), [one], []), PairScope(other, dict))
+
+    def compare(self, first: bytes | int, second: bytes | int, collection_name: str) -> Comparison:
         collection = self._store.collection(collection_name)
         (one, one_hash), (other, other_hash) = self._example(first), self._example(second)
         scores, is_copy = {}, None
-        for method in methods.switched_on(collection.methods if optional else []):
+        for method in methods.switched_on(collection.methods):
             scope = PairScope(other, CollectionScope(self._sources, collection, method, Stages()).fitted)
             with suppress(MethodUnavailable, FileUnavailable):
                 # A method that needs a fit gives no score while the collection is empty.
