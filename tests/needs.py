@@ -1,11 +1,10 @@
 """What some tests need and a fresh machine lacks. They skip there, and fail in CI."""
 
 import os
-from pathlib import Path
 
 import pytest
 
-DATA = Path(os.environ.get("BENCHMARK_DATA", Path(__file__).parents[2] / "shared" / "data"))
+from benchmarks.common import DATA
 
 
 def need(available, what):

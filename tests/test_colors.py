@@ -10,7 +10,8 @@ from lookalike.search.query import Query
 from lookalike.search.question import Example, Question
 from lookalike_indexer.features import palette
 from lookalike_indexer.features.descriptor import Sample
-from lookalike_indexer.features.palette import PALETTE, color_points, dominant_colors
+from lookalike_indexer.features.dominant_colors import dominant_colors
+from lookalike_indexer.features.palette import PALETTE, color_points
 
 RED, WHITE, BLUE, GREEN = "#c0392b", "#ffffff", "#2050c0", "#30a040"
 

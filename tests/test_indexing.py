@@ -390,6 +390,9 @@ def test_an_exclusion_holds_however_it_is_written_and_whatever_follows(
     library.index(excludes=["*.gif"])
     library.index(photos / "a", labels="none")
     assert library.status().images == 12
+    for name, folder in {"same": photos, "above": photos.parent, "below": photos / "a"}.items():
+        library.index(folder, collection=name)
+        assert not [path for path in ids(library, collection=name) if "private" in path]
     with pytest.raises(Forbidden):
         library.jobs.submit_if_allowed(str(photos / "a/[x]"))
     library.index(excludes=[])
@@ -420,3 +423,20 @@ def test_forgetting_a_folder_during_its_run_ends_the_run_with_a_message(library,
     with pytest.raises(Conflict, match="during this run"):
         library.index(photos, on_progress=forget)
     assert library.status().images == 0
+
+
+def test_an_exclusion_on_a_sub_folder_changes_no_label(library, photos):
+    library.index(photos, excludes=["*.gif"])
+    library.index(photos / "a")
+    library.index(photos / "b", excludes=["0.jpg"])
+    assert (library.status().labels, len(library.status().folders)) == ({"a": 4, "b": 3, "c": 4}, 1)
+
+
+def test_excluding_every_picture_is_not_taken_for_an_unmounted_drive(library, photos):
+    library.index(photos / "a")
+    library.images.thumbnail(1)
+    report = library.index(excludes=["*.jpg", "/"])
+    assert (counts(report), report.folder_errors) == ({"removed": 4}, [])
+    for read in (library.images.file, library.images.thumbnail, library.images.palette):
+        with pytest.raises(FileUnavailable):
+            read(1)

@@ -13,6 +13,7 @@ import pytest
 
 from benchmarks import processes
 from benchmarks.processes import environment, server
+from tests.needs import need
 from tests.pictures import picture, write
 
 ROOT = Path(__file__).parents[1]
@@ -47,6 +48,7 @@ def installed(tmp_path_factory):
 
 
 def test_the_installed_command_runs_the_examples_in_the_docs(installed, tmp_path, monkeypatch):
+    need(shutil.which("curl"), "curl")
     write(tmp_path / "Pictures", {f"{'ab'[seed % 2]}/{seed}.jpg": seed for seed in range(6)})
     write(tmp_path, {"photo.jpg": picture(3, quality=90)})
     monkeypatch.chdir(tmp_path)

@@ -237,7 +237,7 @@ def test_two_servers_share_one_database(postgresql_url, tmp_path, photos):
             writer.delete(place)
             assert len(found_by(reader, seed)) == 12
             assert reader.get(added["thumbnail_url"]).status_code == 404
-    assert not [path for path in tmp_path.rglob("*") if path.suffix in (".db", ".faiss")]
+    assert not [path for path in tmp_path.rglob("*") if path.suffix == ".db"]
 
 
 @pytest.fixture

@@ -51,8 +51,10 @@ def test_the_api_does_what_its_document_says(photos, tmp_path):
     conformance.conformance(photos, tmp_path, 8, "examples,fuzzing")
 
 
-def test_an_upload_to_a_full_database_is_refused_whole(sqlite_library):
+def test_a_full_database_refuses_an_upload_whole_and_still_searches(sqlite_library):
     kept = sqlite_library.images.add(picture(1)).id
+    for seed in range(300):  # enough that the first search has a large fit to store
+        sqlite_library.images.add(picture(seed + 10))
     engine = sqlite_library._store.database.engine
     engine.dispose()
     event.listen(
@@ -60,7 +62,8 @@ def test_an_upload_to_a_full_database_is_refused_whole(sqlite_library):
     )
     with pytest.raises(StorageFull, match="free some space"):
         sqlite_library.images.add(picture(2, (500, 500), "PNG"))
-    assert sqlite_library.ranked_ids(picture(2)) == [kept]
+    found = sqlite_library.ranked_ids(picture(1))
+    assert (found[0], len(found)) == (kept, 301)
 
 
 def test_a_file_that_kills_its_decoder_costs_only_itself():
@@ -91,10 +94,10 @@ def test_workers_that_die_on_any_picture_blame_no_file():
 
 
 def test_a_worker_killed_from_outside_loses_no_file(many, tmp_path):
-    indexer = start(tmp_path, "index", many)
+    indexer = start(tmp_path, "index", many, "--workers", 1)
     eventually(lambda: crashes.committed(tmp_path))
     workers = [
-        child for child in psutil.Process(indexer.pid).children() if child.nice() > psutil.Process().nice()
+        child for child in psutil.Process(indexer.pid).children() if "popen_loky" in " ".join(child.cmdline())
     ]
     workers[0].kill()
     assert "1,500 added" in indexer.communicate()[0]

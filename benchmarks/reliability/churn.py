@@ -11,6 +11,7 @@ import psutil
 
 from benchmarks.processes import Server, server, start
 
+SETTLING_SECONDS = 30  # a shorter trial ends while the server is still loading what it needs
 METHODS = ("fusion", "fusion", "two-phase", "colors")
 
 
@@ -81,6 +82,7 @@ def churn(folder: Path, work: Path, clients: int, seconds: float, database_url: 
         uploads = _listed(api, '{"folder": null}')
         assert uploads == {image_id: name for client in crowd for image_id, name in client.kept.items()}
         assert len(_listed(api, '{"folder": {"exists": true}}')) == len(files)
+    assert seconds < SETTLING_SECONDS or memory[-1] < 1.25 * memory[2], f"memory keeps growing: {memory}"
     requests = sum(client.statuses.total() for client in crowd)
     return (
         f"{requests:,} requests, {len(forgotten):,} forgotten, none failed or lost; server memory {memory} MB"

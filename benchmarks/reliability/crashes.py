@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,32 +50,36 @@ def _is_alive(process: psutil.Process) -> bool:
 def kills(folder: Path, work: Path, times: int) -> str:
     """Whenever a run gets to its end before its kill, it is checked, and the kills go on in a new index."""
     began = time.monotonic()
-    run_json(work / "undisturbed", "index", folder)
+    run_json(work / "undisturbed", "index", folder, "--workers", 2)
     seconds, expected = time.monotonic() - began, stored(work / "undisturbed")
-    chance, killed, indexes, partial = random.Random(0), 0, 1, 0
+    chance, killed, indexes, half_done = random.Random(0), 0, 1, 0
     while killed < times:
         data = work / f"killed-{indexes}"
-        indexer = start(data, "index", folder, log=subprocess.DEVNULL)
+        indexer = start(data, "index", folder, "--workers", 2, log=subprocess.DEVNULL)
+        if not killed:  # the first for certain leaves work half done
+            eventually(partial(committed, data))
         try:
-            indexer.communicate(timeout=chance.uniform(0.05, min(0.8 * seconds, 4)))
+            indexer.communicate(timeout=chance.uniform(0.05, min(0.8 * seconds, 4)) if killed else 0)
         except subprocess.TimeoutExpired:
             workers = psutil.Process(indexer.pid).children(recursive=True)
             indexer.kill()
             indexer.communicate()
             assert not survivors(workers, 20), "a worker outlived the indexer"
             killed += 1
-            partial += 0 < committed(data) < committed(work / "undisturbed")
+            half_done += 0 < committed(data) < committed(work / "undisturbed")
         else:
             assert indexer.returncode == 0 and stored(data) == expected
             indexes += 1
     run_json(data, "index", folder)
-    assert stored(data) == expected and stored(data, "PRAGMA integrity_check") == [("ok",)]
-    return f"{times} kills over {indexes} indexes, {partial} with part committed: the same images and vectors"
+    assert half_done and stored(data) == expected and stored(data, "PRAGMA integrity_check") == [("ok",)]
+    return (
+        f"{times} kills over {indexes} indexes, {half_done} with part committed: the same images and vectors"
+    )
 
 
 def interrupt(folder: Path, work: Path) -> str:
     data = work / "interrupted"
-    indexer = start(data, "index", folder)
+    indexer = start(data, "index", folder, "--workers", 1)
     eventually(lambda: committed(data))
     workers = psutil.Process(indexer.pid).children(recursive=True)
     began = time.monotonic()

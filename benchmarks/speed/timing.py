@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import select
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -62,6 +63,8 @@ def request(method: str, path: str, options: Mapping[str, Any] | None = None, **
 
 class Connection(http.client.HTTPConnection):
     def ask(self, sent: Request) -> bytes:
+        if self.sock and select.select([self.sock], [], [], 0)[0]:  # the server dropped it while idle
+            self.close()
         self.request(*sent)
         reply = self.getresponse()
         body = reply.read()

@@ -49,7 +49,7 @@ def file(data, name="query.jpg"):
 
 def asked(page):
     """The state in the URL."""
-    return {name: value for name, [value] in parse_qs(urlsplit(page.url).query).items()}
+    return {name: value for name, [value] in parse_qs(urlsplit(page.evaluate("location.href")).query).items()}
 
 
 def press(page, name):

@@ -96,6 +96,7 @@ def test_on_a_phone_a_finger_crops_and_marks_and_nothing_overflows(open_page, si
         ("End", []),
     ):
         points = [dict(zip("xy", on_picture(page, *place), strict=True)) for place in places]
+        page.wait_for_timeout(150)  # a quick lift would be a fling, and the next tap would only stop it
         touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
     page.wait_for_url("**crop=*")
     assert crop_of(page) == pytest.approx({"x": 0.2, "y": 0.2, "width": 0.6, "height": 0.7}, abs=0.02)

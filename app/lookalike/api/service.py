@@ -21,7 +21,7 @@ class Service:
     access: Access
     metrics: Metrics
     pool: ThreadPoolExecutor
-    file_pool: ThreadPoolExecutor  # apart, so that a stalled network share cannot stop searches
+    file_pool: ThreadPoolExecutor  # apart, so that previews from a slow share do not hold searches up
 
     async def run(self, work: Callable[[Library], Answer]) -> Answer:
         return await asyncio.get_running_loop().run_in_executor(self.pool, work, self.library)

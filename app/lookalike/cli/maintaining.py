@@ -32,6 +32,8 @@ def status(collection: Collection = "default", data: Data = None, json_output: A
     say(f"{info.name}: {counted(info.images, 'image')}, {left_out}")
     for folder in info.folders:
         say(f"Folder: {folder.path} ({counted(folder.images, 'image')}, labels by {folder.labels})")
+        if folder.excludes:
+            say(f"  Leaves out: {', '.join(folder.excludes)}")
     if info.labels:
         shown = [f"{label} ({count:,})" for label, count in list(info.labels.items())[:SHOWN_LABELS]]
         more = [f"and {len(info.labels) - SHOWN_LABELS:,} more"] if len(info.labels) > SHOWN_LABELS else []

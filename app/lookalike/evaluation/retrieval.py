@@ -6,7 +6,7 @@ Each labelled image is a query once and is left out of its own results. A hit ha
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +20,7 @@ from lookalike.library.replies import ImageInfo
 from lookalike.search import methods
 from lookalike.search.query import MAX_LIMIT
 from lookalike_indexer.errors import FolderUnavailable, NoLabels
+from lookalike_indexer.progress import Advance
 from lookalike_indexer.sync.report import IndexReport
 
 CUTOFFS = (1, 3, 10, 20, 100)
@@ -29,7 +30,6 @@ THRESHOLDS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.7)
 PAPER_QUERIES = {"138.jpg": 0.80, "816.jpg": 0.75, "484.jpg": 0.99}
 
 Hits = NDArray[np.bool_]
-Advance = Callable[[str, int, int | None], None]
 
 
 @dataclass(frozen=True)

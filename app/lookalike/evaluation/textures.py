@@ -35,6 +35,7 @@ from lookalike_indexer.arrays import Ids, Matrix, Pixels
 from lookalike_indexer.errors import InvalidRequest, LookalikeError
 from lookalike_indexer.imaging import WORKING_SIDE
 from lookalike_indexer.paths import as_text
+from lookalike_indexer.progress import Advance
 
 NEIGHBOURS = 5
 TEST_SHARE = 0.2
@@ -44,7 +45,6 @@ THREADS = min(os.cpu_count() or 1, 8)
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 Mask = NDArray[np.bool_]
-Progress = Callable[[str, int, int], None]  # stage, done, total
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def run_experiment(
     max_tiles: int = 4000,
     splits: int = 10,
     seed: int = 0,
-    progress: Progress = lambda *_: None,
+    progress: Advance = lambda *_: None,
 ) -> TextureReport:
     """All 48 cells for a folder of textures, or for a folder with a sub-folder of photos for each class."""
     photos, skipped = find_photos(folder)
@@ -156,7 +156,7 @@ def classify(features: Matrix, classes: Ids, tests: Sequence[Mask]) -> Trial:
 
 
 def _describe(
-    photos: Sequence[Photo], tiles_of: Callable[[Photo], Pixels], progress: Progress
+    photos: Sequence[Photo], tiles_of: Callable[[Photo], Pixels], progress: Advance
 ) -> tuple[dict[Photo, dict[Key, Matrix]], list[Skipped]]:
     def attempt(photo: Photo) -> dict[Key, Matrix] | Skipped:
         try:
@@ -170,7 +170,7 @@ def _describe(
 
 
 def _each(
-    work: Callable[[Item], Outcome], items: Sequence[Item], stage: str, progress: Progress
+    work: Callable[[Item], Outcome], items: Sequence[Item], stage: str, progress: Advance
 ) -> list[Outcome]:
     outcomes = []
     with (

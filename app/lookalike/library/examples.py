@@ -38,7 +38,7 @@ class Examples:
         elif query.crop:
             with stages.timing("decode"):
                 pixels = self._decoded(self._pictures.original(liked[0]), query.crop)
-            like[0] = Example(lambda: pixels, liked[0].id)
+            like[0] = Example(lambda: pixels)
         return Question(query, like, [self.indexed(image) for image in unliked]), liked
 
     def uploaded(self, data: bytes, crop: Crop | None = None) -> Example:
@@ -58,7 +58,7 @@ class Examples:
                 found = vectors.of_images(db, descriptor, [image.id])
             return descriptor.decode([found[image.id]])[0] if found else None
 
-        return Example(load, image.id, stored)
+        return Example(load, stored)
 
     def _decoded(self, data: bytes, crop: Crop | None) -> Pixels:
         return imaging.decode(

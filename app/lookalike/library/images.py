@@ -16,14 +16,13 @@ from lookalike_indexer.catalog import collections, contents, images, vectors
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.errors import (
     Conflict,
-    FileUnavailable,
     InvalidRequest,
     LimitExceeded,
     MethodUnavailable,
 )
 from lookalike_indexer.features import two_phase
 from lookalike_indexer.features.descriptor import Descriptor, Sample
-from lookalike_indexer.features.palette import dominant_colors
+from lookalike_indexer.features.dominant_colors import dominant_colors
 from lookalike_indexer.sync.describe import describe
 
 MAX_NAME_BYTES = 255
@@ -140,13 +139,13 @@ class Images:
         self._pictures.erase(spare)
 
     def file(self, image_id: int, collection: str | None = None) -> bytes:
-        return self._pictures.original(self._in_place(image_id, collection))
+        return self._pictures.original(self._store.image(image_id, collection))
 
     def thumbnail(self, image_id: int, collection: str | None = None, size: int = PREVIEW_SIDE) -> bytes:
         """A JPEG, at most `size` pixels a side."""
         if not 1 <= size <= CACHED_SIDES[-1]:
             raise InvalidRequest(f"A preview's size must be from 1 to {CACHED_SIDES[-1]}.")
-        return self._pictures.preview(self._in_place(image_id, collection), size)
+        return self._pictures.preview(self._store.image(image_id, collection), size)
 
     def version(self, image_id: int, collection: str | None = None) -> str:
         """Changes when, and only when, the image's bytes do."""
@@ -169,15 +168,6 @@ class Images:
         """The image's dominant colours, the largest share first."""
         pixels = self._pictures.preview_pixels(self._store.image(image_id, collection))
         return Palette(colors=[Swatch(hex=color, weight=share) for color, share in dominant_colors(pixels)])
-
-    def _in_place(self, image_id: int, collection: str | None) -> Image:
-        """A missing image's file may have been excluded on purpose, so it is not looked for."""
-        image = self._store.image(image_id, collection)
-        if image.missing:
-            raise FileUnavailable(
-                f"The file of image {image_id} is missing. Put it back and index its folder."
-            )
-        return image
 
     def _vector(self, image: Image, descriptor: Descriptor) -> tuple[float, ...]:
         with self._store.database.read() as db:

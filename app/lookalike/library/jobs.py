@@ -14,7 +14,6 @@ from lookalike_indexer.catalog import folders, jobs
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.errors import Forbidden, NotFound
 from lookalike_indexer.paths import as_text, relative_to, resolved, spellings
-from lookalike_indexer.sync import roots
 from lookalike_indexer.sync.exclusions import Exclusions
 
 
@@ -39,9 +38,9 @@ class Jobs:
 
     def submit_if_allowed(self, folder: str | None, **options: Any) -> JobInfo:
         """As `submit`, for a caller who is not the operator, and so cannot undo the operator's exclusions."""
-        excludes = options.pop("excludes", None) or []
+        options["excludes"] = options.get("excludes") or None
         if folder is None:
-            return self.submit(None, excludes=excludes or None, **options)
+            return self.submit(None, **options)
         path = max(map(resolved, sorted(spellings(folder))), key=os.path.exists)
         with self._store.database.read() as db:
             known = folders.every(db)
@@ -50,9 +49,7 @@ class Jobs:
                 "That folder is outside those that this server may index. Whoever runs it can name more, "
                 "with `lookalike serve FOLDER` or LOOKALIKE_ALLOWED_FOLDERS."
             )
-        return self.submit(
-            path, excludes=[*roots.exclusions_around(known, path), *excludes] or None, **options
-        )
+        return self.submit(path, **options)
 
     def get(self, job_id: int, collection: str | None = None) -> JobInfo:
         with self._store.database.read() as db:

@@ -35,6 +35,8 @@ class Pictures:
                 if data := contents.blob(db, image.content_id):
                     return data
             raise FileUnavailable(f"The upload {name} has just been deleted or replaced.")
+        if image.missing:  # it may have been excluded on purpose, so it is not looked for
+            raise FileUnavailable(f"{name} is missing. Put it back and index its folder again.")
         try:
             data = read_file(os.path.join(image.folder, image.path))
         except OSError as error:
@@ -47,7 +49,7 @@ class Pictures:
 
     def preview(self, image: Image, size: int = PREVIEW_SIDE) -> bytes:
         side = next(side for side in CACHED_SIDES if side >= min(size, max(image.width, image.height)))
-        data = self._cached(image, side) or self._made(image, side)
+        data = (not image.missing and self._cached(image, side)) or self._made(image, side)
         return data if size >= min(side, max(image.width, image.height)) else imaging.preview(data, size)
 
     def preview_pixels(self, image: Image) -> Pixels:

@@ -4,14 +4,17 @@ Heat spreads from the wanted examples over the candidates' nearest-neighbour gra
 on Data Manifolds", 2003), so a picture that resembles many good matches passes a chance resemblance.
 """
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.search.adaptation import adapted
 from lookalike.search.method import DEPTH, Fitted, Neighbours, Scope
 from lookalike.search.question import Question, vectors_of
-from lookalike_indexer.arrays import Matrix, Vector
-from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_indexer.arrays import Ids, Matrix, Vector
+from lookalike_indexer.features.descriptor import ROUNDING, Descriptor
 
 HEAD = 256  # how many of the nearest candidates are re-ranked
 LINKS = 16  # from each picture to its nearest others
@@ -21,7 +24,7 @@ FALLOFF = 5.5  # a link's weight is exp(-FALLOFF * its squared length / the mean
 SHORTEST_LINK = 0.5  # of that mean; shorter links would trap the heat between near copies
 RIDGE = 0.3
 UNWANTED = -0.3  # the relevance of an `unlike` example, where a wanted one has 1
-ROUNDING = 0.002  # how far one picture's vector may move between processors
+BLOCK = 64
 COPY_RATIO = 0.5  # a copy is at most this far from the query, as a share of its last link's length
 
 
@@ -38,6 +41,12 @@ def diffused_nearest(
         adaptation,
     )
     return Neighbours(np.concatenate([head[order], ids[HEAD:]]), distances)
+
+
+def vectors_by_position(scope: Scope, descriptor: Descriptor, ids: Ids) -> Callable[[int], Vector]:
+    """For explaining a page of results: their vectors are fetched in blocks, when first asked for."""
+    block = cache(lambda number: scope.vectors(descriptor, ids[number * BLOCK : (number + 1) * BLOCK]))
+    return lambda position: block(position // BLOCK)[position % BLOCK]
 
 
 def cosines_at(target: Vector, distances: Vector) -> Vector:

@@ -3,6 +3,7 @@
 import math
 import secrets
 import threading
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from lookalike_indexer.catalog import collections, fits, images, vectors
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.fits import FitRecord
+from lookalike_indexer.errors import StorageFull
 
 REFIT_SHARE = 0.1
 UNLABELLED_CLUSTERS = 10
@@ -57,7 +59,7 @@ class Fitter:
             self._chores.soon(partial(self.upkeep, collection, fit), key)
         if record is None:
             return {}
-        if loaded and loaded.record.token == record.token:
+        if (loaded := self._loaded.get(key)) and loaded.record.token == record.token:
             arrays = loaded.arrays
         else:
             with self._database.read() as db:
@@ -82,7 +84,9 @@ class Fitter:
                 return record
             arrays = fit.compute(sample, min(clusters, len(sample)))
             record = FitRecord(secrets.token_hex(8), collection.revision, len(ids), clusters)
-            with self._database.write() as writer:
+            self._loaded[collection.epoch, _stored_name(fit)] = _Loaded(0, record, arrays)
+            # With the disk full, searches go on with the fit in memory.
+            with suppress(StorageFull), self._database.write() as writer:
                 fits.store(writer, collection.id, _stored_name(fit), record, arrays)
             return record
 

@@ -20,10 +20,8 @@ class Example:
     def __init__(
         self,
         load: Callable[[], Pixels],
-        image_id: int | None = None,
         stored: Callable[[Descriptor], Vector | None] = lambda _: None,
     ) -> None:
-        self.image_id = image_id
         self._load = load
         self._stored = stored
         self._vectors: dict[str, Vector] = {}

@@ -57,10 +57,15 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """All or nothing."""
-        with self._writing, self.read() as db:
-            self._begin_writing(db)
-            yield db
-            db.commit()
+        if not self._writing.acquire(timeout=WRITE_WAIT_SECONDS):
+            raise Busy("Another write has been under way for minutes. Try again later.")
+        try:
+            with self.read() as db:
+                self._begin_writing(db)
+                yield db
+                db.commit()
+        finally:
+            self._writing.release()
 
     def scrub(self) -> None:
         """Empty SQLite's log, which still holds what was just deleted. A busy log empties later."""

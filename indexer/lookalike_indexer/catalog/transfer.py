@@ -1,18 +1,14 @@
 """Copy an SQLite catalog into an empty PostgreSQL database, row for row."""
 
-from collections.abc import Callable
-
 from sqlalchemy import Connection, Table, delete, func, select, text
 
 from lookalike_indexer.catalog import postgresql
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.tables import collections, folders, images, schema
 from lookalike_indexer.errors import Conflict, InvalidRequest
+from lookalike_indexer.progress import Advance
 
 TELL_EVERY = 5000  # rows
-
-# (what is being done, how many are done, of how many)
-Advance = Callable[[str, int, int | None], None]
 
 
 def transfer(source: Database, target: Database, advance: Advance) -> None:

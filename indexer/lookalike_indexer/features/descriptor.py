@@ -11,6 +11,7 @@ from lookalike_indexer.arrays import Matrix, Pixels, Vector
 from lookalike_indexer.features.kernel import kernel
 
 SQUARE_SIDE = 128
+ROUNDING = 0.002  # how far one picture's unit vector may move between processors
 
 Derived = TypeVar("Derived")
 

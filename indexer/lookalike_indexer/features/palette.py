@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from lookalike_indexer.arrays import Matrix, Pixels, Vector
 from lookalike_indexer.features.descriptor import Descriptor, Sample
 from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.srgb import linear_light
 
 BINS = 150
 LIGHTNESS_STEPS = 6  # from black to white
@@ -25,10 +26,6 @@ CHROMA_STEP = 0.04
 CHROMA_GROWTH = 0.18
 # Stray light, without which OKLab spends a fifth of its range on shades that all look black.
 FLARE = 0.01
-
-MAX_DOMINANT = 6
-MIN_DOMINANT_SHARE = 0.01
-MIN_DOMINANT_DISTANCE = 0.8
 
 
 class Bins(NamedTuple):
@@ -60,63 +57,27 @@ def bins() -> Bins:
         True
     )
     points, grid = np.argwhere(reached), np.argwhere(np.ones(GRID))
-    return Bins(points.astype(np.float32), _nearest(grid, points))
+    return Bins(points.astype(np.float32), nearest_of(grid, points))
 
 
-def dominant_colors(pixels: Pixels) -> list[tuple[str, float]]:
-    """Up to six colours as `#rrggbb`, each with its share of the picture, largest first."""
-    colors = _picked(pixels).reshape(-1, 3)
-    groups = _group(color_points(colors))
-    found = []
-    for group in np.unique(groups):
-        members = colors[groups == group]
-        found.append(
-            ("#" + np.median(members, axis=0).astype(np.uint8).tobytes().hex(), len(members) / len(colors))
-        )
-    return sorted(found, key=lambda color: -color[1])
-
-
-def _picked(pixels: Pixels) -> Pixels:
+def picked(pixels: Pixels) -> Pixels:
     """64 x 64 of the pixels, as they are: averaging would invent colours."""
     return cast(Pixels, cv2.resize(pixels, (64, 64), interpolation=cv2.INTER_NEAREST_EXACT))
 
 
-def _group(points: Matrix) -> NDArray[np.intp]:
-    """K-means with no chance in it: each new centre starts where it helps most, until none is distinct."""
-    trials = points[::31]
-    to_trials = _squared_distances(points, trials)
-    centres, groups = points.mean(axis=0, keepdims=True), np.zeros(len(points), np.intp)
-    while len(centres) < MAX_DOMINANT:
-        errors = ((points - centres[groups]) ** 2).sum(axis=1, keepdims=True)
-        gains = np.maximum(errors - to_trials - MIN_DOMINANT_DISTANCE**2 / 4, 0).sum(axis=0)
-        centres = np.vstack([centres, trials[gains.argmax()]])
-        for _ in range(6):
-            regrouped = _nearest(points, centres)
-            counts = np.bincount(regrouped, minlength=len(centres))
-            centres = np.stack([np.bincount(regrouped, axis, len(centres)) for axis in points.T], axis=1)
-            centres /= np.maximum(counts, 1)[:, None]
-        gaps = _squared_distances(centres, centres)[np.triu_indices(len(centres), 1)]
-        if gaps.min() < MIN_DOMINANT_DISTANCE**2 or counts.min() < MIN_DOMINANT_SHARE * len(points):
-            break
-        groups = regrouped
-    return groups
-
-
-def _squared_distances(points: NDArray[np.number], others: NDArray[np.number]) -> Matrix:
+def squared_distances(points: NDArray[np.number], others: NDArray[np.number]) -> Matrix:
     squared: Matrix = (points**2).sum(axis=1)[:, None] - 2 * points @ others.T + (others**2).sum(axis=1)
     return squared
 
 
-def _nearest(points: NDArray[np.number], others: NDArray[np.number]) -> NDArray[np.intp]:
-    nearest: NDArray[np.intp] = _squared_distances(points, others).argmin(axis=1)
+def nearest_of(points: NDArray[np.number], others: NDArray[np.number]) -> NDArray[np.intp]:
+    nearest: NDArray[np.intp] = squared_distances(points, others).argmin(axis=1)
     return nearest
 
 
 @cache
 def _linear_light() -> Vector:
-    level = np.linspace(0, 1, 256)
-    light = np.where(level < 0.04045, level / 12.92, ((level + 0.055) / 1.055) ** 2.4)
-    return (FLARE + (1 - FLARE) * light).astype(np.float32)
+    return (FLARE + (1 - FLARE) * linear_light(np.linspace(0, 1, 256))).astype(np.float32)
 
 
 @kernel
@@ -165,7 +126,7 @@ def _spread(points: Matrix, grid: Matrix) -> None:
 
 
 def _describe(sample: Sample) -> Vector:
-    return np.sqrt(color_shares(_picked(sample.square)))
+    return np.sqrt(color_shares(picked(sample.square)))
 
 
 # The roots of the shares: a unit vector, so that Euclidean distance is Hellinger's.

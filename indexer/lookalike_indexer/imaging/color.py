@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from lookalike_indexer.arrays import Pixels
+from lookalike_indexer.srgb import linear_light
 
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
@@ -18,6 +19,7 @@ Samples = NDArray[np.uint8]  # (height, width) or (height, width, channels)
 
 # A background is ruled out when this share of a drawing would vanish against it.
 VANISHING_SHARE = 0.15
+MAX_PROFILE_BYTES = 2**23  # profiles are remembered; the largest real ones are for printing
 
 
 def to_srgb(samples: Samples, mode: str, info: dict[Any, Any]) -> Pixels:
@@ -53,7 +55,11 @@ def _background(colors: Pixels, alpha: Samples) -> int:
 
 def _opaque_to_srgb(samples: Samples, mode: str, info: dict[Any, Any]) -> Pixels:
     profile = info.get("icc_profile")
-    if isinstance(profile, bytes) and (transform := _transform(profile, mode)):
+    if (
+        isinstance(profile, bytes)
+        and len(profile) <= MAX_PROFILE_BYTES
+        and (transform := _transform(profile, mode))
+    ):
         return samples_of(transform.apply(_as_image(samples, mode)))
     if mode != "RGB":
         return samples_of(_as_image(samples, mode).convert("RGB"))
@@ -121,5 +127,5 @@ def _light_of_levels(transfer: int) -> NDArray[np.float64]:
         )
         light = scene**1.2 / 0.203
     else:
-        return np.where(level < 0.04045, level / 12.92, ((level + 0.055) / 1.055) ** 2.4)
+        return linear_light(level)
     return np.where(light < 0.5, light, 1 - 0.25 / np.maximum(light, 0.5))

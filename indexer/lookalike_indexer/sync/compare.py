@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -88,6 +89,9 @@ def compare(
         return f"cannot be read ({walk.unreadable[b'']})"
     _report_walk(walk, report)
     if had_images and not seen and _is_bare(walk):
+        for left in chain([row], rows) if row else ():
+            if not walk.rules.exclusions.reach(left[0]):  # these go even if the drive is away
+                vanish(*left)
         return "is empty, as an unmounted drive would be"
     while row is not None:
         vanish(*row)

@@ -1,6 +1,7 @@
 """What a folder leaves out. A glob with no slash is for names; one with a slash, for paths within it."""
 
 import fnmatch
+import glob
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -39,8 +40,25 @@ def as_stored(pattern: str, root: bytes) -> str:
     return "/" + pattern.removeprefix("./").lstrip("/")
 
 
-def inherited(patterns: Iterable[str], within: bytes) -> list[str]:
-    """The same exclusions, as seen from a sub-folder."""
+def seen_from(folder: bytes, owner: bytes, patterns: Iterable[str]) -> list[str]:
+    """One folder's exclusions as another must write them, which lies in it or holds it."""
+    if (within := relative_to(owner, folder)) is not None:
+        return _from_below(patterns, within)
+    if within := relative_to(folder, owner):
+        return _from_above(patterns, glob.escape(as_text(within)))
+    return []
+
+
+def _from_above(patterns: Iterable[str], within: str) -> list[str]:
+    return [
+        f"/{within}/{depth}{spelling.lstrip('/')}"
+        for pattern in patterns
+        for depth in ([""] if "/" in pattern else ["", "*/"])
+        for spelling in dict.fromkeys([pattern, pattern.replace("[", "[[]")])  # as a glob, and as it is
+    ]
+
+
+def _from_below(patterns: Iterable[str], within: bytes) -> list[str]:
     above = [as_text(part) for part in within.split(b"/") if part]
     kept = []
     for pattern in patterns:

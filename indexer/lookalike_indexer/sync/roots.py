@@ -31,25 +31,37 @@ def register(
 ) -> None:
     """Make sure that some indexed folder reaches `path`, and that no file is reached twice.
 
-    `excludes` are added to those that the folder has; an empty list takes them all away.
+    `excludes` are added to those that the folder has; an empty list takes them all away. A new folder
+    starts with what any collection excludes there, so that indexing it again uncovers nothing.
     """
     known = folders.every(db, collection_id)
+    added = [exclusions.as_stored(pattern, path) for pattern in excludes or [] if pattern.strip("/")]
     folder = next((folder for folder in known if folder.path == path), None)
-    kept = folder.excludes if folder else exclusions_around(known, path)
-    if folder is None:
-        if not excludes and any(_covers(outer, path, labels or outer.labels) for outer in known):
-            return
+    if folder:
+        kept = [] if excludes == [] else folder.excludes
+    elif folder := next(
+        (outer for outer in known[::-1] if _covers(outer, path, labels or outer.labels)), None
+    ):
+        kept, added = folder.excludes, exclusions.seen_from(folder.path, path, added)
+    else:
+        around = [] if excludes == [] else folders.every(db)
+        kept = [
+            pattern for other in around for pattern in exclusions.seen_from(path, other.path, other.excludes)
+        ]
         folder = folders.add(db, collection_id, path, labels or "folders")
-    added = [exclusions.as_stored(pattern, path) for pattern in excludes or []]
-    patterns = [] if excludes == [] else list(dict.fromkeys([*kept, *added]))
-    wanted = folder._replace(labels=labels or folder.labels, excludes=patterns)
+    wanted = folder._replace(labels=labels or folder.labels, excludes=list(dict.fromkeys([*kept, *added])))
     if wanted != folder or folder not in known:
         collections.next_revision(db, collection_id)
         folders.change(db, folder.id, labels=wanted.labels, excludes=wanted.excludes)
     if wanted.labels != folder.labels:
         _rehome(db, folder, wanted)
     for inner in known:
-        if inner.id != folder.id and not inner.excludes and _covers(wanted, inner.path, inner.labels):
+        lifted = exclusions.seen_from(wanted.path, inner.path, inner.excludes)
+        if (
+            inner.id != folder.id
+            and _covers(wanted, inner.path, inner.labels)
+            and {*lifted} <= {*wanted.excludes}
+        ):
             _rehome(db, inner, wanted)
             folders.remove(db, inner.id)
 
@@ -88,17 +100,6 @@ def forget(db: Connection, folder: Folder) -> int:
     count = images.destroy(db, folder.collection_id, images.in_folder(folder.id))
     folders.remove(db, folder.id)
     return count
-
-
-def exclusions_around(known: Sequence[Folder], path: bytes) -> list[str]:
-    """What the folders that hold `path` leave out of it."""
-    around = [(folder, relative_to(folder.path, path)) for folder in known]
-    return [
-        pattern
-        for folder, within in around
-        if within is not None
-        for pattern in exclusions.inherited(folder.excludes, within)
-    ]
 
 
 def purge(db: Connection, collection_id: int) -> int:

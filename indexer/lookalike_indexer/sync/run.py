@@ -79,7 +79,9 @@ class Run:
             now_missing = images.IN_STATE["missing"], images.stamped_since(self._began)
             report.removed = images.count(db, self.collection_id, *now_missing)
             for folder, problem in self._unseen:
-                holds_images = images.count(db, self.collection_id, images.in_folder(folder.id))
+                holds_images = images.count(
+                    db, self.collection_id, images.in_folder(folder.id), images.IN_STATE["present"]
+                )
                 is_there = os.path.lexists(folder.path)
                 if holds_images or (is_there and not os.access(folder.path, os.R_OK | os.X_OK)):
                     report.folder_errors.append(

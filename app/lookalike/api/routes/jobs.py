@@ -32,7 +32,7 @@ async def start_job(
 ) -> JobInfo:
     options = given(job or NewJob(), where)
     folder = options.pop("folder", None)
-    return await served.run(lambda library: library.jobs.submit_if_allowed(folder, **options))
+    return await served.read_files(lambda library: library.jobs.submit_if_allowed(folder, **options))
 
 
 @router.get("")

@@ -136,7 +136,7 @@ async def compare(served: Served, form: Annotated[Pair, MULTIPART], where: InCol
 @router.get("/duplicates")
 async def duplicates(served: Served, page: Annotated[Page, InUrl()]) -> Duplicates:
     """Groups of exact and near copies, the best copy first. Nothing is changed."""
-    return await served.run(lambda library: library.duplicates(**given(page)))
+    return await served.read_files(lambda library: library.duplicates(**given(page)))
 
 
 def _either(name: str, file: UploadFile | None, image_id: int | None) -> bytes | int:

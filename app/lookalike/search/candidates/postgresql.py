@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from functools import lru_cache, partial
@@ -27,12 +28,14 @@ MIN_CELLS = 4
 FETCH_COST = 4
 COMPARISON_COST = 0.015
 POLL_SECONDS = 0.1
+REST_SECONDS = 60  # so that a build that fails is not tried again at every search
 
 
 class PostgresqlFinder:
     def __init__(self, database: Database, chores: Chores) -> None:
         self._database = database
         self._chores = chores
+        self._asked_again_at: dict[int, float] = {}
         self._share = lru_cache(maxsize=32)(self._estimate_share)
 
     def nearest(
@@ -46,7 +49,8 @@ class PostgresqlFinder:
     ) -> list[Neighbours]:
         condition = allowed.condition if allowed else None
         space, index = self._caught_up(collection, descriptor)
-        if cells.are_due(space, index):
+        if cells.are_due(space, index) and time.monotonic() >= self._asked_again_at.get(space.id, 0):
+            self._asked_again_at[space.id] = time.monotonic() + REST_SECONDS
             self._chores.soon(partial(self.upkeep, collection, descriptor), ("cells", space.id))
         probes, passes = 0, float(len(queries))  # passes over all that is allowed
         if index and effort != "exact":

@@ -20,13 +20,13 @@ MISSES = 4  # previews that differ before an image's other neighbours are given 
 
 def find_groups(scope: Scope) -> list[list[int]]:
     """The ids of each two or more images that are one picture, at any size and quality."""
-    grouping = Grouping(scope)
+    gathering = Gathering(scope)
     for ids, fingerprints in batches(scope):
-        fresh = np.array([image_id not in grouping.group_of for image_id in ids.tolist()])
+        fresh = np.array([image_id not in gathering.group_of for image_id in ids.tolist()])
         fresh &= np.linalg.norm(fingerprints, axis=1) > FEATURELESS
         if fresh.any():
-            grouping.take(ids[fresh], fingerprints[fresh])
-    return sorted(sorted(group) for image_id, group in grouping.group_of.items() if group[0] == image_id)
+            gathering.take(ids[fresh], fingerprints[fresh])
+    return sorted(sorted(group) for image_id, group in gathering.group_of.items() if group[0] == image_id)
 
 
 def batches(scope: Scope) -> Iterator[tuple[Ids, Matrix]]:
@@ -35,7 +35,7 @@ def batches(scope: Scope) -> Iterator[tuple[Ids, Matrix]]:
             yield ids[start : start + BATCH], fingerprints[start : start + BATCH]
 
 
-class Grouping:
+class Gathering:
     """A group's first member is its largest. Newcomers are checked against it, so likenesses do not chain."""
 
     def __init__(self, scope: Scope) -> None:

@@ -14,6 +14,7 @@ from lookalike.search.copies.verdict import Match
 from lookalike.search.method import DEPTH, Neighbours, Scope, by_distance
 from lookalike.search.question import Example
 from lookalike_indexer.arrays import Ids, Matrix
+from lookalike_indexer.features.descriptor import ROUNDING
 from lookalike_indexer.features.fingerprint import FINGERPRINT, SKETCH, SKETCH_SIDE, lightness
 from lookalike_indexer.features.fusion import FUSION
 
@@ -22,7 +23,6 @@ SKETCHES = 64  # candidates fitted in each round
 MAX_COPIES = 200  # candidates fitted, where that many are nearly the query itself
 NEARLY_THE_SAME = 0.3  # the distance between fingerprints
 KIN = 0.6  # likewise, for a copy of a copy
-ROUNDING = 0.001  # vectors this close are one, described on two processors
 MISSES = 3  # previews that prove not to be copies before a round gives up
 KEYPOINT_TRIES = 5
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lookalike.search.adaptation import adaptation_of
-from lookalike.search.diffusion import cosines_at, diffused_nearest
+from lookalike.search.diffusion import cosines_at, diffused_nearest, vectors_by_position
 from lookalike.search.method import Method, Ranking, Scope
 from lookalike.search.question import Question
 from lookalike_indexer.arrays import Vector
@@ -31,10 +31,10 @@ def aspects(first: Vector, second: Vector) -> dict[str, Any]:
 
 def _rank(question: Question, scope: Scope) -> Ranking:
     ids, distances = diffused_nearest(question, scope, fusion.FUSION, scope.fitted())
-    target = question.target(fusion.FUSION)
+    target, stored = question.target(fusion.FUSION), vectors_by_position(scope, fusion.FUSION, ids)
 
     def explain(position: int) -> dict[str, Any]:
-        return aspects(target, scope.vectors(fusion.FUSION, ids[position : position + 1])[0])
+        return aspects(target, stored(position))
 
     return Ranking(ids, score(cosines_at(target, distances)), explain)
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from lookalike.search.adaptation import adaptation_of
-from lookalike.search.diffusion import cosines_at, diffused_nearest
+from lookalike.search.diffusion import cosines_at, diffused_nearest, vectors_by_position
 from lookalike.search.method import DEPTH, Method, Ranking, Scope
 from lookalike.search.question import REPULSION, Question, vectors_of
-from lookalike_indexer.arrays import Ids, Vector
+from lookalike_indexer.arrays import Vector
 from lookalike_indexer.features import neural
 from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_indexer.features.normalise import unit
@@ -43,11 +43,11 @@ REACH = 16
 def _by_pictures(question: Question, scope: Scope, descriptor: Descriptor, scale: Scale) -> Ranking:
     ids, distances = diffused_nearest(question, scope, descriptor, scope.fitted())
     target = question.target(descriptor)
-    direction = unit(target)
+    direction, stored = unit(target), vectors_by_position(scope, descriptor, ids)
     return Ranking(
         ids,
         scale.scores(cosines_at(target, distances)),
-        lambda position: {"cosine": _shown(_stored(scope, descriptor, ids, position) @ direction)},
+        lambda position: {"cosine": _shown(stored(position) @ direction)},
     )
 
 
@@ -65,17 +65,13 @@ def _by_words(question: Question, scope: Scope, text: str) -> Ranking:
     target = neural.SIGLIP.as_stored(REACH * unit(weights))  # PostgreSQL would round it unseen
     ids, distances = scope.nearest(neural.SIGLIP, target[None], DEPTH)[0]
     scores = cosines_at(target, distances) * np.linalg.norm(weights) + offset
+    stored = vectors_by_position(scope, neural.SIGLIP, ids)
 
     def explain(position: int) -> dict[str, Any]:
-        found = _stored(scope, neural.SIGLIP, ids, position)
+        found = stored(position)
         return {name: _shown(scale.scores(found @ vector)) for name, (scale, vector) in sources.items()}
 
     return Ranking(ids, np.clip(scores, 0, 1), explain)
-
-
-def _stored(scope: Scope, descriptor: Descriptor, ids: Ids, position: int) -> Vector:
-    vector: Vector = scope.vectors(descriptor, ids[position : position + 1])[0]
-    return vector
 
 
 def _shown(value: Vector) -> float:

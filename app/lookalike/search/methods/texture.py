@@ -12,6 +12,7 @@ from lookalike.search.method import DEPTH, Method, Ranking, Scope, by_distance
 from lookalike.search.question import Question
 from lookalike_indexer.arrays import Ids, Matrix
 from lookalike_indexer.errors import FileUnavailable
+from lookalike_indexer.features.normalise import unit
 from lookalike_indexer.features.texture.surface.descriptor import (
     TEXTURE_DETAIL,
     TEXTURE_OVERVIEW,
@@ -55,8 +56,7 @@ def _views(question: Question) -> tuple[Matrix, Matrix]:
     """The views that indexing would store, and further ones where there is one example to take them of."""
     own = np.unique([question.target(descriptor) for descriptor in STORED], axis=0)
     if len(question.like) > 1 or question.unlike:
-        patterns = own[:, :PATTERN_SIZE]
-        patterns /= np.maximum(np.linalg.norm(patterns, axis=1, keepdims=True), 1e-6)
+        own[:, :PATTERN_SIZE] = unit(own[:, :PATTERN_SIZE])
     else:
         with suppress(FileUnavailable):  # the stored views still answer
             return own, further_views(question.like[0].sample.pixels)

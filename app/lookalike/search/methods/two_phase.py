@@ -91,7 +91,7 @@ def _distances(points: Points, others: Points, cityblock: bool) -> Points:
 
 TWO_PHASE = Method(
     name="two-phase",
-    summary="The paper's method: a colour histogram, then K-means on colour moments and texture.",
+    summary="The paper's method: a colour histogram, then K-means on colour moments and texture",
     descriptors=(HISTOGRAM, REGIONS),
     scanned=(HISTOGRAM,),
     rank=rank,

@@ -77,11 +77,18 @@ function drawForm(image, key, confirm, act, ...fields) {
 }
 
 function parsedMetadata(text) {
+  let isRounded = false;
+  let parsed;
   try {
-    return JSON.parse(text.trim() || "{}");
+    parsed = JSON.parse(text.trim() || "{}", (_, value) => {
+      isRounded ||= Number.isInteger(value) && !Number.isSafeInteger(value);
+      return value;
+    });
   } catch {
     throw new Error('The metadata must be a JSON object, such as {"sku": "A-17", "price": 25}.');
   }
+  if (isRounded) throw new Error("A number here is too long for a browser to keep exact. Edit it over the API.");
+  return parsed;
 }
 
 function drawEditor(image) {

@@ -38,6 +38,6 @@ on("navigate catalog", () => {
       ),
     ),
   );
-  $("method-summary").textContent = current?.summary.replace(/\.?$/, ".") ?? "";
+  $("method-summary").textContent = current ? `${current.summary}.` : "";
   $("method-section").classList.toggle("idle", !isSearch());
 });
