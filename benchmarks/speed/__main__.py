@@ -39,11 +39,7 @@ def measure(part: str, work: Path) -> None:
     elif part == "optional":
         methods = ["texture", "dino", "siglip"] if find_spec("transformers") else ["texture"]
         with bench(work, SIZES[part], *(f"--with={method}" for method in methods)) as optional:
-            text = (
-                [optional.asked("by `text`", {"text": "a bus"}, ["--text", "a bus"])]
-                if "siglip" in methods
-                else []
-            )
+            text = [optional.by_words()] if "siglip" in methods else []
             print_table(features.HEADER, [*optional.searches(methods), *text])
     elif part == "page" and shutil.which("chromium"):
         with bench(work, SIZES[part]) as served:

@@ -47,8 +47,10 @@ class Bench:
         yield from self.searches(["fusion", "two-phase", "copy", "colors"])
         yield from (self._search(kind, kind, {}) for kind in self.kinds if kind != SMALL)
         yield from (self._search(name, SMALL, options) for name, options in QUERIES.items())
-        yield self.asked("by `like` alone", {"like": [7]}, ["--like", "7"])
-        yield self.asked("by `colors`", {"colors": [{"hex": "#c0392b"}]}, ["--color", "#c0392b"])
+        yield self._asked("by `like` alone", lambda number: {"like": [number]}, ["--like", "7"])
+        yield self._asked(
+            "by `colors`", lambda number: {"colors": [{"hex": f"#c0{number:02}2b"}]}, ["--color", "#c0392b"]
+        )
         classifying = [request("POST", "/classify", image=path.read_bytes()) for path in small]
         yield self._row("classify", small, library.classify, classifying, ["classify", small[0]])
         comparing = [request("POST", "/compare", {"second_id": 7}, first=path.read_bytes()) for path in small]
@@ -69,10 +71,15 @@ class Bench:
             "",
         )
 
-    def asked(self, name: str, options: dict[str, Any], flags: list[str]) -> Row:
-        self.library.search(**options)
-        python = median(lambda _: self.library.search(**options), range(100))
-        http = median(self.http.ask, [request("POST", "/search", options)] * 100)
+    def by_words(self) -> Row:
+        """Each phrase is new, since a process remembers the last ones."""
+        return self._asked("by `text`", lambda number: {"text": f"bus number {number}"}, ["--text", "a bus"])
+
+    def _asked(self, name: str, options: Callable[[int], dict[str, Any]], flags: list[str]) -> Row:
+        python = median(lambda number: self.library.search(**options(number)), range(1, 100))
+        http = median(
+            self.http.ask, [request("POST", "/search", options(number)) for number in range(1, 100)]
+        )
         return name, "", ms(python), ms(http), self._command("search", *flags), ""
 
     def _search(self, name: str, kind: str, options: dict[str, Any]) -> Row:

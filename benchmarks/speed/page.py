@@ -11,7 +11,7 @@ from benchmarks.processes import QUIET_BROWSER
 from benchmarks.speed.timing import ms, timed
 
 DRAWN = "() => document.querySelector('#grid .tile img')?.naturalWidth > 0"
-SEARCHED = "() => performance.getEntriesByType('resource').some(entry => entry.name.includes('/search'))"
+RESULT_DRAWN = "() => document.querySelector('#grid .tile:has(.badge) img')?.naturalWidth > 0"
 
 
 def page_times(address: str, kinds: dict[str, list[Path]]) -> Iterator[tuple[str, str]]:
@@ -25,8 +25,7 @@ def page_times(address: str, kinds: dict[str, list[Path]]) -> Iterator[tuple[str
 
         def pick(path: Path) -> None:
             page.set_input_files("#picker", path)
-            page.wait_for_function(SEARCHED)
-            page.wait_for_function(DRAWN)
+            page.wait_for_function(RESULT_DRAWN)
 
         load("/")
         yield "open a search by its URL", ms(min(timed(lambda: load("/?like=7")) for _ in range(3)))

@@ -16,7 +16,7 @@ from lookalike_indexer.features.texture.surface.shapes import shape_statistics
 from lookalike_indexer.features.texture.surface.tones import log_planes, mean_colour, tone_statistics
 from lookalike_indexer.features.texture.treatments import grey
 
-VERSION = 3
+VERSION = 1
 # Small, so that a scan finds the same pattern in any light. Exposure varies more than colour does.
 COLOUR_WEIGHTS = np.array([0.08, 0.5, 0.5], np.float32)
 SIZE = PATTERN_SIZE + len(COLOUR_WEIGHTS)
