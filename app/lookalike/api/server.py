@@ -1,6 +1,8 @@
 """The application under uvicorn."""
 
+import ctypes
 import logging
+import platform
 import socket
 from collections.abc import Callable
 
@@ -12,6 +14,7 @@ from lookalike.library import Library
 from lookalike_indexer.errors import LookalikeError
 
 SHUTDOWN_SECONDS = 5
+M_ARENA_MAX = -8
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -30,6 +33,8 @@ def serve(
     """Until interrupted. `announce` is told the address, and whether a key is needed."""
     host, port = listener.getsockname()[:2]
     key = key_for(library.settings, host)
+    if platform.libc_ver()[0] == "glibc":  # or each thread would keep the most memory that it ever used
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("lookalike").setLevel(logging.INFO)
     app = create_app(library, key, watch=watch)
