@@ -1,16 +1,16 @@
 """Uploaded pictures and image ids, made into the examples that methods work from."""
 
+from functools import partial
+
 from lookalike.library.pictures import Pictures
 from lookalike.library.store import Store, known_images
 from lookalike.search.query import Crop, Query
 from lookalike.search.question import Example, Question
 from lookalike.stages import Stages
 from lookalike_indexer import imaging
-from lookalike_indexer.arrays import Pixels, Vector
-from lookalike_indexer.catalog import vectors
+from lookalike_indexer.arrays import Pixels
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.errors import FileUnavailable, InvalidRequest
-from lookalike_indexer.features.descriptor import Descriptor
 
 
 class Examples:
@@ -53,12 +53,7 @@ class Examples:
             except FileUnavailable:
                 return self._pictures.preview_pixels(image)  # it may be cached
 
-        def stored(descriptor: Descriptor) -> Vector | None:
-            with self._store.database.read() as db:
-                found = vectors.of_images(db, descriptor, [image.id])
-            return descriptor.decode([found[image.id]])[0] if found else None
-
-        return Example(load, stored)
+        return Example(load, partial(self._store.vector, image))
 
     def _decoded(self, data: bytes, crop: Crop | None) -> Pixels:
         return imaging.decode(

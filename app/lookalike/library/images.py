@@ -170,10 +170,8 @@ class Images:
         return Palette(colors=[Swatch(hex=color, weight=share) for color, share in dominant_colors(pixels)])
 
     def _vector(self, image: Image, descriptor: Descriptor) -> tuple[float, ...]:
-        with self._store.database.read() as db:
-            stored = vectors.of_images(db, descriptor, [image.id])
-        if stored:
-            return tuple(descriptor.decode([stored[image.id]])[0].tolist())
+        if (stored := self._store.vector(image, descriptor)) is not None:
+            return tuple(stored.tolist())
         pixels = imaging.decode(
             self._pictures.original(image), max_pixels=self._store.settings.max_pixels
         ).pixels

@@ -106,7 +106,7 @@ class Searching:
         )
 
     def exercise(self, first: bytes, second: bytes) -> None:
-        """Run the kernels of every method that all collections have. No index is loaded."""
+        """Rank one pair by each method that all collections have. No index or fit is loaded."""
         one, other = self._examples.uploaded(first), self._examples.uploaded(second)
         for method in methods.switched_on([]):
             method.rank(Question(Query(), [one], []), PairScope(other, dict))

@@ -10,7 +10,8 @@ from lookalike.library.requests import InCollection
 from lookalike.search import methods
 from lookalike.settings import Settings
 from lookalike.values import checked
-from lookalike_indexer.catalog import collections, filters, folders, images
+from lookalike_indexer.arrays import Vector
+from lookalike_indexer.catalog import collections, filters, folders, images, vectors
 from lookalike_indexer.catalog.backup import sqlite_url
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
@@ -18,6 +19,7 @@ from lookalike_indexer.catalog.filters import Filter
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.errors import MethodUnavailable, NotFound, StorageUnavailable
+from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_indexer.sync.describe import Recipe
 
 DEFAULT_COLLECTION = "default"
@@ -52,6 +54,12 @@ class Store:
     def image(self, image_id: int, collection: str | None = None) -> Image:
         with self.database.read() as db:
             return known_images(db, [image_id], collection)[0]
+
+    def vector(self, image: Image, descriptor: Descriptor) -> Vector | None:
+        """None while the image lacks it."""
+        with self.database.read() as db:
+            found = vectors.of_images(db, descriptor, [image.id])
+        return descriptor.decode([found[image.id]])[0] if found else None
 
     def folders(self, collection: Collection) -> list[Folder]:
         with self.database.read() as db:

@@ -14,10 +14,9 @@ from lookalike.search.method import Fit, Fitted
 from lookalike_indexer.catalog import collections, fits, images, vectors
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
-from lookalike_indexer.catalog.fits import FitRecord
+from lookalike_indexer.catalog.fits import REFIT_SHARE, FitRecord
 from lookalike_indexer.errors import StorageFull
 
-REFIT_SHARE = 0.1
 UNLABELLED_CLUSTERS = 10
 # Up to this many images a refit takes moments, so a search does it first instead of leaving it for later.
 QUICK_FIT = 5000

@@ -12,6 +12,9 @@ from lookalike_indexer.catalog import collections
 from lookalike_indexer.catalog.database import upsert
 from lookalike_indexer.catalog.tables import fits
 
+# A fit is remade once this share of its collection has changed.
+REFIT_SHARE = 0.1
+
 
 class FitRecord(NamedTuple):
     token: str
