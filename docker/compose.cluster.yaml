@@ -1,5 +1,5 @@
 # Two API servers on one PostgreSQL database, and a Dask cluster that describes pictures.
-# docs/cluster.md has the steps. It needs PHOTOS, POSTGRES_PASSWORD and LOOKALIKE_API_KEY.
+# docs/guides/cluster.md has the steps. It needs PHOTOS, POSTGRES_PASSWORD and LOOKALIKE_API_KEY.
 
 name: lookalike-cluster
 

@@ -62,7 +62,8 @@ def test_the_installed_command_runs_the_examples_in_the_docs(installed, tmp_path
         return done.stdout
 
     assert str(installed.parent) in run("python", "-c", "import lookalike; print(lookalike.__file__)")
-    pages = "README.md", "docs/cli.md", "docs/api.md", "docs/server.md", "docs/python.md"
+    pages = ["reference/cli", "reference/api", "guides/server", "reference/python"]
+    pages = ["README.md", *(f"docs/{page}.md" for page in pages)]
     lines = [line for page in pages for block in examples(page, "sh") for line in block.splitlines()]
     commands = [line for line in lines if not NOT_RUN.match(line)]
     assert len(commands) > 15

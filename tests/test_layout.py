@@ -51,7 +51,7 @@ def test_every_command_option_route_and_setting_is_documented(sqlite_library):
         for inner, sub in getattr(command, "commands", {}).items():
             yield from words(sub, f"{name} {inner}")
 
-    docs = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
+    docs = "".join(path.read_text() for path in (ROOT / "docs").rglob("*.md"))
     routes = [path.removeprefix("/api/v1") for path in create_app(sqlite_library, None).openapi()["paths"]]
     settings = [f"LOOKALIKE_{name.upper()}" for name in Settings.model_fields]
     assert [
@@ -62,7 +62,7 @@ def test_every_command_option_route_and_setting_is_documented(sqlite_library):
 
 
 def test_links_in_the_docs_lead_somewhere():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
     links = [
         (page, link) for page in pages for link in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
     ]
