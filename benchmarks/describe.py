@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import bare_decode, pictures, print_table, seconds_each
 from lookalike.search.methods import METHODS, descriptors_of
-from lookalike_indexer.features.descriptor import Descriptor, Sample, to_square
+from lookalike_indexer.features.descriptor import DecodedImage, Descriptor, to_square
 from lookalike_indexer.features.two_phase import HISTOGRAM, REGIONS
 from lookalike_indexer.imaging import decode
 
@@ -36,7 +36,7 @@ def seconds_by_step(paths: Sequence[Path], descriptors: Sequence[Descriptor]) ->
         last = now
 
     for path in paths:
-        sample = Sample(decode(path.read_bytes()).pixels)
+        sample = DecodedImage(decode(path.read_bytes()).pixels)
         finished(DECODE)
         sample.derived(to_square)
         finished(SQUARE)

@@ -21,7 +21,7 @@ from lookalike.search.diffusion import HEAD, rerank
 from lookalike.search.method import Fitted
 from lookalike.search.methods import fusion as method
 from lookalike_indexer.arrays import Matrix, Pixels
-from lookalike_indexer.features.descriptor import Sample
+from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.fusion import FUSION, blocks
 from lookalike_indexer.features.fusion.cells import measure_cells
 from lookalike_indexer.features.fusion.constants import ASPECTS, shipped
@@ -52,7 +52,7 @@ def labels_of(name: str) -> NDArray[Any]:
 
 
 def describe(images: Sequence[Pixels]) -> Matrix:
-    return FUSION.as_stored(np.stack([FUSION.describe(Sample(image)) for image in images]))
+    return FUSION.as_stored(np.stack([FUSION.describe(DecodedImage(image)) for image in images]))
 
 
 @cache
@@ -103,7 +103,7 @@ def steps() -> None:
 
 def block_costs() -> dict[str, float]:
     """In bare decodes, with a warm cache."""
-    constants, sample = shipped(), Sample(pixels_of("wang")[0])
+    constants, sample = shipped(), DecodedImage(pixels_of("wang")[0])
     cells = measure_cells(sample.square)
     work: dict[str, Callable[[], object]] = {
         "all": lambda: FUSION.describe(sample),

@@ -12,7 +12,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.utils.extmath import randomized_svd
 
 from lookalike_indexer.arrays import Matrix, Pixels, Vector
-from lookalike_indexer.features.descriptor import Sample, to_square
+from lookalike_indexer.features.descriptor import DecodedImage, to_square
 from lookalike_indexer.features.fusion.blocks import PATCHES, describe_blocks
 from lookalike_indexer.features.fusion.cells import Cells, Maps, measure_cells
 from lookalike_indexer.features.fusion.constants import ASPECTS, SHIPPED, Constants
@@ -54,7 +54,7 @@ def fit_vocabularies(views: Sequence[Pixels]) -> dict[str, Vocabulary]:
 
 
 def describe_all(views: Sequence[Pixels], vocabularies: Mapping[str, Vocabulary]) -> Blocks:
-    described = [describe_blocks(Sample(view), vocabularies) for view in views]
+    described = [describe_blocks(DecodedImage(view), vocabularies) for view in views]
     return {name: np.stack([blocks[name] for blocks in described]) for name in described[0]}
 
 

@@ -170,7 +170,7 @@ def test_adds_edits_and_forgets_neither_refit_nor_reload(stock, calls):
         stock.forget([image for image in gone if image > 10])
         assert stock.is_exact()
     stock.upkeep()
-    stock.chores.finish()
+    stock.background.wait()
     assert not calls
 
 
@@ -191,7 +191,7 @@ def test_searches_and_writes_go_on_during_a_refit_and_it_happens_once(stock, cal
     assert stock.is_exact()
     held_build.go()
     for _ in range(3):
-        stock.chores.finish()
+        stock.background.wait()
         assert stock.is_exact()
     assert calls == {"fit": 1, "write": 1, "read": 2}
     assert len(stock.files()) == 1 and stock.files() != before
@@ -213,7 +213,7 @@ def test_a_failed_refit_is_not_tried_again_at_every_search(stock, monkeypatch, c
     for seed in range(3):
         stock.add(clustered(250, seed + 2))
         assert stock.is_exact()
-        stock.chores.finish()
+        stock.background.wait()
     assert len(caplog.records) == 1
     assert [path.suffix for path in stock.files()] == [".cells"]
 
@@ -221,7 +221,7 @@ def test_a_failed_refit_is_not_tried_again_at_every_search(stock, monkeypatch, c
 def test_a_search_far_behind_gets_cells_first(opened):
     stock = opened()
     stock.add(clustered(2000, 1))
-    stock.chores.soon = lambda _: pytest.fail("nothing is left for later")
+    stock.background.submit = lambda _: pytest.fail("nothing is left for later")
     assert stock.is_exact() and len(stock.files()) == 1
 
 
@@ -230,7 +230,7 @@ def test_a_collection_that_shrinks_loses_its_cells(stock, calls):
     stock.forget(range(1, 1900))
     for _ in range(3):
         assert stock.is_exact()
-        stock.chores.finish()
+        stock.background.wait()
     assert not stock.files() and not calls["write"]
 
 
@@ -242,7 +242,7 @@ def test_a_process_takes_up_the_cells_that_another_built(stock, opened, calls):
     server.truth = stock.truth
     for _ in range(2):
         assert server.is_exact()
-        server.chores.finish()
+        server.background.wait()
     assert calls == {"fit": 1, "write": 1, "read": 2}
 
 
@@ -253,7 +253,7 @@ def test_of_two_processes_that_build_at_once_the_first_to_finish_wins(stock, ope
     other.upkeep()
     winner = other.files()
     held_build.go()
-    stock.chores.finish()
+    stock.background.wait()
     assert stock.is_exact() and other.is_exact()
     assert stock.files() == winner and not caplog.records
 
@@ -284,7 +284,7 @@ def test_a_damaged_cache_is_rebuilt_from_the_stored_centroids(stock, calls, dama
     DAMAGE[damage](path)
     for _ in range(2):
         assert stock.is_exact()
-        stock.chores.finish()
+        stock.background.wait()
     assert [path.read_bytes() == sound for path in stock.files()] == [True]
     assert (calls["write"], calls["fit"]) == (1, 0)
 
@@ -315,7 +315,7 @@ def test_a_cache_that_cannot_be_written_costs_only_time(stock, calls, monkeypatc
     for seed in range(3):
         stock.add(clustered(5, seed + 2))
         assert stock.is_exact() and stock.recall(QUERIES) >= 0.97
-        stock.chores.finish()
+        stock.background.wait()
     assert calls["write"] == 1 and not stock.files()
     assert "cannot be written" in caplog.text
 
@@ -358,7 +358,7 @@ def test_a_build_that_spans_a_restore_is_thrown_away(stock, tmp_path, held_build
     assert held_build.began.wait(30)
     backup.restore(stock.database, tmp_path / "backup")
     held_build.go()
-    stock.chores.finish()
+    stock.background.wait()
     stock.truth = truth
     stock.add(QUERIES)
     assert stock.recall(QUERIES, effort="exact") == 1 and stock.files() == files
@@ -373,7 +373,7 @@ def test_deleting_a_collection_during_a_build_leaves_nothing(stock, held_build, 
         collections.remove(db, stock.id)
     stock.finder.drop(collection)
     held_build.go()
-    stock.chores.finish()
+    stock.background.wait()
     assert not stock.files() and not caplog.records
 
 
@@ -401,7 +401,7 @@ def test_memory_and_disk_stay_level_under_churn(opened, count):
             stock.forget(sorted(stock.truth)[:60])
             stock.add(clustered(60, seed))
             stock.nearest(QUERIES[:1], where={"label": {"ne": "x"}})
-            stock.chores.finish()
+            stock.background.wait()
         ours = [tracemalloc.Filter(True, "*/search/candidates/*")]
         return sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces(ours).traces)
 
@@ -428,7 +428,7 @@ def test_threads_see_their_own_writes_while_cells_come_and_go(stock, caplog):
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, range(3)))
-    stock.chores.finish()
+    stock.background.wait()
     assert stock.is_exact() and len(stock.files()) == 1 and not caplog.records
 
 

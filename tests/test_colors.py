@@ -9,7 +9,7 @@ from lookalike.search.methods.colors import COLORS
 from lookalike.search.query import Query
 from lookalike.search.question import Example, Question
 from lookalike_indexer.features import palette
-from lookalike_indexer.features.descriptor import Sample
+from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.dominant_colors import dominant_colors
 from lookalike_indexer.features.palette import PALETTE, color_points
 
@@ -26,7 +26,7 @@ def stripes(*parts):
 
 
 def vector(pixels):
-    return PALETTE.as_stored(PALETTE.describe(Sample(pixels)))
+    return PALETTE.as_stored(PALETTE.describe(DecodedImage(pixels)))
 
 
 class Pictures:

@@ -12,7 +12,7 @@ from lookalike.search.copies.alignment import canvas_of, refined, seen_through
 from lookalike.search.copies.guesses import EVERY_WAY, about_centre, oriented
 from lookalike.search.copies.margins import Box, margins_of
 from lookalike_indexer.errors import InvalidRequest
-from lookalike_indexer.features.descriptor import Sample
+from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.fingerprint import FINGERPRINT, SKETCH, edge_planes, lightness, reduced
 from tests import pictures
 from tests.scenes import PHOTOS, drawing, page, photo, smooth
@@ -174,7 +174,7 @@ def test_simple_drawings_are_not_stretched_to_fit_each_other():
 
 def test_the_fingerprint_ignores_size_and_tone_but_not_content():
     def described(image):
-        return FINGERPRINT.describe(Sample(np.asarray(image)))
+        return FINGERPRINT.describe(DecodedImage(np.asarray(image)))
 
     original = described(photo("coffee"))
     paler = photo("coffee").resize((200, 200)).point(lambda level: level // 2 + 100)
@@ -184,7 +184,7 @@ def test_the_fingerprint_ignores_size_and_tone_but_not_content():
 
 
 def test_a_flat_picture_has_no_fingerprint_and_a_flat_sketch():
-    sample = Sample(np.full((3, 500, 3), 90, np.uint8))
+    sample = DecodedImage(np.full((3, 500, 3), 90, np.uint8))
     assert np.abs(FINGERPRINT.describe(sample)).max() < 0.01
     assert SKETCH.describe(sample).tolist() == [90] * 576
 

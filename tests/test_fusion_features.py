@@ -3,7 +3,7 @@ import pytest
 from skimage import data
 from sklearn.mixture import GaussianMixture
 
-from lookalike_indexer.features.descriptor import Sample, to_square
+from lookalike_indexer.features.descriptor import DecodedImage, to_square
 from lookalike_indexer.features.fusion import FUSION, blocks, fisher
 from lookalike_indexer.features.fusion.cells import RATIO_OFFSET, measure_cells
 from lookalike_indexer.features.fusion.constants import Constants, shipped
@@ -21,7 +21,7 @@ def in_cells(plane, count=32):
 
 
 def blocks_of(pixels):
-    return blocks.describe_blocks(Sample(np.ascontiguousarray(pixels)), shipped().vocabularies)
+    return blocks.describe_blocks(DecodedImage(np.ascontiguousarray(pixels)), shipped().vocabularies)
 
 
 def test_cells_hold_the_moments_of_lightness_and_two_band_ratios():
@@ -73,7 +73,9 @@ def test_a_mirror_changes_only_the_two_papers_blocks():
     facing, mirrored = blocks_of(SQUARE), blocks_of(SQUARE[:, ::-1])
     for name in ("edges", "surfaces", "layout"):
         np.testing.assert_allclose(facing[name], mirrored[name], atol=2e-3)
-    assert FUSION.describe(Sample(SQUARE)) @ FUSION.describe(Sample(SQUARE[:, ::-1].copy())) > 0.99
+    assert (
+        FUSION.describe(DecodedImage(SQUARE)) @ FUSION.describe(DecodedImage(SQUARE[:, ::-1].copy())) > 0.99
+    )
 
 
 def test_both_papers_reach_the_stored_vector():
@@ -82,21 +84,21 @@ def test_both_papers_reach_the_stored_vector():
     others = blocks_of(data.coffee())
     for name in ("regions", "band_ratios"):
         swapped = projection.apply(np.concatenate(list((described | {name: others[name]}).values())))
-        assert np.linalg.norm(swapped - FUSION.describe(Sample(SQUARE))) > 0.01
+        assert np.linalg.norm(swapped - FUSION.describe(DecodedImage(SQUARE))) > 0.01
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 512), (300, 2), (45, 70), (512, 400)])
 def test_any_picture_has_a_unit_vector(shape):
     noise = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
     for pixels in (noise, 0 * noise, np.full_like(noise, 255), noise[..., [0, 0, 0]].copy()):
-        vector = FUSION.describe(Sample(pixels))
+        vector = FUSION.describe(DecodedImage(pixels))
         assert (vector.shape, vector.dtype) == ((256,), np.float32)
         assert np.linalg.norm(vector) == pytest.approx(1, abs=1e-5)
 
 
 def test_flat_colours_are_ordered_by_likeness():
     colors = [(255, 0, 0), (200, 30, 30), (255, 128, 0), (0, 0, 255)]
-    vectors = FUSION.describe_all([Sample(np.full((8, 8, 3), color, np.uint8)) for color in colors])
+    vectors = FUSION.describe_all([DecodedImage(np.full((8, 8, 3), color, np.uint8)) for color in colors])
     assert np.all(np.diff(vectors @ vectors[0]) < 0)
 
 

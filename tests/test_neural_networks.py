@@ -10,7 +10,7 @@ from PIL import Image
 from skimage import data
 
 from lookalike_indexer.errors import MethodUnavailable
-from lookalike_indexer.features.descriptor import Sample
+from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.neural import DINO, SIGLIP, describe_text, running
 from lookalike_indexer.features.normalise import unit
 from tests import pictures
@@ -49,7 +49,7 @@ def test_dino_agrees_with_transformers(dino_oracle, photos, unloaded, monkeypatc
     monkeypatch.setenv("LOOKALIKE_NEURAL_PRECISION", precision)
     if not onednn:  # the products of ARM processors and GPUs
         monkeypatch.setattr("lookalike_indexer.features.neural.hardware._onednn_runs", lambda _: False)
-    vectors = DINO.describe_all(list(map(Sample, photos)))
+    vectors = DINO.describe_all(list(map(DecodedImage, photos)))
     assert vectors.dtype == np.float32
     assert np.vecdot(vectors, dino_oracle).min() > least
     assert vectors[0] @ dino_oracle[1] < 0.5
@@ -61,7 +61,7 @@ def test_siglip_pictures_agree_with_transformers(photos):
 
     model = SiglipVisionModel.from_pretrained(folder)
     expected = pooled(model, SiglipImageProcessorPil.from_pretrained(folder), photos[:1])
-    assert SIGLIP.describe(Sample(photos[0])) @ expected[0] > 0.999
+    assert SIGLIP.describe(DecodedImage(photos[0])) @ expected[0] > 0.999
 
 
 def test_words_ignore_case_and_are_cut_to_the_model_s_length():
@@ -77,7 +77,7 @@ def test_any_picture_gives_a_unit_vector_whatever_is_described_with_it():
     need_model(DINO)
     odd = [pictures.pixels(1, size) for size in [(1, 1), (512, 1), (2, 512), (140, 140), (512, 512)]]
     flat = [np.full((9, 9, 3), level, np.uint8) for level in (0, 1, 128, 255)]
-    samples = list(map(Sample, odd + flat))
+    samples = list(map(DecodedImage, odd + flat))
     together = DINO.describe_all(samples)
     assert together.shape == (9, DINO.size)
     np.testing.assert_allclose(np.linalg.norm(together, axis=1), 1, atol=1e-5)
@@ -95,7 +95,7 @@ def test_threads_share_one_loading(unloaded, monkeypatch):
 
     monkeypatch.setattr(running, "_Runner", counted)
     with ThreadPoolExecutor(4) as pool:
-        vectors = np.array(list(pool.map(DINO.describe, [Sample(pictures.pixels(2))] * 4)))
+        vectors = np.array(list(pool.map(DINO.describe, [DecodedImage(pictures.pixels(2))] * 4)))
     assert len(loads) == 1
     assert (vectors @ vectors[0]).min() > 0.9995
 
@@ -129,11 +129,11 @@ def test_a_wrong_setting_is_named(unloaded, monkeypatch, variable):
     need_model(DINO)
     monkeypatch.setenv(variable, "fast")
     with pytest.raises(MethodUnavailable, match=f"{variable} is 'fast'.* can be"):
-        DINO.describe(Sample(pictures.pixels(1)))
+        DINO.describe(DecodedImage(pictures.pixels(1)))
 
 
 def test_a_broken_installation_is_explained(unloaded, monkeypatch):
     need_model(SIGLIP)
     monkeypatch.setitem(sys.modules, "lookalike_indexer.features.neural.siglip", None)
     with pytest.raises(MethodUnavailable, match="CPU build"):
-        SIGLIP.describe(Sample(pictures.pixels(1)))
+        SIGLIP.describe(DecodedImage(pictures.pixels(1)))

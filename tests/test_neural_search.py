@@ -187,11 +187,11 @@ def test_preparing_loads_no_torch_and_describing_no_transformers():
     need_model(DINO)
     script = """
 import sys, numpy, lookalike.library
-from lookalike_indexer.features.neural import DINO, Sample
+from lookalike_indexer.features.neural import DINO, DecodedImage
 assert "huggingface_hub" not in sys.modules
 DINO.prepare()
 assert "torch" not in sys.modules
-DINO.describe(Sample(numpy.zeros((4, 4, 3), "uint8")))
+DINO.describe(DecodedImage(numpy.zeros((4, 4, 3), "uint8")))
 assert "transformers" not in sys.modules
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

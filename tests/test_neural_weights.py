@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from lookalike_indexer.errors import MethodUnavailable
-from lookalike_indexer.features.descriptor import Sample
+from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.neural import DINO, SIGLIP, describe_text, weights
 from lookalike_indexer.features.neural.weights import Weights, model_folder
 from tests import pictures
@@ -79,7 +79,7 @@ def test_without_the_extra_the_message_says_how_to_get_it(descriptor, sqlite_lib
     monkeypatch.setitem(sys.modules, "torch", None)
     for attempt in (
         lambda: sqlite_library.index(photos, with_methods=[descriptor.name]),
-        lambda: descriptor.describe(Sample(pictures.pixels(1))),
+        lambda: descriptor.describe(DecodedImage(pictures.pixels(1))),
         lambda: describe_text("words that were never asked before"),
     ):
         with pytest.raises(MethodUnavailable, match=r"not installed.*pytorch\.org.*CPU build.*\[neural\]"):

@@ -19,7 +19,7 @@ from sqlalchemy import create_engine, insert, make_url, select
 
 from benchmarks.processes import eventually, run, run_json, server
 from lookalike import Library
-from lookalike.chores import Chores
+from lookalike.background import BackgroundTasks
 from lookalike.search.candidates.postgresql import PostgresqlFinder
 from lookalike_indexer.catalog import collections, filters, images, postgresql, tables, vectors
 from lookalike_indexer.catalog.database import Database
@@ -50,8 +50,8 @@ class Cloud:
     """Clustered vectors put straight into the catalog, and NumPy's answers about them."""
 
     def __init__(self, database, descriptor):
-        self.database, self.descriptor, self.chores = database, descriptor, Chores()
-        self.finder = PostgresqlFinder(database, self.chores)
+        self.database, self.descriptor, self.background = database, descriptor, BackgroundTasks()
+        self.finder = PostgresqlFinder(database, self.background)
         self.chance = np.random.default_rng(0)
         self.centres = self.chance.normal(size=(40, descriptor.size))
         self.points = np.empty((0, descriptor.size), np.float32)  # image n is row n - 1
@@ -104,7 +104,7 @@ def cloud(request, postgresql_url):
     with closing(Database(postgresql_url)) as database:
         made = Cloud(database, Descriptor("cloud", 1, 12, None, getattr(request, "param", "<f2")))
         yield made
-        made.chores.finish()
+        made.background.wait()
 
 
 @pytest.fixture
@@ -174,7 +174,7 @@ def test_cells_follow_the_collection_and_come_back_when_dropped(cloud, small_cel
         assert spaces.find(db, 1, cloud.descriptor).images == 2600
         db.exec_driver_sql(f"DROP INDEX {second}")
     assert cloud.nearest(cloud.points[-1:], 5)[0].ids[0] == 2601
-    cloud.chores.finish()
+    cloud.background.wait()
     assert list(cloud.indexes()) == [second]
 
     collection = cloud.collection
@@ -182,7 +182,7 @@ def test_cells_follow_the_collection_and_come_back_when_dropped(cloud, small_cel
         collections.remove(db, collection.id)
         assert not db.execute(select(spaces.embeddings.c.image_id)).all()
     cloud.finder.drop(collection)
-    cloud.chores.finish()
+    cloud.background.wait()
     assert not cloud.indexes()
     with pytest.raises(NotFound):
         cloud.finder.nearest(collection, cloud.descriptor, cloud.points[:1], 5, None, "usual")

@@ -4,7 +4,7 @@ from PIL import Image
 from skimage import data
 
 from benchmarks.texture import EDITS, Edit, encoded, lit, tiles
-from lookalike_indexer.features.descriptor import Sample
+from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.texture.surface import descriptor, rings, shapes, tones
 
 SURFACES = {
@@ -62,7 +62,8 @@ def test_any_picture_has_finite_views(shape):
     noise = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
     for pixels in (noise, 0 * noise, np.full_like(noise, 255)):
         stored = [
-            kind.describe(Sample(pixels)) for kind in (descriptor.TEXTURE_DETAIL, descriptor.TEXTURE_OVERVIEW)
+            kind.describe(DecodedImage(pixels))
+            for kind in (descriptor.TEXTURE_DETAIL, descriptor.TEXTURE_OVERVIEW)
         ]
         views = np.vstack([*stored, descriptor.further_views(pixels)])
         assert (views.shape[1], views.dtype) == (descriptor.SIZE, np.float32)

@@ -9,7 +9,7 @@ from skimage.measure import shannon_entropy
 from skimage.transform import resize
 
 from lookalike_indexer.features import cooccurrence
-from lookalike_indexer.features.descriptor import Sample, to_square
+from lookalike_indexer.features.descriptor import DecodedImage, to_square
 from lookalike_indexer.features.two_phase import (
     GLCM_NAMES,
     HISTOGRAM,
@@ -159,7 +159,7 @@ def test_stripes_in_the_smallest_region():
 
 
 def test_the_descriptors_store_every_value_exactly():
-    sample = Sample(data.chelsea())
+    sample = DecodedImage(data.chelsea())
     for descriptor, compute in (HISTOGRAM, color_histogram), (REGIONS, region_features):
         stored = descriptor.decode([descriptor.encode(descriptor.describe(sample))])
         np.testing.assert_array_equal(stored, [compute(sample.pixels)])

@@ -4,7 +4,7 @@ import secrets
 
 import numpy as np
 
-from lookalike.chores import Chores
+from lookalike.background import BackgroundTasks
 from lookalike.search.candidates.local import LocalFinder
 from lookalike_indexer.catalog import collections, contents, files, filters, images, vectors
 from lookalike_indexer.catalog.backup import sqlite_url
@@ -33,8 +33,8 @@ class Stock:
         self.folder, self.descriptor, self.cache = folder, descriptor, folder / "cells"
         self.truth = dict(truth or {})
         self.database = Database(sqlite_url(folder / "catalog.db"))
-        self.chores = Chores()
-        self.finder = LocalFinder(self.database, self.cache, self.chores)
+        self.background = BackgroundTasks()
+        self.finder = LocalFinder(self.database, self.cache, self.background)
         with self.database.write() as db:
             self.id = collections.ensure(db, "default").id
 
@@ -97,7 +97,7 @@ class Stock:
         return sorted(path for path in self.cache.rglob("*") if path.is_file())
 
     def close(self):
-        self.chores.finish()
+        self.background.wait()
         self.database.close()
 
     def _stored(self, db, new):

@@ -14,12 +14,12 @@ from benchmarks.crops import A_FOLDER, crop_path, query_crops
 from benchmarks.scale.derived import SUBJECT, all_vectors, default_collection, label, open_catalog
 from benchmarks.scale.prepare import MILLION, REAL_SIZES, Work
 from lookalike import Library
-from lookalike.chores import Chores
+from lookalike.background import BackgroundTasks
 from lookalike.search.candidates.centroids import load_faiss
 from lookalike.search.candidates.local import LocalFinder
 from lookalike.search.method import DEPTH
 from lookalike_indexer import imaging
-from lookalike_indexer.features.descriptor import Sample
+from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.fusion import FUSION
 
 QUERIES = 100  # of each kind
@@ -67,11 +67,11 @@ def _size_row(work: Work, size: int) -> tuple[str, ...]:
 
 
 def _candidates_and_exact_scan(work: Work, size: int, queries: Sequence[bytes]) -> tuple[float, float]:
-    targets = FUSION.describe_all([Sample(imaging.decode(query).pixels) for query in queries])[:, None]
+    targets = FUSION.describe_all([DecodedImage(imaging.decode(query).pixels) for query in queries])[:, None]
     flat = load_faiss().IndexFlatL2(FUSION.size)
     with open_catalog(work.data(size)) as database:
         flat.add(all_vectors(database, FUSION))
-        finder = LocalFinder(database, work.data(size) / "cache" / "cells", Chores())
+        finder = LocalFinder(database, work.data(size) / "cache" / "cells", BackgroundTasks())
         find = partial(finder.nearest, default_collection(database), FUSION, count=DEPTH, allowed=None)
         find(targets[0], effort="exact")  # loads the cells
         found = milliseconds(partial(find, effort="usual"), targets)

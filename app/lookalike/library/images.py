@@ -21,7 +21,7 @@ from lookalike_indexer.errors import (
     MethodUnavailable,
 )
 from lookalike_indexer.features import two_phase
-from lookalike_indexer.features.descriptor import Descriptor, Sample
+from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
 from lookalike_indexer.features.dominant_colors import dominant_colors
 from lookalike_indexer.sync.describe import describe
 
@@ -175,7 +175,7 @@ class Images:
         pixels = imaging.decode(
             self._pictures.original(image), max_pixels=self._store.settings.max_pixels
         ).pixels
-        return tuple(descriptor.describe(Sample(pixels)).tolist())
+        return tuple(descriptor.describe(DecodedImage(pixels)).tolist())
 
     def _check_metadata(self, metadata: dict[str, Any] | None) -> None:
         limit = self._store.settings.max_metadata_kb

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from threadpoolctl import threadpool_limits
 
-from lookalike.chores import Chores
+from lookalike.background import BackgroundTasks
 from lookalike.library.collections import Collections
 from lookalike.library.duplicates import DuplicateFinder
 from lookalike.library.examples import Examples
@@ -50,14 +50,14 @@ class Library:
     def __init__(self, data: str | os.PathLike[str] | None = None, **settings: Any) -> None:
         self.settings = load_settings(data, **settings)
         self._store = store = Store(self.settings)
-        self._chores = Chores()
+        self._background = BackgroundTasks()
         self._background = ExitStack()
         # Threads make products this small slower, and change their last bits from one process to the next.
         self._background.enter_context(threadpool_limits(1, "blas"))
         self._pictures = pictures = Pictures(store)
         coverage = Coverage(store.database)
-        finder, fitter = _finder(store, self._chores), Fitter(store.database, self._chores)
-        sources = Sources(store.database, finder, fitter, pictures.previews_by_id, self._chores.stopping)
+        finder, fitter = _finder(store, self._background), Fitter(store.database, self._background)
+        sources = Sources(store.database, finder, fitter, pictures.previews_by_id, self._background.stopping)
         self._indexing = Indexing(store, sources)
         self._searching = Searching(store, sources, Examples(store, pictures), coverage)
         self._relief = Relief(self._searching, self.settings)
@@ -131,9 +131,9 @@ class Library:
 
     def start(self, *, watch: bool = False, warm_seconds: float = 0) -> None:
         """Begin what a server does in the background: run jobs and, if asked, watch the folders."""
-        self._chores.soon(lambda: warm_up(self._searching, self.collections.names()))
-        self._chores.soon(self._relief.start)  # by then the kernels are compiled
-        self._chores.finish(warm_seconds)
+        self._background.submit(lambda: warm_up(self._searching, self.collections.names()))
+        self._background.submit(self._relief.start)  # by then the kernels are compiled
+        self._background.wait(warm_seconds)
         self._background.enter_context(closing(JobRunner(self._store.database, self._indexing)))
         if watch:
             self._background.enter_context(closing(Watcher(self._store, self.jobs)))
@@ -146,9 +146,9 @@ class Library:
         self._store.database.ping()
 
     def close(self) -> None:
-        self._chores.stopping.set()
+        self._background.stopping.set()
         self._background.close()
-        self._chores.close()
+        self._background.close()
         self._relief.close()
         self._store.database.close()
 
@@ -163,9 +163,9 @@ def _bytes(picture: PictureSource | None) -> bytes | None:
     return None if picture is None else picture_bytes(picture)
 
 
-def _finder(store: Store, chores: Chores) -> Finder:
+def _finder(store: Store, background: BackgroundTasks) -> Finder:
     if store.database.is_sqlite:
-        return LocalFinder(store.database, store.cache / "cells", chores)
+        return LocalFinder(store.database, store.cache / "cells", background)
     from lookalike.search.candidates.postgresql import PostgresqlFinder
 
-    return PostgresqlFinder(store.database, chores)
+    return PostgresqlFinder(store.database, background)

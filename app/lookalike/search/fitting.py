@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from lookalike.chores import Chores
+from lookalike.background import BackgroundTasks
 from lookalike.search.method import Fit, Fitted
 from lookalike_indexer.catalog import collections, fits, images, vectors
 from lookalike_indexer.catalog.collections import Collection
@@ -37,9 +37,9 @@ def cluster_count(collection: Collection, census: images.Census) -> int:
 
 
 class Fitter:
-    def __init__(self, database: Database, chores: Chores) -> None:
+    def __init__(self, database: Database, background: BackgroundTasks) -> None:
         self._database = database
-        self._chores = chores
+        self._background = background
         self._loaded: dict[tuple[str, str], _Loaded] = {}
         self._fitting = threading.Lock()
 
@@ -55,7 +55,7 @@ class Fitter:
         if record is None or record.images <= QUICK_FIT:
             record = self.upkeep(collection, fit) if changed else record
         elif changed >= REFIT_SHARE * record.images:
-            self._chores.soon(partial(self.upkeep, collection, fit), key)
+            self._background.submit(partial(self.upkeep, collection, fit), key)
         if record is None:
             return {}
         if (loaded := self._loaded.get(key)) and loaded.record.token == record.token:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lookalike.search.query import Query
 from lookalike_indexer.arrays import Matrix, Pixels, Vector
-from lookalike_indexer.features.descriptor import Descriptor, Sample
+from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
 
 # How far the target moves on from the wanted examples, away from the unwanted ones.
 REPULSION = 0.5
@@ -27,9 +27,9 @@ class Example:
         self._vectors: dict[str, Vector] = {}
 
     @cached_property
-    def sample(self) -> Sample:
+    def sample(self) -> DecodedImage:
         """Raises `FileUnavailable` for an indexed image whose file has gone."""
-        return Sample(self._load())
+        return DecodedImage(self._load())
 
     def vector(self, descriptor: Descriptor) -> Vector:
         if descriptor.name not in self._vectors:

@@ -16,7 +16,7 @@ ROUNDING = 0.002  # how far one picture's unit vector may move between processor
 Derived = TypeVar("Derived")
 
 
-class Sample:
+class DecodedImage:
     """One picture being described. What several descriptors need of it is computed once."""
 
     def __init__(self, pixels: Pixels) -> None:
@@ -70,7 +70,7 @@ class Descriptor:
     name: str
     version: int
     size: int
-    describe: Callable[[Sample], Vector]
+    describe: Callable[[DecodedImage], Vector]
     dtype: str = "<f2"
 
     # True where every process must load a model, so that fewer processes get more threads each.
@@ -79,7 +79,7 @@ class Descriptor:
     def prepare(self) -> None:
         """Fetch what describing needs, or raise `MethodUnavailable`. Cheap once it has succeeded."""
 
-    def describe_all(self, samples: Sequence[Sample]) -> Matrix:
+    def describe_all(self, samples: Sequence[DecodedImage]) -> Matrix:
         return np.stack([self.describe(sample) for sample in samples])
 
     def as_stored(self, vectors: Matrix) -> Matrix:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike_indexer.arrays import Matrix, Pixels, Vector
-from lookalike_indexer.features.descriptor import Descriptor, Sample
+from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
 from lookalike_indexer.features.kernel import kernel
 
 SIDE = 64
@@ -100,15 +100,15 @@ def waves(spans: tuple[Span, ...], share: float) -> Matrix:
     return cast(Matrix, (emphasis * cosines * window).reshape(-1, SIDE).astype(np.float32))
 
 
-def small_lightness(sample: Sample) -> Matrix:
+def small_lightness(sample: DecodedImage) -> Matrix:
     return reduced(lightness(sample.square), SIDE, SIDE)
 
 
-def describe_fingerprint(sample: Sample) -> Vector:
+def describe_fingerprint(sample: DecodedImage) -> Vector:
     return fingerprints(edge_planes(small_lightness(sample)), WHOLE, WHOLE).ravel()
 
 
-def describe_sketch(sample: Sample) -> Vector:
+def describe_sketch(sample: DecodedImage) -> Vector:
     return np.rint(reduced(lightness(sample.square), SKETCH_SIDE, SKETCH_SIDE)).ravel()
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike_indexer.arrays import Matrix, Pixels, Vector
-from lookalike_indexer.features.descriptor import Descriptor, Sample
+from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
 from lookalike_indexer.features.kernel import kernel
 from lookalike_indexer.srgb import linear_light
 
@@ -125,7 +125,7 @@ def _spread(points: Matrix, grid: Matrix) -> None:
                 grid[x + up, y + across, z + 1] += weight * past_z
 
 
-def _describe(sample: Sample) -> Vector:
+def _describe(sample: DecodedImage) -> Vector:
     return np.sqrt(color_shares(picked(sample.square)))
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from lookalike_indexer.arrays import Pixels, Vector
 from lookalike_indexer.features import cooccurrence
 from lookalike_indexer.features.cooccurrence import Counts, Floats
-from lookalike_indexer.features.descriptor import Descriptor, Sample
+from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
 from lookalike_indexer.features.kernel import kernel
 
 SIDE = 200
@@ -153,11 +153,11 @@ def _moments(channels: Vector, levels: NDArray[np.uint8], side: int, moments: Fl
         moments[channel, 2] = entropy
 
 
-def _describe_histogram(sample: Sample) -> Vector:
+def _describe_histogram(sample: DecodedImage) -> Vector:
     return color_histogram(sample.pixels)
 
 
-def _describe_regions(sample: Sample) -> Vector:
+def _describe_regions(sample: DecodedImage) -> Vector:
     return sample.derived(region_features)
 
 

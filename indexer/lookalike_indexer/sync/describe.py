@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lookalike_indexer.content import Content, content_hash, read_file
 from lookalike_indexer.errors import LimitExceeded, UnreadableImage
-from lookalike_indexer.features.descriptor import Descriptor, Sample
+from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
 from lookalike_indexer.imaging import decode
 
 
@@ -51,7 +51,7 @@ def describe_each(sources: Sequence[Source], recipe: Recipe) -> list[Outcome]:
     return [item if isinstance(item, Failed) else next(described) for item in items]
 
 
-def _opened(source: Source, recipe: Recipe) -> tuple[Content, Sample] | Failed:
+def _opened(source: Source, recipe: Recipe) -> tuple[Content, DecodedImage] | Failed:
     try:
         return _decoded(source if isinstance(source, bytes) else read_file(source), recipe)
     except UnreadableImage as error:
@@ -64,13 +64,13 @@ def _opened(source: Source, recipe: Recipe) -> tuple[Content, Sample] | Failed:
         return Failed("There was not enough memory to decode it.", lasting=False)
 
 
-def _decoded(data: bytes, recipe: Recipe) -> tuple[Content, Sample]:
+def _decoded(data: bytes, recipe: Recipe) -> tuple[Content, DecodedImage]:
     picture = decode(data, max_pixels=recipe.max_pixels)
     facts = picture.width, picture.height, picture.media_type, picture.taken_at
-    return Content(content_hash(data), len(data), *facts), Sample(picture.pixels)
+    return Content(content_hash(data), len(data), *facts), DecodedImage(picture.pixels)
 
 
-def _described(decoded: Sequence[tuple[Content, Sample]], recipe: Recipe) -> list[Described]:
+def _described(decoded: Sequence[tuple[Content, DecodedImage]], recipe: Recipe) -> list[Described]:
     if not decoded:
         return []
     samples = [sample for _, sample in decoded]

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-from lookalike.chores import Chores
+from lookalike.background import BackgroundTasks
 from lookalike.search.candidates.cell_store import CellStore, Loaded, tolerated
 from lookalike.search.candidates.snapshot import Snapshot
 from lookalike_indexer.catalog import collections, vectors
@@ -20,9 +20,9 @@ REST_AFTER_FAILURE_SECONDS = 60
 
 
 class VectorIndex:
-    def __init__(self, store: CellStore, chores: Chores) -> None:
+    def __init__(self, store: CellStore, background: BackgroundTasks) -> None:
         self._store = store
-        self._chores = chores
+        self._background = background
         self._catching_up = threading.Lock()
         self._building = threading.Lock()  # nobody who holds this waits for the other lock
         self._latest = self._starting_from(None, None)
@@ -45,7 +45,7 @@ class VectorIndex:
                     self._latest = self._caught_up(self._best_start(self._latest))
                 snapshot = self._latest
         if time.monotonic() >= self._resting_until and self._needs_renewing():
-            self._chores.soon(self._renew)
+            self._background.submit(self._renew)
         return snapshot
 
     def upkeep(self) -> None:

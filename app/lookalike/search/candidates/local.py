@@ -4,7 +4,7 @@ import shutil
 import threading
 from pathlib import Path
 
-from lookalike.chores import Chores
+from lookalike.background import BackgroundTasks
 from lookalike.search.candidates.allowed import Filters
 from lookalike.search.candidates.cell_store import CellStore
 from lookalike.search.candidates.finder import Effort
@@ -20,10 +20,10 @@ from lookalike_indexer.features.descriptor import Descriptor
 
 
 class LocalFinder:
-    def __init__(self, database: Database, folder: Path, chores: Chores) -> None:
+    def __init__(self, database: Database, folder: Path, background: BackgroundTasks) -> None:
         self._database = database
         self._folder = folder
-        self._chores = chores
+        self._background = background
         self._filters = Filters(database)
         self._indexes: dict[tuple[str, str], VectorIndex] = {}
         self._lock = threading.Lock()
@@ -65,7 +65,7 @@ class LocalFinder:
         )
         with self._lock:
             self._release_the_dead()
-            return self._indexes.setdefault(key, VectorIndex(store, self._chores))
+            return self._indexes.setdefault(key, VectorIndex(store, self._background))
 
     def _release_the_dead(self) -> None:
         """Collections that any process has deleted, or replaced from a backup."""
@@ -74,5 +74,5 @@ class LocalFinder:
         self._indexes = {key: index for key, index in self._indexes.items() if key[0] in epochs}
 
     def _check_open(self) -> None:
-        if self._chores.stopping.is_set():
+        if self._background.stopping.is_set():
             raise Busy("Lookalike is closing. Try again once it has restarted.")

@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from lookalike.chores import Chores
+from lookalike.background import BackgroundTasks
 from lookalike.search.candidates import exhaustive
 from lookalike.search.candidates.finder import Effort
 from lookalike.search.method import Neighbours
@@ -32,9 +32,9 @@ REST_SECONDS = 60  # so that a build that fails is not tried again at every sear
 
 
 class PostgresqlFinder:
-    def __init__(self, database: Database, chores: Chores) -> None:
+    def __init__(self, database: Database, background: BackgroundTasks) -> None:
         self._database = database
-        self._chores = chores
+        self._background = background
         self._asked_again_at: dict[int, float] = {}
         self._share = lru_cache(maxsize=32)(self._estimate_share)
 
@@ -51,7 +51,7 @@ class PostgresqlFinder:
         space, index = self._caught_up(collection, descriptor)
         if cells.are_due(space, index) and time.monotonic() >= self._asked_again_at.get(space.id, 0):
             self._asked_again_at[space.id] = time.monotonic() + REST_SECONDS
-            self._chores.soon(partial(self.upkeep, collection, descriptor), ("cells", space.id))
+            self._background.submit(partial(self.upkeep, collection, descriptor), ("cells", space.id))
         probes, passes = 0, float(len(queries))  # passes over all that is allowed
         if index and effort != "exact":
             share = self._share(collection.id, space, allowed) if allowed else 1
@@ -87,7 +87,7 @@ class PostgresqlFinder:
 
     def drop(self, collection: Collection) -> None:
         """Its vectors went with it. Only its emptied cells are left."""
-        self._chores.soon(partial(self._until_stopping, partial(cells.drop_spare, self._database)))
+        self._background.submit(partial(self._until_stopping, partial(cells.drop_spare, self._database)))
 
     def _caught_up(self, collection: Collection, descriptor: Descriptor) -> tuple[Space, Cells | None]:
         with self._database.read() as db:
@@ -113,7 +113,7 @@ class PostgresqlFinder:
                 ended.set_exception(error)
 
         threading.Thread(target=run, name="lookalike-cells", daemon=True).start()
-        while not self._chores.stopping.is_set():
+        while not self._background.stopping.is_set():
             if wait([ended], POLL_SECONDS).done:
                 return ended.result()
         return None

@@ -12,7 +12,7 @@ from lookalike.search.copies.margins import Box, margins_of
 from lookalike.search.copies.sliding import best_windows
 from lookalike.search.copies.verdict import Match, judged
 from lookalike_indexer.arrays import Matrix, Pixels
-from lookalike_indexer.features.descriptor import Sample
+from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.fingerprint import FINGERPRINT, SKETCH, SKETCH_SIDE, lightness
 
 PROMISING = 0.5  # the fit of a sketch that earns a look at the preview
@@ -51,7 +51,7 @@ def is_copy(first: Pixels, second: Pixels) -> bool:
 
 
 def derives_from(query: Pixels, original: Pixels) -> bool:
-    probe, sample, grey = Probe(query), Sample(original), lightness(original)
+    probe, sample, grey = Probe(query), DecodedImage(original), lightness(original)
     sketch = SKETCH.describe(sample).reshape(SKETCH_SIDE, SKETCH_SIDE)
     guesses = joined(probe.guesser.likely(), probe.guesser.unlikely())
     nearest = np.argsort(-guesses.fingerprints @ FINGERPRINT.describe(sample))[:4]

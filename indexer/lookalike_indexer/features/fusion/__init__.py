@@ -7,13 +7,13 @@ beside the two papers' features, and `projection` reduces them all by the fitted
 import numpy as np
 
 from lookalike_indexer.arrays import Vector
-from lookalike_indexer.features.descriptor import Descriptor, Sample
+from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
 from lookalike_indexer.features.fusion.blocks import describe_blocks
 from lookalike_indexer.features.fusion.constants import shipped
 from lookalike_indexer.features.fusion.projection import SIZE
 
 
-def _describe(sample: Sample) -> Vector:
+def _describe(sample: DecodedImage) -> Vector:
     constants = shipped()
     blocks = describe_blocks(sample, constants.vocabularies)
     return constants.projection.apply(np.concatenate(list(blocks.values())))

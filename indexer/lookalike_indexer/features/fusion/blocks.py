@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from lookalike_indexer.arrays import Vector
-from lookalike_indexer.features.descriptor import Sample
+from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.fusion.cells import GRID, Cells, Maps, measure_cells
 from lookalike_indexer.features.fusion.fisher import Vocabulary
 from lookalike_indexer.features.fusion.patches import edge_patches, orientations, surface_patches
@@ -18,7 +18,7 @@ ZONES = 4  # of the layout, a side
 _ZONE_MEANS = np.repeat(np.eye(ZONES, dtype=np.float32), GRID // ZONES, axis=1) * (ZONES / GRID)
 
 
-def describe_blocks(sample: Sample, vocabularies: Mapping[str, Vocabulary]) -> dict[str, Vector]:
+def describe_blocks(sample: DecodedImage, vocabularies: Mapping[str, Vocabulary]) -> dict[str, Vector]:
     cells = measure_cells(sample.square)
     return {
         **{name: vocabularies[name].encode(patches(cells)) for name, patches in PATCHES.items()},

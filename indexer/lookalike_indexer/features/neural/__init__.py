@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import ClassVar
 
 from lookalike_indexer.arrays import Matrix, Vector
-from lookalike_indexer.features.descriptor import Descriptor, Sample
+from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
 from lookalike_indexer.features.neural.running import run
 from lookalike_indexer.features.neural.weights import Weights, model_folder
 
@@ -21,7 +21,7 @@ class NeuralDescriptor(Descriptor):
 
     network: str
     weights: Weights
-    describe: Callable[[Sample], Vector] = field(init=False, repr=False, compare=False)
+    describe: Callable[[DecodedImage], Vector] = field(init=False, repr=False, compare=False)
 
     heavy: ClassVar[bool] = True
 
@@ -31,10 +31,10 @@ class NeuralDescriptor(Descriptor):
     def prepare(self) -> None:
         model_folder(self.weights)
 
-    def describe_all(self, samples: Sequence[Sample]) -> Matrix:
+    def describe_all(self, samples: Sequence[DecodedImage]) -> Matrix:
         return run(self.network, self.weights, [sample.pixels for sample in samples])
 
-    def _describe_one(self, sample: Sample) -> Vector:
+    def _describe_one(self, sample: DecodedImage) -> Vector:
         vector: Vector = self.describe_all([sample])[0]
         return vector
 

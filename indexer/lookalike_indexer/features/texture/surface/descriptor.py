@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from lookalike_indexer.arrays import Matrix, Pixels, Vector
-from lookalike_indexer.features.descriptor import Descriptor, Sample
+from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
 from lookalike_indexer.features.texture.surface.network import PATTERN_SIZE, pattern_of
 from lookalike_indexer.features.texture.surface.rings import ring_statistics
 from lookalike_indexer.features.texture.surface.shapes import shape_statistics
@@ -49,12 +49,12 @@ def middle(pixels: Pixels, height: int, width: int) -> Pixels:
     return np.ascontiguousarray(pixels[top : top + height, left : left + width])
 
 
-def describe_detail(sample: Sample) -> Vector:
+def describe_detail(sample: DecodedImage) -> Vector:
     """Pixel for pixel, so that a crop matches the picture that it was cut from."""
     return sample.derived(_detail)
 
 
-def describe_overview(sample: Sample) -> Vector:
+def describe_overview(sample: DecodedImage) -> Vector:
     """At one size, so that a small copy matches a large one and coarse patterns are seen."""
     zoom = OVERVIEW_SIDE / _side(sample.pixels)
     return describe_at(sample.pixels, zoom) if zoom < 1 else describe_detail(sample)

@@ -1,4 +1,4 @@
-"""Slow upkeep, done on one background thread so that no search waits for it."""
+"""Runs slow work, such as rebuilding an index, on one background thread so that no search waits for it."""
 
 import atexit
 import logging
@@ -8,8 +8,8 @@ from collections.abc import Callable, Hashable
 log = logging.getLogger("lookalike")
 
 
-class Chores:
-    """A long chore looks at `stopping` every moment, so that it never holds up an exit."""
+class BackgroundTasks:
+    """A queue of tasks that run one at a time. A long task checks `stopping`, so that exits are prompt."""
 
     def __init__(self) -> None:
         self.stopping = threading.Event()
@@ -17,22 +17,23 @@ class Chores:
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
 
-    def soon(self, chore: Callable[[], object], key: Hashable = None) -> None:
-        """A chore that is already waiting, itself or under the same key, is not added again."""
+    def submit(self, task: Callable[[], object], key: Hashable = None) -> None:
+        """Queue a task, unless it, or another with the same key, is already waiting."""
         with self._lock:
-            self._waiting.setdefault(key or chore, chore)
+            self._waiting.setdefault(key or task, task)
             if self._thread is None:
-                self._thread = threading.Thread(target=self._work, name="lookalike-chores", daemon=True)
+                self._thread = threading.Thread(target=self._work, name="lookalike-background", daemon=True)
                 self._thread.start()
                 atexit.register(self.close)  # a thread left inside native code can abort the exit
 
-    def finish(self, timeout: float | None = None) -> None:
+    def wait(self, timeout: float | None = None) -> None:
+        """Block until the queue is empty."""
         if thread := self._thread:
             thread.join(timeout)
 
     def close(self) -> None:
         self.stopping.set()
-        self.finish()
+        self.wait()
 
     def _work(self) -> None:
         while True:
@@ -41,8 +42,8 @@ class Chores:
                     self._thread = None
                     atexit.unregister(self.close)
                     return
-                chore = self._waiting.pop(next(iter(self._waiting)))
+                task = self._waiting.pop(next(iter(self._waiting)))
             try:
-                chore()
+                task()
             except Exception:
-                log.exception("Background upkeep failed; it will be tried again when next needed.")
+                log.exception("A background task failed; it will be tried again when next needed.")
