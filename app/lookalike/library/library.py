@@ -51,9 +51,9 @@ class Library:
         self.settings = load_settings(data, **settings)
         self._store = store = Store(self.settings)
         self._background = BackgroundTasks()
-        self._background = ExitStack()
+        self._services = ExitStack()
         # Threads make products this small slower, and change their last bits from one process to the next.
-        self._background.enter_context(threadpool_limits(1, "blas"))
+        self._services.enter_context(threadpool_limits(1, "blas"))
         self._pictures = pictures = Pictures(store)
         coverage = Coverage(store.database)
         finder, fitter = _finder(store, self._background), Fitter(store.database, self._background)
@@ -134,9 +134,9 @@ class Library:
         self._background.submit(lambda: warm_up(self._searching, self.collections.names()))
         self._background.submit(self._relief.start)  # by then the kernels are compiled
         self._background.wait(warm_seconds)
-        self._background.enter_context(closing(JobRunner(self._store.database, self._indexing)))
+        self._services.enter_context(closing(JobRunner(self._store.database, self._indexing)))
         if watch:
-            self._background.enter_context(closing(Watcher(self._store, self.jobs)))
+            self._services.enter_context(closing(Watcher(self._store, self.jobs)))
 
     def on_search(self, observer: Callable[[str, Stages], None]) -> None:
         """Tell `observer` each search's method and time by stage."""
@@ -147,7 +147,7 @@ class Library:
 
     def close(self) -> None:
         self._background.stopping.set()
-        self._background.close()
+        self._services.close()
         self._background.close()
         self._relief.close()
         self._store.database.close()
