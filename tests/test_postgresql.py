@@ -159,7 +159,7 @@ def test_cells_follow_the_collection_and_come_back_when_dropped(cloud, small_cel
 
     cloud.add(cloud.draw(1))
     with cloud.database.write() as db:
-        images.stamp(db, 1, tables.images.c.id == 7, missing=True)
+        images.mark_changed(db, 1, tables.images.c.id == 7, missing=True)
     gone, new = cloud.nearest(cloud.points[[6, -1]], 5)
     assert 7 not in gone.ids and new.ids[0] == 1101
     cloud.upkeep()

@@ -48,7 +48,7 @@ class Stock:
             before = collections.current(db, self.id).revision
             rows = [{"content_id": content, "user_label": label} for content in self._stored(db, added)]
             files.add(db, self.id, rows)
-            ids = sorted(images.ids(db, self.id, images.stamped_since(before)).tolist())
+            ids = sorted(images.ids(db, self.id, images.changed_since(before)).tolist())
         self.truth |= zip(ids, self.descriptor.as_stored(added), strict=True)
         return ids
 
@@ -60,7 +60,7 @@ class Stock:
 
     def stamp(self, ids, **values):
         with self.database.write() as db:
-            images.stamp(db, self.id, images_table.c.id.in_(ids), **values)
+            images.mark_changed(db, self.id, images_table.c.id.in_(ids), **values)
 
     def forget(self, ids):
         self.stamp(ids, forgotten=True)

@@ -128,20 +128,20 @@ class Collections:
 
     @staticmethod
     def _counted(db: Connection, collection: Collection) -> CollectionInfo:
-        census = images.census(db, collection.id)
+        counts = images.counts(db, collection.id)
         return CollectionInfo(
             name=collection.name,
-            images=census.states["present"],
-            missing=census.states["missing"],
-            forgotten=census.states["forgotten"],
+            images=counts.states["present"],
+            missing=counts.states["missing"],
+            forgotten=counts.states["forgotten"],
             failed=0,
-            labels=dict(sorted(census.labels.items())),
+            labels=dict(sorted(counts.labels.items())),
             folders=[
                 FolderInfo(
                     path=as_text(folder.path),
                     labels=folder.labels,
                     excludes=folder.excludes,
-                    images=census.folders[folder.id],
+                    images=counts.folders[folder.id],
                 )
                 for folder in folders.every(db, collection.id)
             ],

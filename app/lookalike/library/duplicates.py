@@ -54,7 +54,7 @@ class DuplicateFinder:
         if (epoch, revision) != (collection.epoch, collection.revision):
             with self._store.database.read() as db:
                 arrived = images.count(
-                    db, collection.id, images.stamped_since(revision), images.IN_STATE["present"]
+                    db, collection.id, images.changed_since(revision), images.IN_STATE["present"]
                 )
             known = [{image.id for image in group} for group in self._groups]
             self._groups = self._ordered(

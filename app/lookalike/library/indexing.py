@@ -104,7 +104,7 @@ class Indexing:
             if options.include_forgotten:
                 for folder in chosen:
                     forgotten = images.in_folder(folder.id), images.IN_STATE["forgotten"]
-                    images.stamp(db, collection.id, *forgotten, forgotten=False)
+                    images.mark_changed(db, collection.id, *forgotten, forgotten=False)
             return collections.current(db, collection.id), known, chosen
 
     def _walk_rules(self, known: Sequence[Folder], folder: Folder) -> WalkRules:

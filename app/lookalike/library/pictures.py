@@ -69,13 +69,13 @@ class Pictures:
 
     def erase(self, hashes: Iterable[bytes]) -> None:
         """Leave no trace of contents that have just been deleted from the catalog."""
-        self._store.database.scrub()
+        self._store.database.clear_log()
         for destroyed in hashes:
             for side in CACHED_SIDES:
                 self._place(destroyed, side).unlink(missing_ok=True)
 
     def erase_all(self) -> None:
-        self._store.database.scrub()
+        self._store.database.clear_log()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _cached(self, image: Image, side: int) -> bytes | None:

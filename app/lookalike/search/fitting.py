@@ -28,9 +28,9 @@ class _Loaded(NamedTuple):
     arrays: Fitted
 
 
-def cluster_count(collection: Collection, census: images.Census) -> int:
+def cluster_count(collection: Collection, counts: images.Counts) -> int:
     """The paper's k: the number of labels."""
-    count, labels = census.states["present"], len(census.labels)
+    count, labels = counts.states["present"], len(counts.labels)
     if collection.clusters:
         return min(collection.clusters, count)
     return min(labels if labels >= 2 else UNLABELLED_CLUSTERS, math.isqrt(count))
@@ -74,7 +74,7 @@ class Fitter:
             changed = _changed_since(db, collection, record)
             if not changed and not settings_changed:
                 return record
-            clusters = cluster_count(collection, images.census(db, collection.id)) if fit.uses_k else 0
+            clusters = cluster_count(collection, images.counts(db, collection.id)) if fit.uses_k else 0
             if record and changed < REFIT_SHARE * record.images and clusters == record.clusters:
                 return record
             ids = images.ids(db, collection.id, vectors.has(fit.descriptor))
@@ -91,7 +91,7 @@ class Fitter:
 
 
 def _changed_since(db: Connection, collection: Collection, record: FitRecord | None) -> int:
-    return images.count(db, collection.id, images.stamped_since(record.revision if record else 0))
+    return images.count(db, collection.id, images.changed_since(record.revision if record else 0))
 
 
 def _stored_name(fit: Fit) -> str:

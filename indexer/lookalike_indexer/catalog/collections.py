@@ -53,7 +53,7 @@ def ensure(db: Connection, name: str) -> Collection:
 
 
 def next_revision(db: Connection, collection_id: int) -> int:
-    """Every write to a collection calls this, and stamps the images it changes with the result."""
+    """Raise the collection's revision. Every write calls this, and puts the result in the rows it changes."""
     revision: int | None = db.scalar(_NEXT_REVISION, {"collection_id": collection_id})
     if revision is None:
         raise _deleted()

@@ -67,7 +67,7 @@ class Database:
         finally:
             self._writing.release()
 
-    def scrub(self) -> None:
+    def clear_log(self) -> None:
         """Empty SQLite's log, which still holds what was just deleted. A busy log empties later."""
         if self.is_sqlite:
             with self._writing, self.read() as db:

@@ -1,4 +1,4 @@
-"""Images as users see them."""
+"""Read, add, change and destroy image rows."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ class Image(NamedTuple):
         return _state(self.missing, self.forgotten)
 
 
-class Census(NamedTuple):
+class Counts(NamedTuple):
     states: Counter[State]
     labels: Counter[str]  # of present images
     folders: Counter[int | None]  # of present images
@@ -59,14 +59,14 @@ def _state(missing: bool, forgotten: bool) -> State:
     return "forgotten" if forgotten else "missing" if missing else "present"
 
 
-_ELSEWHERE = {
+_JOINED_COLUMNS = {
     "collection": collections_table.c.name,
     "folder": folders.c.path,
     "label": LABEL,
     **{name: contents.c[name] for name in ("hash", "size", "width", "height", "media_type", "taken_at")},
 }
 _IMAGES = (
-    select(*(_ELSEWHERE[name] if name in _ELSEWHERE else images.c[name] for name in Image._fields))
+    select(*(_JOINED_COLUMNS[name] if name in _JOINED_COLUMNS else images.c[name] for name in Image._fields))
     .join_from(images, contents)
     .join(collections_table, collections_table.c.id == images.c.collection_id)
     .outerjoin(folders, folders.c.id == images.c.folder_id)
@@ -91,7 +91,7 @@ def by_hash(db: Connection, collection_id: int, content_hash: bytes) -> list[Ima
 def page(
     db: Connection, collection_id: int, *where: ColumnElement[bool], limit: int, offset: int = 0
 ) -> list[Image]:
-    """By rising id."""
+    """One page of a collection's images that meet the conditions, by rising id."""
     wanted = select(images.c.id).where(images.c.collection_id == collection_id, *where)
     ids = db.scalars(wanted.order_by(images.c.id).limit(limit).offset(offset)).all()
     return sorted(by_id(db, ids).values())
@@ -103,13 +103,14 @@ def count(db: Connection, collection_id: int, *where: ColumnElement[bool]) -> in
 
 
 def ids(db: Connection, collection_id: int, *where: ColumnElement[bool]) -> Ids:
-    """In no order. They travel as one string, which is several times quicker than a row each."""
+    """The ids of the images that meet the conditions, in no order."""
+    # Fetching one joined string is several times quicker than a row for each id.
     joined = select(func.aggregate_strings(cast(images.c.id, Text), " "))
     text = db.scalar(joined.where(images.c.collection_id == collection_id, *where))
     return np.fromstring(text or "", np.int64, sep=" ")
 
 
-def stamped_since(revision: int) -> ColumnElement[bool]:
+def changed_since(revision: int) -> ColumnElement[bool]:
     return images.c.revision > revision
 
 
@@ -129,12 +130,13 @@ def in_folder(folder_id: int) -> ColumnElement[bool]:
     return images.c.folder_id == folder_id
 
 
-def census(db: Connection, collection_id: int) -> Census:
+def counts(db: Connection, collection_id: int) -> Counts:
+    """Count a collection's images by state, label and folder."""
     kind = images.c.missing, images.c.forgotten, images.c.folder_id, LABEL
     counted = select(*kind, func.count()).where(
         images.c.collection_id == collection_id, images.c.content_id.is_not(None)
     )
-    found = Census(Counter(), Counter(), Counter())
+    found = Counts(Counter(), Counter(), Counter())
     for missing, forgotten, folder_id, label, number in db.execute(counted.group_by(*kind)):
         found.states[_state(missing, forgotten)] += number
         if not (missing or forgotten):
@@ -163,21 +165,21 @@ def add(db: Connection, collection_id: int, **values: Any) -> int:
 
 
 def change(db: Connection, image: Image, **values: Any) -> None:
-    stamp(db, image.collection_id, images.c.id == image.id, **values)
+    mark_changed(db, image.collection_id, images.c.id == image.id, **values)
     if "metadata" in values:
         attributes.replace(db, image.id, values["metadata"] or {})
 
 
-def stamp(db: Connection, collection_id: int, *where: ColumnElement[bool], **values: Any) -> int:
-    """Change many images at once; give their number."""
+def mark_changed(db: Connection, collection_id: int, *where: ColumnElement[bool], **values: Any) -> int:
+    """Set `values` on the chosen images and give them a new revision. Returns how many there were."""
     revision = collections.next_revision(db, collection_id)
     return db.execute(update(images).where(*where).values(revision=revision, **values)).rowcount
 
 
 def destroy(db: Connection, collection_id: int, chosen: ColumnElement[bool]) -> int:
-    """Drop all that is known of these images but their ids; give their number."""
+    """Empty the chosen rows, leaving only their ids for other processes to catch up on. Returns how many."""
     db.execute(
         delete(attributes_table).where(attributes_table.c.image_id.in_(select(images.c.id).where(chosen)))
     )
     emptied = {column.name: None for column in images.c if column.nullable}
-    return stamp(db, collection_id, chosen, **emptied, missing=False, forgotten=True)
+    return mark_changed(db, collection_id, chosen, **emptied, missing=False, forgotten=True)

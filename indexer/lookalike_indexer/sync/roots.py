@@ -93,7 +93,7 @@ def repoint(db: Connection, folder: Folder, path: bytes) -> None:
             f"{as_text(path)} is already indexed. To keep the old ids and labels, forget that folder first."
         )
     folders.change(db, folder.id, path=path)
-    images.stamp(db, folder.collection_id, images.in_folder(folder.id))
+    images.mark_changed(db, folder.collection_id, images.in_folder(folder.id))
 
 
 def forget(db: Connection, folder: Folder) -> int:

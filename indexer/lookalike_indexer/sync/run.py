@@ -76,7 +76,7 @@ class Run:
     def _report_losses(self) -> None:
         report = self.report
         with self.database.read() as db:
-            now_missing = images.IN_STATE["missing"], images.stamped_since(self._began)
+            now_missing = images.IN_STATE["missing"], images.changed_since(self._began)
             report.removed = images.count(db, self.collection_id, *now_missing)
             for folder, problem in self._unseen:
                 holds_images = images.count(

@@ -45,7 +45,7 @@ class Filters:
         key = collection.epoch, wanted.key
         revision, allowed = self._known.get(key) or (0, Allowed(np.zeros(1, bool)))
         if revision < collection.revision:
-            since = [images.stamped_since(revision)] if revision else []
+            since = [images.changed_since(revision)] if revision else []
             with self._database.read() as db:
                 stamped = images.ids(db, collection.id, *since) if since else np.empty(0, np.int64)
                 passing = images.ids(db, collection.id, wanted.condition, *since)

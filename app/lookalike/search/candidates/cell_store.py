@@ -86,7 +86,7 @@ class CellStore:
 
     def stamped_since(self, revision: int) -> int:
         with self.database.read() as db:
-            return images.count(db, self.collection_id, images.stamped_since(revision))
+            return images.count(db, self.collection_id, images.changed_since(revision))
 
     def lags(self, record: FitRecord | None) -> bool:
         if record is None:
