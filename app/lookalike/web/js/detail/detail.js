@@ -1,15 +1,15 @@
 // The detail view of one image, over whichever view is beneath.
 
+import { api } from "../core/api.js";
 import { $, button, el, fill, icon, notice } from "../core/dom.js";
 import { emit, on } from "../core/events.js";
-import { fileName } from "../core/format.js";
+import { fileName, percent } from "../core/format.js";
 import { imageOf, preview, previewUrl } from "../core/images.js";
 import { go, goBackTo, link, state } from "../core/state.js";
-import { isLocked } from "../key.js";
-import { byImage, mark, takesExamples } from "../search/actions.js";
-import { returnToTile } from "../search/grid-keys.js";
+import { byImage, mark, searchByColors, takesExamples } from "../search/query.js";
+import { returnToTile } from "../search/tiles.js";
+import { isLocked } from "../session.js";
 import { drawFacts } from "./facts.js";
-import { drawPalette } from "./palette.js";
 import { why } from "./why.js";
 
 const LOOK_AHEAD = 4;
@@ -123,3 +123,32 @@ $("detail-picture").addEventListener(
 $("detail-close").addEventListener("click", () => dialog.close());
 $("previous").addEventListener("click", () => step(-1));
 $("next").addEventListener("click", () => step(1));
+
+let request = null;
+
+export async function drawPalette(image) {
+  request?.abort();
+  const { signal } = (request = new AbortController());
+  const strip = el("div", { class: "strip" });
+  const heading = el("div", { class: "row apart" }, el("h3", {}, "Palette"));
+  fill($("palette"), heading, strip);
+  try {
+    const { colors } = await api({ path: `/images/${image.id}/palette` }, signal);
+    const all = colors.map(({ hex, weight }) => ({
+      hex,
+      weight: Math.ceil((100 * weight) / colors[0].weight),
+    }));
+    heading.append(button("Search by this palette", () => searchByColors(all), { class: "textual" }));
+    fill(strip, colors.map(band));
+  } catch (error) {
+    strip.replaceWith(el("p", { class: "quiet" }, error.message));
+  }
+}
+
+const band = ({ hex, weight }) =>
+  el("button", {
+    title: `${hex} · ${percent(weight)}`,
+    "aria-label": `Search by the colour ${hex}`,
+    style: { background: hex, "flex-grow": 100 * weight },
+    onclick: () => searchByColors([{ hex, weight: 50 }]),
+  });

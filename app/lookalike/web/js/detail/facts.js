@@ -7,7 +7,7 @@ import { emit } from "../core/events.js";
 import { bytes, dimensions, fileName, moment } from "../core/format.js";
 import { flattened } from "../core/images.js";
 import { go } from "../core/state.js";
-import { without } from "../search/actions.js";
+import { without } from "../search/query.js";
 
 const section = $("facts");
 
@@ -87,7 +87,8 @@ function parsedMetadata(text) {
   } catch {
     throw new Error('The metadata must be a JSON object, such as {"sku": "A-17", "price": 25}.');
   }
-  if (isRounded) throw new Error("A number here is too long for a browser to keep exact. Edit it over the API.");
+  if (isRounded)
+    throw new Error("A number here is too long for a browser to keep exact. Edit it over the API.");
   return parsed;
 }
 

@@ -3,7 +3,7 @@
 import { el, placed } from "../core/dom.js";
 import { number, percent } from "../core/format.js";
 import { state } from "../core/state.js";
-import { subjectUrl } from "../search/subject.js";
+import { subjectUrl } from "../search/picture.js";
 import { table } from "./facts.js";
 
 // The keys of an `explain` that are drawn as bars.

@@ -1,13 +1,30 @@
-// Adding pictures from this device, a few at a time.
+// Adding pictures from this device, a few at a time, and the collection that they go to.
 
 import { api } from "../core/api.js";
-import { $, button, el, fill } from "../core/dom.js";
-import { emit } from "../core/events.js";
+import { catalog } from "../core/catalog.js";
+import { $, button, el, fill, suggest } from "../core/dom.js";
+import { emit, on } from "../core/events.js";
 import { count, fileName, number } from "../core/format.js";
 import { preview } from "../core/images.js";
-import { link } from "../core/state.js";
-import { destination, moveTo } from "./destination.js";
-import { failureList } from "./failures.js";
+import { collectionName, go, HOME, link, state } from "../core/state.js";
+import { failureList } from "./indexing.js";
+
+const box = $("destination");
+
+export const destination = () => box.value.trim() || collectionName();
+
+/** Once the collection exists, the page moves to it. */
+export function moveTo(collection) {
+  if (state.view === "add" && collection !== collectionName()) go({ ...HOME, view: "add", collection });
+}
+
+on("navigate", () => (box.value = collectionName()));
+on("catalog", () =>
+  suggest(
+    $("collection-names"),
+    catalog.collections.map(({ name }) => name),
+  ),
+);
 
 const AT_ONCE = 2;
 const SHOWN = 12;

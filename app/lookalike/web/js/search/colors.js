@@ -4,7 +4,7 @@ import { $, el, fill, icon, roundButton, toast } from "../core/dom.js";
 import { on } from "../core/events.js";
 import { percent } from "../core/format.js";
 import { state } from "../core/state.js";
-import { setColors } from "./actions.js";
+import { setColors } from "./query.js";
 
 const MAX_COLORS = 16;
 const SWATCHES = Object.entries({

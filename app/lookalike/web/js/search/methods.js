@@ -1,11 +1,10 @@
-// Choosing the search method, among those that the collection is indexed for.
+// Choosing the search method, and the text box for methods that take words.
 
 import { catalog } from "../core/catalog.js";
 import { $, el, fill } from "../core/dom.js";
 import { on } from "../core/events.js";
 import { go, state } from "../core/state.js";
-import { takesExamples } from "./actions.js";
-import { isSearch } from "./question.js";
+import { isSearch, setText, takesExamples } from "./query.js";
 
 /** Why a method cannot answer the current question, if it cannot. */
 function obstacle({ name, accepts }) {
@@ -41,3 +40,18 @@ on("navigate catalog", () => {
   $("method-summary").textContent = current ? `${current.summary}.` : "";
   $("method-section").classList.toggle("idle", !isSearch());
 });
+
+const form = $("words");
+const box = form.elements.text;
+
+on("navigate catalog", () => {
+  form.hidden =
+    !state.text && !catalog.methods.some(({ enabled, accepts }) => enabled && accepts.includes("text"));
+});
+on("navigate", () => (box.value = state.text ?? ""));
+
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  setText(box.value.trim());
+});
+box.addEventListener("input", () => !box.value && state.text && setText(""));

@@ -7,10 +7,9 @@ import { emit, on } from "../core/events.js";
 import { Feed, FeedView } from "../core/feed.js";
 import { count, number, percent } from "../core/format.js";
 import { go, HOME, link, state } from "../core/state.js";
-import { isIndexing } from "../manage/jobs.js";
-import { keepingPlace } from "./grid-keys.js";
-import { currentRequest, isSearch } from "./question.js";
-import { tile } from "./tile.js";
+import { isIndexing } from "../manage/indexing.js";
+import { currentRequest, isSearch } from "./query.js";
+import { keepingPlace, tile } from "./tiles.js";
 
 const PAGE = 48;
 const KEPT_FEEDS = 20;

@@ -4,7 +4,7 @@ import { canWrite, catalog } from "./core/catalog.js";
 import { $, el, fill, icon, options } from "./core/dom.js";
 import { on } from "./core/events.js";
 import { collectionName, go, HOME, link, linked, state, viewName } from "./core/state.js";
-import { isLocked } from "./key.js";
+import { isLocked } from "./session.js";
 
 const VIEWS = [
   { view: null, title: "Search", symbol: "search" },

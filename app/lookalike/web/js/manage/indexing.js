@@ -1,14 +1,71 @@
-// Indexing a folder on the server, with its progress.
+// Indexing folders on the server: the form, the jobs' progress and the files that failed.
 
 import { api } from "../core/api.js";
-import { catalog } from "../core/catalog.js";
+import { canWrite, catalog } from "../core/catalog.js";
 import { $, button, el, fill, suggest, withCode } from "../core/dom.js";
 import { emit, on } from "../core/events.js";
-import { number } from "../core/format.js";
-import { HOME, link, state } from "../core/state.js";
-import { destination, moveTo } from "./destination.js";
-import { failureList } from "./failures.js";
-import { followJobs, isActive, jobs } from "./jobs.js";
+import { count, fullPath, number, percent } from "../core/format.js";
+import { collectionName, HOME, link, linked, state } from "../core/state.js";
+import { destination, moveTo } from "./uploads.js";
+
+const POLL_MS = 400;
+const GROWN_MS = 2000; // counting a large collection again is dearer than asking after a job
+const RETRY_MS = 3000;
+
+/** The unfinished jobs and the latest finished one, the newest first. */
+export let jobs = [];
+
+export const isActive = ({ state }) => state === "queued" || state === "running";
+export const isIndexing = () => jobs.some(isActive);
+
+let followed = null;
+let following = null;
+
+const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
+
+function publish(latest) {
+  const finished = latest.find((job) => !isActive(job));
+  jobs = latest.filter((job) => isActive(job) || job === finished);
+  const job = jobs.findLast(isActive);
+  $("activity").hidden = !job;
+  if (job)
+    $("activity").textContent =
+      `Indexing ${job.total ? percent(job.done / job.total) : job.done ? number(job.done) : ""}`;
+  emit("jobs");
+}
+
+export async function followJobs() {
+  const collection = (followed = collectionName());
+  following?.abort();
+  const { signal } = (following = new AbortController());
+  const listed = await api({ path: "/jobs", query: { collection } }, signal).catch(() => ({ jobs: [] }));
+  if (signal.aborted) return;
+  publish(listed.jobs);
+
+  let grownAt = 0;
+  while (isIndexing()) {
+    await pause(POLL_MS);
+    try {
+      publish(
+        await Promise.all(
+          jobs.map((job) => (isActive(job) ? api({ path: `/jobs/${job.id}` }, signal) : job)),
+        ),
+      );
+    } catch (error) {
+      if (signal.aborted) return;
+      if (error.status && error.status < 500) return publish([]);
+      await pause(RETRY_MS); // a job outlives a restart of the server
+      continue;
+    }
+    if (!isIndexing() || Date.now() - grownAt > GROWN_MS) {
+      grownAt = Date.now();
+      emit("grown");
+    }
+  }
+}
+
+on("navigate", () => followed !== collectionName() && queueMicrotask(followJobs));
+if (canWrite()) linked($("activity"), () => ({ view: "add", image: null }));
 
 const STATES = { queued: "Waiting", done: "Finished", failed: "Failed", cancelled: "Cancelled" };
 const STAGES = {
@@ -132,3 +189,47 @@ form.addEventListener("submit", (event) => {
   start(form.elements.folder.value);
 });
 $("refresh").addEventListener("click", () => start(null));
+
+const PAGE = 100;
+
+const section = $("failures");
+let request = null;
+
+export const failureList = (failures) =>
+  el(
+    "ul",
+    { class: "failures" },
+    failures.map((failure) =>
+      el(
+        "li",
+        {},
+        el("b", { title: fullPath(failure) }, failure.path),
+        el("span", { class: "quiet" }, failure.reason),
+      ),
+    ),
+  );
+
+async function drawFailures(earlier = []) {
+  request?.abort();
+  const { collection } = catalog;
+  section.hidden = !collection?.failed;
+  if (section.hidden || state.view !== "add") return;
+  const { signal } = (request = new AbortController());
+  try {
+    const query = { collection: collection.name, limit: PAGE, offset: earlier.length };
+    const page = await api({ path: "/failures", query }, signal);
+    const failures = [...earlier, ...page.failures];
+    fill(
+      section,
+      el("h2", {}, `${count(page.total, "file")} could not be indexed`),
+      el("p", { class: "quiet" }, "Each is tried again when it changes."),
+      failureList(failures),
+      failures.length < page.total &&
+        button("Show more", () => drawFailures(failures), { "data-key": "more" }),
+    );
+  } catch (error) {
+    if (!signal.aborted) fill(section, el("p", { class: "error" }, error.message));
+  }
+}
+
+on("navigate catalog", () => drawFailures());

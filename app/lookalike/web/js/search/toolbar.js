@@ -1,9 +1,27 @@
-// The current request as a command for a POSIX shell.
+// The controls above the results: grouping, and the request as a curl command.
 
 import { flat, urlOf } from "../core/api.js";
 import { catalog } from "../core/catalog.js";
-import { $, toast } from "../core/dom.js";
-import { currentRequest } from "./question.js";
+import { $, options, toast } from "../core/dom.js";
+import { on } from "../core/events.js";
+import { metadataKeys } from "../core/images.js";
+import { go, state } from "../core/state.js";
+import { currentRequest, isSearch } from "./query.js";
+
+const select = $("group-by");
+
+on("navigate shown", () => {
+  const fields = new Set([
+    "label",
+    ...metadataKeys().map((key) => `metadata.${key}`),
+    state.group_by ?? "label",
+  ]);
+  const choices = [...fields].map((field) => [field, `One per ${field.replace(/^metadata\./, "")}`]);
+  options(select, [["", "No grouping"], ...choices], state.group_by);
+  select.hidden = !isSearch();
+});
+
+select.addEventListener("change", () => go({ group_by: select.value || null }));
 
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 

@@ -1,13 +1,14 @@
-// The picture that is searched by, and its crop.
+// The picture that is searched by: its crop, its label, and the examples marked beside it.
 
+import { api } from "../core/api.js";
+import { catalog } from "../core/catalog.js";
 import { $, button, el, fill, icon } from "../core/dom.js";
 import { on } from "../core/events.js";
-import { fileName } from "../core/format.js";
-import { imageOf, previewUrl } from "../core/images.js";
+import { fileName, percent } from "../core/format.js";
+import { imageOf, preview, previewUrl } from "../core/images.js";
 import { go, state } from "../core/state.js";
-import { NOTHING_ASKED, searchByFile } from "./actions.js";
 import { Cropper } from "./cropper.js";
-import { subjectId, uploadedFile } from "./question.js";
+import { given, hasPicture, NOTHING_ASKED, searchByFile, subjectId, uploadedFile, without } from "./query.js";
 
 const SIDE = 300;
 const FIRST_CROP = { x: 0.25, y: 0.25, width: 0.5, height: 0.5 };
@@ -78,4 +79,68 @@ on("navigate", draw);
 $("picker").addEventListener("change", ({ target }) => {
   if (target.files.length) searchByFile(target.files[0]);
   target.value = "";
+});
+
+const line = $("subject-label");
+let labelKey = null;
+let hasResults = false; // the vote waits for them, so that they never wait for it
+let request = null;
+
+async function labelText(signal) {
+  const id = subjectId();
+  const own = id !== null && (await imageOf(id)).label;
+  if (own) return ["Labelled ", el("b", {}, own)];
+
+  const file = uploadedFile() ?? (await (await fetch(previewUrl(id), { signal })).blob());
+  const body = given({ collection: state.collection, method: state.method, crop: state.crop });
+  const { label, confidence } = await api({ method: "POST", path: "/classify", body, file }, signal);
+  if (label === null) return "Close to no label";
+  return ["Looks like ", el("b", {}, label), ` · ${percent(confidence)} of the vote`];
+}
+
+async function drawLabel() {
+  const hasLabels = Object.keys(catalog.collection?.labels ?? {}).length > 0;
+  if (request || !hasResults || !hasLabels || !hasPicture()) return;
+  const { signal } = (request = new AbortController());
+  const words = await labelText(signal).catch(() => []); // only a hint; the search reports what is wrong
+  if (!signal.aborted) fill(line, words);
+}
+
+function clearLabel() {
+  request?.abort();
+  request = null;
+  fill(line);
+}
+
+on("navigate", () => {
+  const next = JSON.stringify([state.upload, subjectId(), state.collection, state.method, state.crop]);
+  if (next === labelKey) return;
+  [labelKey, hasResults] = [next, false];
+  clearLabel();
+});
+on("shown", ({ reply }) => (hasResults = Boolean(reply?.results)));
+on("edited", clearLabel);
+on("shown catalog", drawLabel);
+
+function exampleGroup(title, ids) {
+  const example = (id, index) =>
+    el(
+      "button",
+      {
+        class: "example",
+        title: "Take out",
+        "aria-label": `Take out example ${index + 1} of “${title}”`,
+        "data-key": title + index,
+        onclick: () => go(without(id)),
+      },
+      preview(id),
+      icon("close"),
+    );
+  return ids.length > 0 && el("div", {}, el("h2", {}, title), el("div", { class: "row" }, ids.map(example)));
+}
+
+on("navigate", () => {
+  const liked = state.like.filter((id) => id !== subjectId());
+  fill($("examples"), exampleGroup("More like", liked), exampleGroup("Less like", state.unlike));
+  $("examples").hidden = !$("examples").children.length;
 });

@@ -1,4 +1,4 @@
-// Trades the key for a cookie, which lets the pictures load too. The page never keeps the key.
+// Signing in and out. The key is traded for a cookie, so that pictures load too, and is never kept.
 
 import { api } from "./core/api.js";
 import { $, toast } from "./core/dom.js";

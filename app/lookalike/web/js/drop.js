@@ -1,10 +1,10 @@
-// Pictures dropped or pasted anywhere: added on the page for adding, searched by on any other.
+// Files dropped or pasted anywhere: added in the view for adding, and searched by in any other.
 
 import { $, toast } from "./core/dom.js";
 import { state } from "./core/state.js";
-import { isLocked } from "./key.js";
 import { addFiles } from "./manage/uploads.js";
-import { searchByFile } from "./search/actions.js";
+import { searchByFile } from "./search/query.js";
+import { isLocked } from "./session.js";
 
 const veil = $("drop-veil");
 let depth = 0; // every element that a drag crosses fires its own enter and leave
