@@ -9,7 +9,6 @@ from lookalike.library.replies import CollectionInfo, FailurePage, FolderInfo, M
 from lookalike.library.requests import CollectionChanges, Page
 from lookalike.library.store import DEFAULT_COLLECTION, Store
 from lookalike.search import methods
-from lookalike.search.coverage import Coverage
 from lookalike.search.scope import Sources
 from lookalike.values import checked
 from lookalike_indexer.catalog import collections, contents, failures, folders, images
@@ -21,11 +20,10 @@ from lookalike_indexer.sync.report import FailedFile
 
 
 class Collections:
-    def __init__(self, store: Store, sources: Sources, pictures: Pictures, coverage: Coverage) -> None:
+    def __init__(self, store: Store, sources: Sources, pictures: Pictures) -> None:
         self._store = store
         self._sources = sources
         self._pictures = pictures
-        self._coverage = coverage
         self._described: dict[str, tuple[Collection, CollectionInfo]] = {}
 
     def methods(self, name: str = DEFAULT_COLLECTION) -> list[MethodInfo]:
@@ -64,9 +62,7 @@ class Collections:
             collections.next_revision(db, collection.id)
             collections.change(db, collection.id, **wanted.model_dump(exclude_unset=True))
         if "clusters" in changes:
-            for method in methods.switched_on(collection.methods):
-                if method.fit:
-                    self._sources.fitter.upkeep(collection, method.fit, settings_changed=True)
+            self._sources.indexes.update(collection, methods.switched_on(collection.methods))
         return self.get(name)
 
     def switch_off(self, method: str, name: str = DEFAULT_COLLECTION) -> None:
@@ -90,7 +86,7 @@ class Collections:
         with self._store.database.write() as db:
             collections.remove(db, collection.id)
             spare = contents.drop_unused(db)
-        self._sources.finder.drop(collection)
+        self._sources.indexes.drop(collection)
         self._pictures.erase(spare)
         self._described.pop(name, None)
 
@@ -120,7 +116,7 @@ class Collections:
                 self._described[collection.name] = collection, info
             failed = failures.count(db, collection.id)
         shares = {
-            method.name: self._coverage.of(collection, method)
+            method.name: self._sources.indexes.coverage(collection, method)
             for method in methods.switched_on(collection.methods)
         }
         coverage = {name: share for name, share in shares.items() if share is not None}

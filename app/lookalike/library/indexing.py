@@ -81,12 +81,7 @@ class Indexing:
         """Refit and rebuild what is due, so that no search has to."""
         with self._store.database.read() as db:
             collection = collections.current(db, collection.id)
-        enabled = methods.switched_on(collection.methods)
-        for method in enabled:
-            if method.fit:
-                self._sources.fitter.upkeep(collection, method.fit)
-        for descriptor in dict.fromkeys(descriptor for method in enabled for descriptor in method.scanned):
-            self._sources.finder.upkeep(collection, descriptor)
+        self._sources.indexes.update(collection, methods.switched_on(collection.methods))
 
     def _register(
         self, paths: Sequence[bytes], options: IndexOptions

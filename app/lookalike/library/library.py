@@ -25,10 +25,7 @@ from lookalike.library.searching import Searching
 from lookalike.library.store import DEFAULT_COLLECTION, Store
 from lookalike.library.warm_up import warm_up
 from lookalike.library.watcher import Watcher
-from lookalike.search.candidates.finder import Finder
-from lookalike.search.candidates.local import LocalFinder
-from lookalike.search.coverage import Coverage
-from lookalike.search.fitting import Fitter
+from lookalike.search.index import Indexes
 from lookalike.search.query import Query
 from lookalike.search.scope import Sources
 from lookalike.settings import load_settings
@@ -55,16 +52,15 @@ class Library:
         # Threads make products this small slower, and change their last bits from one process to the next.
         self._services.enter_context(threadpool_limits(1, "blas"))
         self._pictures = pictures = Pictures(store)
-        coverage = Coverage(store.database)
-        finder, fitter = _finder(store, self._background), Fitter(store.database, self._background)
-        sources = Sources(store.database, finder, fitter, pictures.previews_by_id, self._background.stopping)
+        indexes = Indexes(store.database, store.cache, self._background)
+        sources = Sources(store.database, indexes, pictures.previews_by_id, self._background.stopping)
         self._indexing = Indexing(store, sources)
-        self._searching = Searching(store, sources, Examples(store, pictures), coverage)
+        self._searching = Searching(store, sources, Examples(store, pictures))
         self._relief = Relief(self._searching, self.settings)
         self._duplicates = DuplicateFinder(store, sources)
         self.images = Images(store, pictures)
         self.folders = Folders(store, pictures)
-        self.collections = Collections(store, sources, pictures, coverage)
+        self.collections = Collections(store, sources, pictures)
         self.jobs = Jobs(store, self._indexing)
 
     def index(
@@ -161,11 +157,3 @@ class Library:
 
 def _bytes(picture: PictureSource | None) -> bytes | None:
     return None if picture is None else picture_bytes(picture)
-
-
-def _finder(store: Store, background: BackgroundTasks) -> Finder:
-    if store.database.is_sqlite:
-        return LocalFinder(store.database, store.cache / "cells", background)
-    from lookalike.search.candidates.postgresql import PostgresqlFinder
-
-    return PostgresqlFinder(store.database, background)

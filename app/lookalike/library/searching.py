@@ -8,7 +8,6 @@ from lookalike.library.replies import Classification, Comparison, Result, Search
 from lookalike.library.store import Store
 from lookalike.search import copies, methods
 from lookalike.search.classify import VOTERS, vote
-from lookalike.search.coverage import Coverage
 from lookalike.search.grouping import Grouping
 from lookalike.search.paging import Ranked, shown_scores
 from lookalike.search.pair import PairScope
@@ -25,11 +24,10 @@ LABELLED = {"label": {"exists": True}}
 
 
 class Searching:
-    def __init__(self, store: Store, sources: Sources, examples: Examples, coverage: Coverage) -> None:
+    def __init__(self, store: Store, sources: Sources, examples: Examples) -> None:
         self._store = store
         self._sources = sources
         self._examples = examples
-        self._coverage = coverage
         self.may_load_models = True
         self.on_search: Callable[[str, Stages], None] = lambda method, stages: None
 
@@ -77,7 +75,7 @@ class Searching:
             method=method.name,
             results=results,
             next_offset=next_offset,
-            coverage=self._coverage.of(scope.collection, method),
+            coverage=self._sources.indexes.coverage(scope.collection, method),
             explain=ranking.overview if query.explain else None,
             took_ms=stages.total_ms(),
         )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lookalike.search.candidates.finder import Effort, Finder
-from lookalike.search.fitting import Fitter
+from lookalike.search.candidates.finder import Effort
+from lookalike.search.index import Indexes
 from lookalike.search.method import Fitted, Method, Neighbours
 from lookalike.stages import Stages
 from lookalike_indexer.arrays import Ids, Matrix, Pixels
@@ -24,8 +24,7 @@ class Sources:
     """What every search draws on."""
 
     database: Database
-    finder: Finder
-    fitter: Fitter
+    indexes: Indexes
     previews: Callable[[Sequence[int]], list[Pixels | None]]
     stopping: threading.Event
 
@@ -51,19 +50,12 @@ class CollectionScope:
         effort: Effort = "exact" if self.exact else "close" if close else "usual"
         queries = np.ascontiguousarray(queries, np.float32)
         with self.stages.timing("candidates"):
-            return self.sources.finder.nearest(
+            return self.sources.indexes.nearest(
                 self.collection, descriptor, queries, count, self.allowed, effort
             )
 
     def vectors(self, descriptor: Descriptor, ids: Ids) -> Matrix:
-        ids = np.asarray(ids, np.int64)
-        if (held := self.sources.finder.held(self.collection, descriptor, ids)) is not None:
-            return held
-        wanted = ids.tolist()
-        with self.sources.database.read() as db:
-            found = vectors.of_images(db, descriptor, wanted)
-        zeros = descriptor.encode(np.zeros(descriptor.size, np.float32))
-        return descriptor.decode([found.get(image_id, zeros) for image_id in wanted])
+        return self.sources.indexes.vectors(self.collection, descriptor, np.asarray(ids, np.int64))
 
     def scan(self, descriptor: Descriptor) -> Iterator[tuple[Ids, Matrix]]:
         where = [self.allowed.condition] if self.allowed else []
@@ -75,4 +67,4 @@ class CollectionScope:
 
     def fitted(self) -> Fitted:
         fit = self.method.fit
-        return self.sources.fitter.fitted(self.collection, fit) if fit else {}
+        return self.sources.indexes.fitted(self.collection, fit) if fit else {}
