@@ -1,13 +1,15 @@
 """What every stored vector has in common."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from lookalike_indexer.arrays import Matrix, Pixels, Vector
+from lookalike_indexer.arrays import Ids, Matrix, Pixels, Vector
 from lookalike_indexer.features.kernel import kernel
 
 SQUARE_SIDE = 128
@@ -60,24 +62,60 @@ def _average_rows(rows: Pixels, averages: Pixels) -> None:
 
 
 @dataclass(frozen=True)
-class Descriptor:
-    """A vector that depends on its picture alone, and is compared by Euclidean distance.
+class BaseDescriptor(ABC):
+    """Something that is stored for every picture, and depends on that picture alone.
 
-    Raise `version` whenever the values change: stored vectors are then recomputed, never mixed.
+    Raise `version` whenever the values change: stored ones are then recomputed, never mixed.
     `describe` is a module-level function, since descriptors travel to worker processes.
     """
 
     name: str
     version: int
-    size: int
-    describe: Callable[[DecodedImage], Vector]
-    dtype: str = "<f2"
 
     # True where every process must load a model, so that fewer processes get more threads each.
     heavy: ClassVar[bool] = False
 
-    def prepare(self) -> None:
+    def prepare(self) -> None:  # noqa: B027
         """Fetch what describing needs, or raise `MethodUnavailable`. Cheap once it has succeeded."""
+
+    @abstractmethod
+    def records(self, images: Sequence[DecodedImage]) -> list[bytes]:
+        """Describe these pictures, each as the bytes that the catalog stores."""
+
+
+class InvertedLists(NamedTuple):
+    """Entries sorted by the list that holds them. List n is rows `offsets[n]` up to `offsets[n + 1]`."""
+
+    offsets: NDArray[np.int64]
+    ids: NDArray[np.uint32]  # the image that each entry belongs to
+    codes: NDArray[Any]  # what a query is compared with
+    tags: NDArray[Any]  # which part of its image the entry describes, such as a keypoint's pose
+
+
+@dataclass(frozen=True)
+class LocalDescriptor(BaseDescriptor):
+    """Any number of local features of a picture, in one record whose format is the descriptor's own.
+
+    `invert` sorts the features of some images, given by id and record, into a list for each visual word.
+    """
+
+    describe: Callable[[DecodedImage], bytes]
+    invert: Callable[[Ids, Sequence[bytes]], InvertedLists]
+
+    def records(self, images: Sequence[DecodedImage]) -> list[bytes]:
+        return [self.describe(image) for image in images]
+
+
+@dataclass(frozen=True)
+class Descriptor(BaseDescriptor):
+    """A vector of `size` values, compared by Euclidean distance."""
+
+    size: int
+    describe: Callable[[DecodedImage], Vector]
+    dtype: str = "<f2"
+
+    def records(self, images: Sequence[DecodedImage]) -> list[bytes]:
+        return [self.encode(vector) for vector in self.describe_all(images)]
 
     def describe_all(self, samples: Sequence[DecodedImage]) -> Matrix:
         return np.stack([self.describe(sample) for sample in samples])

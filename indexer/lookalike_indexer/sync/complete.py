@@ -10,7 +10,7 @@ from lookalike_indexer.catalog import collections, contents, images, vectors
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.images import Image
-from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_indexer.features.descriptor import BaseDescriptor
 from lookalike_indexer.paths import as_text
 from lookalike_indexer.sync.describe import Described, Failed, Recipe, Source
 from lookalike_indexer.sync.pipeline import Pipeline, Task
@@ -43,7 +43,7 @@ class Completion:
                 db, collection, [whole for whole in recipe.descriptors if whole not in lacked]
             )
 
-    def _lacked(self, collection: Collection, wanted: Sequence[Descriptor]) -> tuple[Descriptor, ...]:
+    def _lacked(self, collection: Collection, wanted: Sequence[BaseDescriptor]) -> tuple[BaseDescriptor, ...]:
         with self.database.read() as db:
             return tuple(
                 descriptor for descriptor in wanted if vectors.count_lacking(db, collection, [descriptor])

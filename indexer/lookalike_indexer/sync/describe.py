@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from lookalike_indexer.content import Content, content_hash, read_file
 from lookalike_indexer.errors import LimitExceeded, UnreadableImage
-from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
+from lookalike_indexer.features.descriptor import BaseDescriptor, DecodedImage
 from lookalike_indexer.imaging import decode
 
 
 @dataclass(frozen=True)
 class Recipe:
-    descriptors: tuple[Descriptor, ...]
+    descriptors: tuple[BaseDescriptor, ...]
     max_pixels: int
 
 
@@ -74,7 +74,7 @@ def _described(decoded: Sequence[tuple[Content, DecodedImage]], recipe: Recipe) 
     if not decoded:
         return []
     samples = [sample for _, sample in decoded]
-    columns = [map(descriptor.encode, descriptor.describe_all(samples)) for descriptor in recipe.descriptors]
+    columns = [descriptor.records(samples) for descriptor in recipe.descriptors]
     return [
         Described(content, tuple(vectors)) for (content, _), *vectors in zip(decoded, *columns, strict=True)
     ]
