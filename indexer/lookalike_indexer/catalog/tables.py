@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 
 # The newest migration. A database already there opens without loading Alembic.
-SCHEMA_VERSION = "0001"
+SCHEMA_VERSION = "0002"
 
 schema = MetaData()
 
@@ -166,6 +166,29 @@ jobs = Table(
     Column("progress", JSON, nullable=False),
     Column("error", Text),
     sqlite_autoincrement=True,
+)
+
+api_keys = Table(
+    "api_keys",
+    schema,
+    Column("id", Id, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("role", Text, nullable=False),
+    Column("collection", Text),  # by name, since a key may be made before its collection and outlive it
+    Column("created", Double, nullable=False),
+    Column("hash", LargeBinary, nullable=False, unique=True),
+    Column("signing_secret", LargeBinary, nullable=False),  # for thumbnail addresses
+    sqlite_autoincrement=True,
+)
+
+sessions = Table(
+    "sessions",
+    schema,
+    Column("hash", LargeBinary, primary_key=True),  # of the cookie
+    # The cookie signed with the key that it was traded for, so that changing that key ends the session.
+    Column("key_proof", LargeBinary, nullable=False),
+    Column("key_id", Id, ForeignKey("api_keys.id", ondelete="CASCADE")),  # null for a key in the settings
+    Column("expires", Double, nullable=False),
 )
 
 PRESENT = ~images.c.missing & ~images.c.forgotten
