@@ -3,13 +3,10 @@
 
 name: lookalike-cluster
 
+# Only api-1 builds the image, since several builds of one tag collide. The others use it.
 x-lookalike: &lookalike
   image: lookalike-cluster
-  build:
-    context: ..
-    dockerfile: docker/Dockerfile
-    args:
-      EXTRAS: cluster
+  pull_policy: never
   init: true
   restart: unless-stopped
 
@@ -57,6 +54,11 @@ services:
 
   api-1:
     <<: *api
+    build:
+      context: ..
+      dockerfile: docker/Dockerfile
+      args:
+        EXTRAS: cluster
     ports: ["127.0.0.1:8001:8000"]
 
   api-2:
