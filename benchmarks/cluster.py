@@ -29,7 +29,7 @@ from benchmarks.scale.searches import RECALL, milliseconds, query_sets, recall
 from lookalike import Library
 from lookalike_indexer import imaging
 from lookalike_indexer.catalog.database import Database
-from lookalike_indexer.sync.report import Progress
+from lookalike_types.reports import Progress
 
 IMAGES = 100_000
 QUERIES = 50  # of each kind

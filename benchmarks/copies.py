@@ -18,7 +18,7 @@ from benchmarks import edits
 from benchmarks.common import DATA, pictures, print_table
 from benchmarks.edits import FURTHER_EDITS, TEN_EDITS, Edit, chain, encoded, recompress, scale
 from lookalike import Library
-from lookalike.library.replies import Result
+from lookalike_types.replies import Result
 
 PLANTED: dict[str, Edit] = {
     "Half size": scale(0.5, 0.5),

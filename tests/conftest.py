@@ -43,7 +43,7 @@ def inline_workers(monkeypatch):
 @pytest.fixture
 def library(tmp_path, database_url, inline_workers):  # noqa: F811
     """Empty, once for each kind of database."""
-    with Library(tmp_path / "data", database_url=database_url, relief_processes=0) as opened:
+    with Library(tmp_path / "data", database_url=database_url) as opened:
         yield opened
 
 

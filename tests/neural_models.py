@@ -3,8 +3,8 @@
 import os
 from importlib.util import find_spec
 
-from lookalike_indexer.errors import MethodUnavailable
 from lookalike_indexer.features.neural.weights import EXTRA, model_folder
+from lookalike_types.errors import MethodUnavailable
 from tests.needs import need
 
 

@@ -6,8 +6,7 @@ from skimage import data
 
 from lookalike.search.method import Neighbours
 from lookalike.search.methods.colors import COLORS
-from lookalike.search.query import Query
-from lookalike.search.question import Example, Question
+from lookalike.search.query import Query, QueryImage
 from lookalike_indexer.features import palette
 from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.dominant_colors import dominant_colors
@@ -45,9 +44,9 @@ class Pictures:
 
 
 def search(pictures, colors=None, like=(), unlike=()):
-    query = Query(colors=colors and [{"hex": color, "weight": weight} for color, weight in colors])
-    like, unlike = ([Example(picture.copy) for picture in examples] for examples in (like, unlike))
-    ranking = COLORS.rank(Question(query, like, unlike), Pictures(pictures))
+    options = {"colors": colors and [{"hex": color, "weight": weight} for color, weight in colors]}
+    like, unlike = ([QueryImage(picture.copy) for picture in examples] for examples in (like, unlike))
+    ranking = COLORS.rank(Query(options, like, unlike), Pictures(pictures))
     assert np.all(np.diff(ranking.scores) <= 0)
     assert np.all((ranking.scores >= 0) & (ranking.scores <= 1))
     return ranking

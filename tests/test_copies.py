@@ -11,9 +11,9 @@ from lookalike.search.copies import is_copy
 from lookalike.search.copies.alignment import canvas_of, refined, seen_through
 from lookalike.search.copies.guesses import EVERY_WAY, about_centre, oriented
 from lookalike.search.copies.margins import Box, margins_of
-from lookalike_indexer.errors import InvalidRequest
 from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.fingerprint import FINGERPRINT, SKETCH, edge_planes, lightness, reduced
+from lookalike_types.errors import InvalidRequest
 from tests import pictures
 from tests.scenes import PHOTOS, drawing, page, photo, smooth
 

@@ -16,11 +16,11 @@ import lookalike_indexer
 from benchmarks.dask_cluster import DaskCluster
 from benchmarks.processes import eventually
 from lookalike import Library
-from lookalike_indexer.errors import LookalikeError
 from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_indexer.sync import dask_workers
 from lookalike_indexer.sync.describe import Described, Recipe
 from lookalike_indexer.sync.pipeline import CRASHED, Pipeline, Task
+from lookalike_types.errors import LookalikeError
 from tests import pictures
 from tests.needs import need
 

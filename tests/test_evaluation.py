@@ -7,7 +7,7 @@ from PIL import Image
 from benchmarks.processes import run, run_json
 from lookalike import Library
 from lookalike.evaluation.retrieval import evaluate, every_image, score
-from lookalike_indexer.errors import NoLabels
+from lookalike_types.errors import NoLabels
 from tests.needs import dataset
 from tests.pictures import picture, write
 

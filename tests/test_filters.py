@@ -3,7 +3,7 @@
 import pytest
 from PIL import Image
 
-from lookalike_indexer.errors import InvalidRequest
+from lookalike_types.errors import InvalidRequest
 from tests.pictures import picture, write
 
 

@@ -17,8 +17,8 @@ import tifffile
 from PIL import Image, ImageCms, ImageDraw, ImageOps, PngImagePlugin
 from skimage import data
 
-from lookalike_indexer.errors import LimitExceeded, UnreadableImage
 from lookalike_indexer.imaging import PICTURE_SUFFIXES, budget, decode, encode_jpeg, preview
+from lookalike_types.errors import LimitExceeded, UnreadableImage
 from tests.needs import dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:PIL.TiffImagePlugin")  # broken EXIF

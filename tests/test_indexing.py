@@ -8,7 +8,7 @@ import pytest
 
 from lookalike.search import methods
 from lookalike.search.method import Ranking
-from lookalike_indexer.errors import (
+from lookalike_types.errors import (
     Conflict,
     FileUnavailable,
     FolderUnavailable,

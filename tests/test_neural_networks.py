@@ -9,10 +9,10 @@ import pytest
 from PIL import Image
 from skimage import data
 
-from lookalike_indexer.errors import MethodUnavailable
 from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.neural import DINO, SIGLIP, describe_text, running
 from lookalike_indexer.features.normalise import unit
+from lookalike_types.errors import MethodUnavailable
 from tests import pictures
 from tests.neural_models import need_extra, need_model
 

@@ -9,8 +9,8 @@ from skimage import data
 
 from benchmarks.processes import run, run_json
 from lookalike import Library
-from lookalike_indexer.errors import InvalidRequest, MethodUnavailable
 from lookalike_indexer.features.neural import DINO, SIGLIP
+from lookalike_types.errors import InvalidRequest, MethodUnavailable
 from tests import pictures
 from tests.conftest import InlineWorkers
 from tests.neural_models import need_model

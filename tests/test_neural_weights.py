@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from lookalike_indexer.errors import MethodUnavailable
 from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.neural import DINO, SIGLIP, describe_text, weights
 from lookalike_indexer.features.neural.weights import Weights, model_folder
+from lookalike_types.errors import MethodUnavailable
 from tests import pictures
 from tests.neural_models import need_extra
 

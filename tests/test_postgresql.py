@@ -24,8 +24,8 @@ from lookalike.search.candidates.postgresql import PostgresqlFinder
 from lookalike_indexer.catalog import collections, filters, images, postgresql, tables, vectors
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.pgvector import cells, nearest, spaces
-from lookalike_indexer.errors import Conflict, InvalidRequest, NotFound, StorageUnavailable
 from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_types.errors import Conflict, InvalidRequest, NotFound, StorageUnavailable
 from tests import pictures
 from tests.needs import need
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lookalike_indexer.errors import InvalidRequest, MethodUnavailable, NoLabels, NotFound, UnreadableImage
+from lookalike_types.errors import InvalidRequest, MethodUnavailable, NoLabels, NotFound, UnreadableImage
 from tests.pictures import encode, picture, pixels, write
 
 METHODS = ["fusion", "two-phase", "copy", "colors"]

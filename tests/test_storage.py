@@ -13,7 +13,7 @@ from lookalike import Library
 from lookalike_indexer.catalog.backup import sqlite_url
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.tables import SCHEMA_VERSION, schema
-from lookalike_indexer.errors import Conflict, LimitExceeded, LookalikeError, NotFound, StorageUnavailable
+from lookalike_types.errors import Conflict, LimitExceeded, LookalikeError, NotFound, StorageUnavailable
 from tests.pictures import picture, write
 
 

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from lookalike.cli import app
 from lookalike.evaluation.textures import Trial, hold_out, run_experiment
-from lookalike_indexer.errors import FolderUnavailable, InvalidRequest
+from lookalike_types.errors import FolderUnavailable, InvalidRequest
 
 
 def write(folder, pictures):

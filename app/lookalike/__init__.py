@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from lookalike_indexer.errors import LookalikeError
+from lookalike_types.errors import LookalikeError
 
 if TYPE_CHECKING:
     from lookalike.library import Library

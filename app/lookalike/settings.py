@@ -8,8 +8,8 @@ from platformdirs import user_data_path
 from pydantic import BeforeValidator, Field
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from lookalike.values import checked
-from lookalike_indexer.errors import LimitExceeded
+from lookalike_types.errors import LimitExceeded
+from lookalike_types.validation import validated
 
 MEGABYTE = 2**20
 
@@ -37,7 +37,6 @@ class Settings(BaseSettings):
     max_megapixels: float = Field(default=300, gt=0)
     max_metadata_kb: float = Field(default=64, gt=0)
     threads: int = Field(default_factory=lambda: min(32, (os.cpu_count() or 1) + 4), ge=1)
-    relief_processes: int = Field(default=1 if (os.cpu_count() or 1) > 1 else 0, ge=0, le=64)
     max_waiting: int = Field(default=256, ge=0)
 
     workers: int | None = Field(default=None, ge=1)
@@ -62,4 +61,4 @@ class Settings(BaseSettings):
 
 def load_settings(data: str | os.PathLike[str] | None = None, **given: Any) -> Settings:
     """What is not given comes from the environment."""
-    return checked(Settings, **given, **({} if data is None else {"data": data}))
+    return validated(Settings, given if data is None else {**given, "data": data})

@@ -13,7 +13,7 @@ from benchmarks.crops import photos
 from benchmarks.processes import run
 from benchmarks.speed.timing import Connection, Request, median, ms, request, timed
 from lookalike import Library
-from lookalike.library.replies import SearchReply
+from lookalike_types.replies import SearchReply
 
 HEADER = ("Feature", "Floor", "Python", "HTTP", "Command", "Own photo first")
 SMALL = "small JPEG"

@@ -9,9 +9,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lookalike.api.problems import refusal
 from lookalike.keys import is_loopback
-from lookalike.library.replies import API_PREFIX
 from lookalike.settings import Settings
-from lookalike_indexer.errors import Forbidden, LookalikeError, Unauthorized
+from lookalike_types.errors import Forbidden, LookalikeError, Unauthorized
+from lookalike_types.replies import API_PREFIX
 
 Role = Literal["write", "read"]
 

@@ -19,7 +19,7 @@ from lookalike.api.observing import Metrics, ObservingMiddleware
 from lookalike.api.routes import collections, images, jobs, operations, search, session
 from lookalike.api.service import Service
 from lookalike.library import Library
-from lookalike.library.replies import API_PREFIX
+from lookalike_types.replies import API_PREFIX
 
 # The server waits this long for its kernels and index before it answers; they go on loading after.
 WARM_SECONDS = 3.0
@@ -33,7 +33,8 @@ def create_app(library: Library, key: str | None, *, watch: bool = False) -> Fas
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        await asyncio.to_thread(library.start, watch=watch, warm_seconds=WARM_SECONDS)
+        await asyncio.to_thread(library.warm_up, WARM_SECONDS)
+        library.start(watch=watch)
         library.on_search(service.metrics.record_search)
         yield
         for pool in pools:

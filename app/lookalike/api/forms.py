@@ -4,19 +4,31 @@ from typing import Annotated, Any
 
 from fastapi import Query as InUrl
 from fastapi import Request
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic_core import from_json
 from starlette.datastructures import UploadFile
 
-from lookalike.search.query import Options
-from lookalike.values import CollectionName
-from lookalike_indexer.errors import InvalidRequest
-
-AS_JSON = "As a JSON string."
+from lookalike_types.errors import InvalidRequest
+from lookalike_types.options import CollectionName
+from lookalike_types.validation import fields_of, model_of
 
 
-def json_text(example: str) -> Any:
-    return Field(default=None, description=AS_JSON, examples=[example])
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class JsonText:
+    """Marks a field that a form or a URL carries as a JSON string."""
+
+
+def flat(declaration: type) -> Any:
+    """The model of these options for a form or a URL."""
+    as_text: dict[str, Any] = {
+        name: (Annotated[str | None, JsonText], Field(None, description=f"{field.help} As a JSON string."))
+        for name, field in fields_of(declaration).items()
+        if field.is_structured
+    }
+    return create_model(f"Flat{declaration.__name__}", __base__=model_of(declaration), **as_text)
 
 
 class Where(Options):
@@ -48,7 +60,7 @@ def given(options: BaseModel, where: Where | None = None) -> dict[str, Any]:
         value = getattr(options, name)
         if value is None or name not in options.model_fields_set or isinstance(value, UploadFile):
             continue
-        values[name] = _parsed(name, value) if field.description == AS_JSON else value
+        values[name] = _parsed(name, value) if JsonText in field.metadata else value
     if where and where.collection:
         if values.get("collection", where.collection) != where.collection:
             raise InvalidRequest("The URL and the body name different collections. Name it in one of them.")

@@ -6,9 +6,9 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lookalike.api.problems import refusal
-from lookalike.library.replies import API_PREFIX
 from lookalike.settings import MEGABYTE, Settings
-from lookalike_indexer.errors import Busy, LimitExceeded, LookalikeError
+from lookalike_types.errors import Busy, LimitExceeded, LookalikeError
+from lookalike_types.replies import API_PREFIX
 
 # How many uploads' worth of bytes each route's body may carry. Base64 takes four bytes for three.
 PICTURES = {

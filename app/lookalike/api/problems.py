@@ -9,8 +9,8 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from lookalike.values import explain
-from lookalike_indexer.errors import InvalidRequest, LookalikeError
+from lookalike_types.errors import InvalidRequest, LookalikeError
+from lookalike_types.validation import explain
 
 MEDIA_TYPE = "application/problem+json"
 EXTRA_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}

@@ -11,7 +11,7 @@ import uvicorn
 from lookalike.api.app import create_app
 from lookalike.keys import key_for
 from lookalike.library import Library
-from lookalike_indexer.errors import LookalikeError
+from lookalike_types.errors import LookalikeError
 
 SHUTDOWN_SECONDS = 5
 M_ARENA_MAX = -8

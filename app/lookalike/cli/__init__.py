@@ -12,7 +12,7 @@ import typer
 
 from lookalike.cli import evaluating, indexing, maintaining, searching, serving, textures, transfer
 from lookalike.cli.output import complain
-from lookalike_indexer.errors import LookalikeError
+from lookalike_types.errors import LookalikeError
 
 # Importing makes many lasting objects, and collecting at the usual pace takes a fifth of start-up.
 GC_THRESHOLD = 100_000

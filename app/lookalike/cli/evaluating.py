@@ -1,18 +1,20 @@
 """`lookalike evaluate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from lookalike.cli.indexing import tell_problems
-from lookalike.cli.options import AsJson, Labels, Method, Workers, set_only
+from lookalike.cli.options import AsJson, Labels, Method, Workers, with_options
 from lookalike.cli.output import complain, print_json, print_table, progress_bar, say
+from lookalike_types.options import TwoPhaseOptions
 
 if TYPE_CHECKING:
     from lookalike.evaluation.retrieval import Evaluation, Scores
 
 
+@with_options(TwoPhaseOptions)
 def evaluate(
     folder: Annotated[Path, typer.Argument(help="Pictures with a sub-folder for each class.")],
     labels: Labels = None,
@@ -20,28 +22,23 @@ def evaluate(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the curves and bars in this file.")
     ] = None,
-    threshold: Annotated[
-        float | None, typer.Option(help="two-phase: use this one instead of sweeping.")
-    ] = None,
-    candidates: Annotated[int | None, typer.Option(help="two-phase: how many phase one keeps.")] = None,
-    metric: Annotated[str | None, typer.Option(help="two-phase: euclidean or cityblock.")] = None,
     workers: Workers = None,
     data: Annotated[
         Path | None, typer.Option(help="Not used: the evaluation makes an index of its own.")
     ] = None,
     json_output: AsJson = False,
+    **options: Any,
 ) -> None:
     """Measure precision and recall on a labelled folder. Your own index is left alone."""
     from lookalike.evaluation import plots, retrieval
 
     if plot:
         plots.check_can_plot(plot)
-    options = set_only(method=method, threshold=threshold, candidates=candidates, metric=metric)
     with (
         progress_bar() as advance,
         retrieval.scratch_index(folder, labels, method, workers, advance) as (library, report),
     ):
-        evaluation = retrieval.evaluate(library, advance, **options)
+        evaluation = retrieval.evaluate(library, advance, method=method, **options)
     tell_problems(report)
     if json_output:
         print_json(evaluation)

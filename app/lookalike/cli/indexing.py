@@ -3,58 +3,46 @@
 import os
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from lookalike.cli.options import AsJson, Collection, Data, Labels, With, Workers, opened
+from lookalike.cli.options import AsJson, Collection, Data, Workers, opened, with_options
 from lookalike.cli.output import complain, print_json, progress_bar, say
-from lookalike_indexer.sync.report import IndexReport
+from lookalike_types.options import IndexOptions
+from lookalike_types.reports import IndexReport
 
 COUNTS = ("added", "updated", "moved", "removed", "unchanged", "failed")
 
 
+@with_options(IndexOptions)
 def index(
     folders: Annotated[
         list[Path] | None, typer.Argument(help="With none, the known ones are refreshed.")
     ] = None,
-    labels: Labels = None,
-    with_methods: With = None,
-    exclude: Annotated[
-        list[str] | None, typer.Option(help="A glob of names or paths to leave out. Remembered.")
-    ] = None,
-    retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Try unchanged failures again.")
-    ] = False,
-    include_forgotten: Annotated[
-        bool, typer.Option("--include-forgotten", help="Bring back forgotten files.")
-    ] = False,
     workers: Workers = None,
     scheduler: Annotated[str | None, typer.Option(help="Describe pictures on this Dask cluster.")] = None,
     collection: Collection = "default",
     data: Data = None,
     json_output: AsJson = False,
+    **options: Any,
 ) -> None:
     """Describe the pictures in folders. A second run describes only what changed."""
     with opened(data) as library, progress_bar() as advance:
         report = library.index(
             folders or [],
-            collection=collection,
-            labels=labels,
-            with_methods=with_methods or [],
-            excludes=exclude and [pattern for pattern in exclude if pattern],
-            retry_failed=retry_failed,
-            include_forgotten=include_forgotten,
             workers=workers,
             scheduler=scheduler,
             on_progress=lambda progress: advance(progress.stage, progress.done, progress.total),
+            collection=collection,
+            **options,
         )
     tell_problems(report)
     if json_output:
         print_json(report)
     else:
         say(summary(report))
-    for method in with_methods or []:
+    for method in options.get("with_methods", []):
         place = "" if collection == "default" else f" --collection {shlex.quote(collection)}"
         complain(
             f"Search with `--method {method}`, or make it the default with "

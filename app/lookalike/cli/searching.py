@@ -8,75 +8,28 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lookalike.cli.options import AsJson, Collection, Data, Method, opened, set_only
+from lookalike.cli.options import AsJson, Collection, Data, opened, with_options
 from lookalike.cli.output import complain, counted, print_json, print_table, say
+from lookalike_types.options import DEFAULT_COLLECTION, ClassifyOptions, SearchOptions
 
 if TYPE_CHECKING:
-    from lookalike.library.replies import ImageInfo, Result
+    from lookalike_types.replies import ImageInfo, Result
 
-Crop = Annotated[
-    str | None, typer.Option(metavar="X,Y,WIDTH,HEIGHT", help="A region, in fractions of the picture.")
-]
-Filter = Annotated[str | None, typer.Option(metavar="JSON", help='Conditions, such as {"label": "buses"}.')]
-MinScore = Annotated[float | None, typer.Option(help="Leave out what scores less, from 0 to 1.")]
 VERDICTS = {True: "yes", False: "no", None: "unknown"}
 
 
+@with_options(SearchOptions)
 def search(
     image: Annotated[Path | None, typer.Argument(help="A picture file, or - for standard input.")] = None,
-    method: Method = None,
-    limit: Annotated[int, typer.Option(help="How many results, at most 1,000.")] = 20,
-    offset: Annotated[int, typer.Option(help="How many to skip first.")] = 0,
-    like: Annotated[list[int] | None, typer.Option(help="An image's id: more like it.")] = None,
-    unlike: Annotated[list[int] | None, typer.Option(help="An image's id: less like it.")] = None,
-    color: Annotated[
-        list[str] | None, typer.Option(metavar="HEX[:WEIGHT]", help="A colour to look for.")
-    ] = None,
-    text: Annotated[str | None, typer.Option(help="Words, for a collection indexed with siglip.")] = None,
-    crop: Crop = None,
-    filter: Filter = None,
-    group_by: Annotated[
-        str | None, typer.Option(help="label or metadata.KEY: the best of each group.")
-    ] = None,
-    min_score: MinScore = None,
-    explain: Annotated[bool, typer.Option("--explain", help="Say why each result matched.")] = False,
-    exact: Annotated[bool, typer.Option("--exact", help="Scan every vector.")] = False,
-    threshold: Annotated[
-        float | None, typer.Option(help="two-phase: the largest histogram distance.")
-    ] = None,
-    candidates: Annotated[int | None, typer.Option(help="two-phase: how many phase one keeps.")] = None,
-    metric: Annotated[str | None, typer.Option(help="two-phase: euclidean or cityblock.")] = None,
-    collection: Collection = "default",
     data: Data = None,
     json_output: AsJson = False,
+    **options: Any,
 ) -> None:
     """Find the images most like a picture, other images, colours or words."""
-    options = set_only(
-        method=method,
-        like=like,
-        unlike=unlike,
-        colors=color and [dict(zip(("hex", "weight"), part.split(":", 1), strict=False)) for part in color],
-        text=text,
-        crop=_crop(crop),
-        filter=_json("--filter", filter),
-        group_by=group_by,
-        min_score=min_score,
-        threshold=threshold,
-        candidates=candidates,
-        metric=metric,
-    )
     with opened(data) as library:
-        reply = library.search(
-            image and _picture(image),
-            collection=collection,
-            limit=limit,
-            offset=offset,
-            explain=explain,
-            exact=exact,
-            **options,
-        )
+        reply = library.search(image and _picture(image), **options)
         if not reply.results and not json_output:
-            empty = not library.status(collection).images
+            empty = not library.status(options.get("collection", DEFAULT_COLLECTION)).images
             complain(
                 "The collection is empty. Run `lookalike index FOLDER` first."
                 if empty
@@ -90,20 +43,16 @@ def search(
         _print_results(reply.results)
 
 
+@with_options(ClassifyOptions, only=("collection", "method", "crop", "filter", "limit", "min_score"))
 def classify(
     image: Annotated[Path, typer.Argument(help="A picture file, or - for standard input.")],
-    method: Method = None,
-    crop: Crop = None,
-    filter: Filter = None,
-    min_score: MinScore = None,
-    collection: Collection = "default",
     data: Data = None,
     json_output: AsJson = False,
+    **options: Any,
 ) -> None:
     """Label a picture by the vote of the nearest labelled images."""
-    options = set_only(method=method, crop=_crop(crop), filter=_json("--filter", filter), min_score=min_score)
     with opened(data) as library:
-        reply = library.classify(_picture(image), collection=collection, **options)
+        reply = library.classify(_picture(image), **options)
     if json_output:
         print_json(reply)
         return
@@ -184,18 +133,3 @@ def _place(image: "ImageInfo") -> str:
 
 def _picture(path: Path) -> Path | bytes:
     return sys.stdin.buffer.read() if str(path) == "-" else path
-
-
-def _crop(text: str | None) -> Any:
-    if text is None or text.startswith("{"):
-        return _json("--crop", text)
-    if text.count(",") != 3:
-        raise typer.BadParameter("give four fractions, such as 0.1,0.2,0.5,0.5", param_hint="--crop")
-    return dict(zip(("x", "y", "width", "height"), text.split(","), strict=True))
-
-
-def _json(option: str, text: str | None) -> Any:
-    try:
-        return None if text is None else json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise typer.BadParameter(f"it must be JSON ({error})", param_hint=option) from None

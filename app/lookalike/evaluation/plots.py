@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lookalike.evaluation.retrieval import RECALL_LEVELS, Evaluation
-from lookalike_indexer.errors import InvalidRequest
+from lookalike_types.errors import InvalidRequest
 
 MAX_CURVES = 10
 MAX_NAMED_BARS = 40

@@ -16,12 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.library import Library
-from lookalike.library.replies import ImageInfo
 from lookalike.search import methods
-from lookalike.search.query import MAX_LIMIT
-from lookalike_indexer.errors import FolderUnavailable, NoLabels
-from lookalike_indexer.progress import Advance
-from lookalike_indexer.sync.report import IndexReport
+from lookalike_types.errors import FolderUnavailable, NoLabels
+from lookalike_types.options import MAX_LIMIT
+from lookalike_types.replies import ImageInfo
+from lookalike_types.reports import Advance, IndexReport
 
 CUTOFFS = (1, 3, 10, 20, 100)
 RECALL_LEVELS = np.linspace(0.1, 1, 10)

@@ -32,10 +32,10 @@ from lookalike.evaluation.textures_report import (
     TextureReport,
 )
 from lookalike_indexer.arrays import Ids, Matrix, Pixels
-from lookalike_indexer.errors import InvalidRequest, LookalikeError
 from lookalike_indexer.imaging import WORKING_SIDE
 from lookalike_indexer.paths import as_text
-from lookalike_indexer.progress import Advance
+from lookalike_types.errors import InvalidRequest, LookalikeError
+from lookalike_types.reports import Advance
 
 NEIGHBOURS = 5
 TEST_SHARE = 0.2

@@ -1,22 +1,22 @@
 """`library.collections`: what each collection holds, its settings, and what it failed to read."""
 
-from typing import Any
+from typing import Unpack
 
 from sqlalchemy import Connection
 
 from lookalike.library.pictures import Pictures
-from lookalike.library.replies import CollectionInfo, FailurePage, FolderInfo, MethodInfo
-from lookalike.library.requests import CollectionChanges, Page
-from lookalike.library.store import DEFAULT_COLLECTION, Store
+from lookalike.library.store import Store
 from lookalike.search import methods
 from lookalike.search.scope import Sources
-from lookalike.values import checked
 from lookalike_indexer.catalog import collections, contents, failures, folders, images
 from lookalike_indexer.catalog.collections import Collection
-from lookalike_indexer.errors import InvalidRequest
 from lookalike_indexer.paths import as_text
 from lookalike_indexer.sync import roots
-from lookalike_indexer.sync.report import FailedFile
+from lookalike_types.errors import InvalidRequest
+from lookalike_types.options import DEFAULT_COLLECTION, CollectionChanges, Page
+from lookalike_types.replies import CollectionInfo, FailurePage, FolderInfo, MethodInfo
+from lookalike_types.reports import FailedFile
+from lookalike_types.validation import checked
 
 
 class Collections:
@@ -52,15 +52,15 @@ class Collections:
     def get(self, name: str = DEFAULT_COLLECTION) -> CollectionInfo:
         return self._info(self._store.collection(name))
 
-    def update(self, name: str = DEFAULT_COLLECTION, **changes: Any) -> CollectionInfo:
-        """The changes are those of `CollectionChanges`."""
-        wanted = checked(CollectionChanges, **changes)
+    def update(self, name: str = DEFAULT_COLLECTION, **changes: Unpack[CollectionChanges]) -> CollectionInfo:
+        """Change a collection's settings."""
+        wanted = checked(CollectionChanges, changes)
         collection = self._store.collection(name)
-        if wanted.default_method is not None:
-            methods.usable(collection, wanted.default_method)
+        if (default_method := wanted.get("default_method")) is not None:
+            methods.usable(collection, default_method)
         with self._store.database.write() as db:
             collections.next_revision(db, collection.id)
-            collections.change(db, collection.id, **wanted.model_dump(exclude_unset=True))
+            collections.change(db, collection.id, **wanted)
         if "clusters" in changes:
             self._sources.indexes.update(collection, methods.switched_on(collection.methods))
         return self.get(name)
@@ -100,10 +100,10 @@ class Collections:
         return purged
 
     def failures(self, name: str = DEFAULT_COLLECTION, limit: int = 100, offset: int = 0) -> FailurePage:
-        page = checked(Page, collection=name, limit=limit, offset=offset)
-        collection = self._store.collection(page.collection)
+        page = checked(Page, {"collection": name, "limit": limit, "offset": offset})
+        collection = self._store.collection(page["collection"])
         with self._store.database.read() as db:
-            rows = failures.page(db, collection.id, page.limit, page.offset)
+            rows = failures.page(db, collection.id, page["limit"], page["offset"])
             listed = [FailedFile(as_text(folder), as_text(path), reason) for folder, path, reason in rows]
             return FailurePage(failures=listed, total=failures.count(db, collection.id))
 

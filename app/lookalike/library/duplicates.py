@@ -3,16 +3,16 @@
 import threading
 from collections.abc import Iterable
 
-from lookalike.library.replies import DuplicateGroup, Duplicates, ImageInfo
-from lookalike.library.requests import Page
-from lookalike.library.store import Store
+from lookalike.library.store import Store, image_reply
 from lookalike.search import copies, methods
 from lookalike.search.scope import CollectionScope, Sources
 from lookalike.stages import Stages
 from lookalike_indexer.catalog import images
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.images import Image
-from lookalike_indexer.errors import Busy
+from lookalike_types.errors import Busy
+from lookalike_types.options import Page
+from lookalike_types.replies import DuplicateGroup, Duplicates, ImageInfo
 
 WAIT_SECONDS = 2
 
@@ -31,18 +31,18 @@ class DuplicateFinder:
         if not self._lock.acquire(timeout=WAIT_SECONDS):  # waiting would hold a thread that searches need
             raise Busy("Duplicates are being looked for at this moment. Ask again shortly.")
         try:
-            groups = self._current(self._store.collection(page.collection))
+            groups = self._current(self._store.collection(page["collection"]))
         finally:
             self._lock.release()
-        end = page.offset + page.limit
+        end = page["offset"] + page["limit"]
         return Duplicates(
             groups=[
                 DuplicateGroup(
-                    images=list(map(ImageInfo.of, group)),
+                    images=[image_reply(ImageInfo, image) for image in group],
                     identical=len({image.hash for image in group}) == 1,
                     reclaimable_bytes=_reclaimable(group),
                 )
-                for group in groups[page.offset : end]
+                for group in groups[page["offset"] : end]
             ],
             total=len(groups),
             reclaimable_bytes=sum(map(_reclaimable, groups)),

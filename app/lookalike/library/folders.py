@@ -3,10 +3,11 @@
 import os
 
 from lookalike.library.pictures import Pictures
-from lookalike.library.store import DEFAULT_COLLECTION, Store
+from lookalike.library.store import Store
 from lookalike_indexer.catalog import contents
 from lookalike_indexer.paths import resolved
 from lookalike_indexer.sync import roots
+from lookalike_types.options import DEFAULT_COLLECTION
 
 FolderPath = str | bytes | os.PathLike[str]
 

@@ -2,28 +2,28 @@
 
 import json
 import os
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 from sqlalchemy import Connection
 
-from lookalike.library.pictures import CACHED_SIDES, PREVIEW_SIDE, Pictures
-from lookalike.library.replies import Features, ImageInfo, ImagePage, Palette, Swatch
-from lookalike.library.requests import ImageChanges, Listing, NewImage, PictureSource, picture_bytes
-from lookalike.library.store import Store, known_images
-from lookalike.values import checked
+from lookalike.library.pictures import CACHED_SIDES, PREVIEW_SIDE, Pictures, PictureSource, picture_bytes
+from lookalike.library.store import Store, image_reply, known_images
 from lookalike_indexer import imaging
 from lookalike_indexer.catalog import collections, contents, images, vectors
 from lookalike_indexer.catalog.images import Image
-from lookalike_indexer.errors import (
+from lookalike_indexer.features import two_phase
+from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
+from lookalike_indexer.features.dominant_colors import dominant_colors
+from lookalike_indexer.sync.describe import describe
+from lookalike_types.errors import (
     Conflict,
     InvalidRequest,
     LimitExceeded,
     MethodUnavailable,
 )
-from lookalike_indexer.features import two_phase
-from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
-from lookalike_indexer.features.dominant_colors import dominant_colors
-from lookalike_indexer.sync.describe import describe
+from lookalike_types.options import ImageChanges, Listing, NewImage
+from lookalike_types.replies import Features, ImageInfo, ImagePage, Palette, Swatch
+from lookalike_types.validation import checked
 
 MAX_NAME_BYTES = 255
 
@@ -41,53 +41,59 @@ class Images:
         self._pictures = pictures
         self._last_total: tuple[object, int] = None, 0
 
-    def list(self, **options: Any) -> ImagePage:
-        """By rising id. The options are those of `Listing`."""
-        listing = checked(Listing, **options)
-        collection = self._store.collection(listing.collection)
-        where = [images.IN_STATE[listing.state]]
-        if listing.external_id is not None:
-            where.append(images.with_external_id(listing.external_id))
-        if allowed := self._store.filter(collection, listing.filter):
+    def list(self, **options: Unpack[Listing]) -> ImagePage:
+        """One page of a collection's images, by rising id."""
+        listing = checked(Listing, options)
+        collection = self._store.collection(listing["collection"])
+        where = [images.IN_STATE[listing["state"]]]
+        if (external_id := listing.get("external_id")) is not None:
+            where.append(images.with_external_id(external_id))
+        if allowed := self._store.filter(collection, listing.get("filter")):
             where.append(allowed.condition)
         with self._store.database.read() as db:
-            page = images.page(db, collection.id, *where, limit=listing.limit, offset=listing.offset)
+            page = images.page(db, collection.id, *where, limit=listing["limit"], offset=listing["offset"])
             # Counting reads every image, so the total is kept while the pages of one listing are turned.
-            asked = collection.epoch, collection.revision, listing.state, listing.external_id, allowed
+            asked = collection.epoch, collection.revision, listing["state"], external_id, allowed
             counted, total = self._last_total
             if counted != asked:
                 total = images.count(db, collection.id, *where)
                 self._last_total = asked, total
-        return ImagePage(images=list(map(ImageInfo.of, page)), total=total)
+        return ImagePage(images=[image_reply(ImageInfo, image) for image in page], total=total)
 
     def get(self, image_id: int, collection: str | None = None) -> ImageInfo:
-        return ImageInfo.of(self._store.image(image_id, collection))
+        return image_reply(ImageInfo, self._store.image(image_id, collection))
 
-    def add(self, picture: PictureSource, *, name: str | None = None, **options: Any) -> ImageInfo:
-        """Keep a picture in the database. The options are those of `NewImage`."""
+    def add(
+        self, picture: PictureSource, *, name: str | None = None, **options: Unpack[NewImage]
+    ) -> ImageInfo:
+        """Keep a picture in the database."""
         return self.put(picture, name=name, **options).image
 
-    def put(self, picture: PictureSource, *, name: str | None = None, **options: Any) -> Added:
+    def put(self, picture: PictureSource, *, name: str | None = None, **options: Unpack[NewImage]) -> Added:
         """As `add`, and tells a new image from one that was replaced or was there already."""
-        new = checked(NewImage, **options)
-        self._check_metadata(new.metadata)
+        new = checked(NewImage, options)
+        self._check_metadata(new.get("metadata"))
         data = picture_bytes(picture)
         self._store.settings.check_upload_size(len(data))
         with self._store.database.read() as db:  # a picture that is refused makes no collection
-            existing = collections.find(db, new.collection)
+            existing = collections.find(db, new["collection"])
         recipe, _ = self._store.recipe(existing.methods if existing else [])
         try:
             content, encoded = describe(data, recipe)
         except MethodUnavailable:  # a model that cannot run costs only its own method, until the next `index`
             recipe, _ = self._store.recipe([])
             content, encoded = describe(data, recipe)
-        collection = existing or self._store.collection(new.collection, create=True)
+        collection = existing or self._store.collection(new["collection"], create=True)
         name = name or ("upload" if isinstance(picture, bytes) else os.fspath(picture))
         path = (
             os.path.basename(name.encode(errors="replace").replace(b"\\", b"/"))[-MAX_NAME_BYTES:]
             or b"upload"
         )
-        given = {"user_label": new.label, "metadata": new.metadata, "external_id": new.external_id}
+        given = {
+            "user_label": new.get("label"),
+            "metadata": new.get("metadata"),
+            "external_id": new.get("external_id"),
+        }
         values: dict[str, Any] = {field: value for field, value in given.items() if value is not None}
 
         with self._store.database.write() as db:
@@ -108,11 +114,13 @@ class Images:
             [image] = known_images(db, [image_id])
         if earlier and earlier.hash != content.hash:
             self._pictures.erase(spare)
-        return Added(ImageInfo.of(image), earlier is None)
+        return Added(image_reply(ImageInfo, image), earlier is None)
 
-    def update(self, image_id: int, collection: str | None = None, **changes: Any) -> ImageInfo:
-        """The changes are those of `ImageChanges`."""
-        values = checked(ImageChanges, **changes).model_dump(exclude_unset=True)
+    def update(
+        self, image_id: int, collection: str | None = None, **changes: Unpack[ImageChanges]
+    ) -> ImageInfo:
+        """Change an image's label, external id or metadata."""
+        values: dict[str, Any] = dict(checked(ImageChanges, changes))
         self._check_metadata(values.get("metadata"))
         if "label" in values:
             values["user_label"] = values.pop("label")
@@ -125,7 +133,7 @@ class Images:
                         f"Image {holder.id} already has that external_id. Change or forget it first."
                     )
             images.change(db, image, **values)
-            return ImageInfo.of(known_images(db, [image_id])[0])
+            return image_reply(ImageInfo, known_images(db, [image_id])[0])
 
     def forget(self, image_id: int, collection: str | None = None) -> None:
         """An upload is destroyed. A file is left alone, and stays out of later runs."""
@@ -187,15 +195,15 @@ class Images:
 
 def _earlier_upload(db: Connection, collection_id: int, content: bytes, new: NewImage) -> Image | None:
     """The image that this upload replaces or, after a lost reply, repeats."""
-    if new.external_id is not None:
-        holder = images.by_external_id(db, collection_id, new.external_id)
+    if (external_id := new.get("external_id")) is not None:
+        holder = images.by_external_id(db, collection_id, external_id)
         if holder and holder.folder is not None:
             raise Conflict(
                 f"That external_id belongs to image {holder.id}, a file in an indexed folder, "
                 "which an upload cannot replace. Forget that image first."
             )
         return holder
-    alike = None, None, new.label, new.metadata or {}
+    alike = None, None, new.get("label"), new.get("metadata") or {}
     repeats = images.by_hash(db, collection_id, content)
     return next(
         (old for old in repeats if (old.folder, old.external_id, old.label, old.metadata or {}) == alike),

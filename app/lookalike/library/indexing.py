@@ -3,27 +3,23 @@
 import os
 from collections.abc import Sequence
 from functools import partial
-from importlib import import_module
 
-from lookalike.library.requests import IndexOptions
 from lookalike.library.store import DEMO_FOLDER, Store
 from lookalike.search import methods
 from lookalike.search.scope import Sources
 from lookalike_indexer.catalog import collections, folders, images
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.folders import Folder
-from lookalike_indexer.errors import InvalidRequest
 from lookalike_indexer.paths import as_text, relative_to
 from lookalike_indexer.sync import roots
 from lookalike_indexer.sync.describe import Recipe
 from lookalike_indexer.sync.exclusions import Exclusions
-from lookalike_indexer.sync.report import IndexReport, OnProgress, Progress
 from lookalike_indexer.sync.run import Run
 from lookalike_indexer.sync.walk import WalkRules
 from lookalike_indexer.sync.workers import LocalWorkers, Workers
-
-# A run of this many pictures is likely to end in a refit.
-LONG_RUN = 100
+from lookalike_types.errors import InvalidRequest
+from lookalike_types.options import IndexOptions
+from lookalike_types.reports import IndexReport, OnProgress, Progress
 
 
 class Indexing:
@@ -32,11 +28,11 @@ class Indexing:
         self._sources = sources
 
     def check(self, paths: Sequence[bytes], options: IndexOptions) -> None:
-        roots.check_labels(options.labels)
-        for name in options.with_methods:
+        roots.check_labels(options.get("labels"))
+        for name in options["with_methods"]:
             methods.named(name)
         with self._store.database.read() as db:
-            collection = collections.find(db, options.collection)
+            collection = collections.find(db, options["collection"])
             known = [folder.path for folder in folders.every(db, collection.id)] if collection else []
         for path in paths:
             if path not in known:  # a known one may only be unmounted, which its walk reports
@@ -55,7 +51,7 @@ class Indexing:
         scheduler: str | None = None,
     ) -> IndexReport:
         self.check(paths, options)
-        for descriptor in methods.descriptors_of(map(methods.named, options.with_methods)):
+        for descriptor in methods.descriptors_of(map(methods.named, options["with_methods"])):
             descriptor.prepare()  # before the collection remembers a method that cannot run
         collection, known, chosen = self._register(paths, options)
         recipe, notes = self._store.recipe(collection.methods)
@@ -66,8 +62,8 @@ class Indexing:
             recipe,
             workers,
             self._store.folder,
-            partial(_importing_meanwhile, collection, on_progress),
-            options.retry_failed,
+            on_progress,
+            options["retry_failed"],
         )
         run.report.notes += notes
         run.sync(chosen, partial(self._walk_rules, known))
@@ -87,16 +83,18 @@ class Indexing:
         self, paths: Sequence[bytes], options: IndexOptions
     ) -> tuple[Collection, list[Folder], list[Folder]]:
         """The collection, all its folders, and those to walk."""
-        collection = self._store.collection(options.collection, create=bool(paths or options.with_methods))
+        collection = self._store.collection(
+            options["collection"], create=bool(paths or options["with_methods"])
+        )
         with self._store.database.write() as db:
-            optional = {name for name in options.with_methods if methods.named(name).optional}
+            optional = {name for name in options["with_methods"] if methods.named(name).optional}
             remembered = collections.current(db, collection.id).methods
             collections.change(db, collection.id, methods=sorted({*remembered, *optional}))
             for path in paths or [folder.path for folder in folders.every(db, collection.id)]:
-                roots.register(db, collection.id, path, options.labels, options.excludes)
+                roots.register(db, collection.id, path, options.get("labels"), options.get("excludes"))
             known = folders.every(db, collection.id)
             chosen = roots.related(known, paths) if paths else known
-            if options.include_forgotten:
+            if options["include_forgotten"]:
                 for folder in chosen:
                     forgotten = images.in_folder(folder.id), images.IN_STATE["forgotten"]
                     images.mark_changed(db, collection.id, *forgotten, forgotten=False)
@@ -114,12 +112,3 @@ class Indexing:
             return DaskWorkers(scheduler)
         heavy = any(descriptor.heavy for descriptor in recipe.descriptors)
         return LocalWorkers(cores or self._store.settings.workers, heavy)
-
-
-def _importing_meanwhile(collection: Collection, on_progress: OnProgress, progress: Progress) -> None:
-    """Left until the workers are done, the fits' imports would keep every core but one idle."""
-    on_progress(progress)
-    if progress.stage == "describing" and progress.done and (progress.total or 0) >= LONG_RUN:
-        for method in methods.switched_on(collection.methods):
-            for module in method.fit.imports if method.fit else ():
-                import_module(module)

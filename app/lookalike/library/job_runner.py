@@ -7,11 +7,12 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from lookalike.library.indexing import Indexing
-from lookalike.library.requests import IndexOptions
 from lookalike_indexer.catalog import jobs
 from lookalike_indexer.catalog.database import Database
-from lookalike_indexer.errors import LookalikeError, StorageUnavailable
-from lookalike_indexer.sync.report import IndexReport, Progress
+from lookalike_types.errors import LookalikeError, StorageUnavailable
+from lookalike_types.options import IndexOptions
+from lookalike_types.reports import IndexReport, Progress
+from lookalike_types.validation import checked
 
 POLL_SECONDS = 0.25
 STOP_SECONDS = 1.5
@@ -40,7 +41,7 @@ class _Attempt(threading.Thread):
         job = self._job
         try:
             report = self._indexing.run(
-                [job.folder] if job.folder else [], IndexOptions(**job.options), self._advance
+                [job.folder] if job.folder else [], checked(IndexOptions, job.options), self._advance
             )
         except _Stopped:
             pass

@@ -2,19 +2,19 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Unpack
 
 from lookalike.library.folders import FolderPath
 from lookalike.library.indexing import Indexing
-from lookalike.library.replies import JobInfo
-from lookalike.library.requests import IndexOptions
-from lookalike.library.store import DEFAULT_COLLECTION, Store
-from lookalike.values import checked
+from lookalike.library.store import Store
 from lookalike_indexer.catalog import folders, jobs
 from lookalike_indexer.catalog.folders import Folder
-from lookalike_indexer.errors import Forbidden, NotFound
 from lookalike_indexer.paths import as_text, relative_to, resolved, spellings
 from lookalike_indexer.sync.exclusions import Exclusions
+from lookalike_types.errors import Forbidden, NotFound
+from lookalike_types.options import DEFAULT_COLLECTION, IndexOptions
+from lookalike_types.replies import JobInfo
+from lookalike_types.validation import checked
 
 
 class Jobs:
@@ -26,17 +26,17 @@ class Jobs:
         """Those that the operator named, in the settings or to `lookalike index`."""
         return sorted(map(as_text, self._allowed()))
 
-    def submit(self, folder: FolderPath | None = None, **options: Any) -> JobInfo:
-        """Queue a run over one folder, or over the known ones. The options are those of `IndexOptions`."""
-        wanted = checked(IndexOptions, **options)
+    def submit(self, folder: FolderPath | None = None, **options: Unpack[IndexOptions]) -> JobInfo:
+        """Queue a run over one folder, or over the known ones."""
+        wanted = checked(IndexOptions, options)
         path = None if folder is None else resolved(folder)
         self._indexing.check([path] if path else [], wanted)
-        collection = self._store.collection(wanted.collection, create=path is not None)
+        collection = self._store.collection(wanted["collection"], create=path is not None)
         with self._store.database.write() as db:
-            job_id = jobs.enqueue(db, collection.id, path, wanted.model_dump())
+            job_id = jobs.enqueue(db, collection.id, path, dict(wanted))
         return self.get(job_id)
 
-    def submit_if_allowed(self, folder: str | None, **options: Any) -> JobInfo:
+    def submit_if_allowed(self, folder: str | None, **options: Unpack[IndexOptions]) -> JobInfo:
         """As `submit`, for a caller who is not the operator, and so cannot undo the operator's exclusions."""
         options["excludes"] = options.get("excludes") or None
         if folder is None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from threadpoolctl import threadpool_limits
 
@@ -17,24 +17,21 @@ from lookalike.library.images import Images
 from lookalike.library.indexing import Indexing
 from lookalike.library.job_runner import JobRunner
 from lookalike.library.jobs import Jobs
-from lookalike.library.pictures import Pictures
-from lookalike.library.relief import Relief
-from lookalike.library.replies import Classification, CollectionInfo, Comparison, Duplicates, SearchReply
-from lookalike.library.requests import IndexOptions, Page, PictureSource, picture_bytes
+from lookalike.library.pictures import Pictures, PictureSource, picture_bytes
 from lookalike.library.searching import Searching
-from lookalike.library.store import DEFAULT_COLLECTION, Store
+from lookalike.library.store import Store
 from lookalike.library.warm_up import warm_up
 from lookalike.library.watcher import Watcher
 from lookalike.search.index import Indexes
-from lookalike.search.query import Query
 from lookalike.search.scope import Sources
 from lookalike.settings import load_settings
 from lookalike.stages import Stages
-from lookalike.values import checked
 from lookalike_indexer.catalog import backup, transfer
 from lookalike_indexer.paths import resolved
-from lookalike_indexer.progress import Advance
-from lookalike_indexer.sync.report import IndexReport, OnProgress
+from lookalike_types.options import DEFAULT_COLLECTION, ClassifyOptions, IndexOptions, Page, SearchOptions
+from lookalike_types.replies import Classification, CollectionInfo, Comparison, Duplicates, SearchReply
+from lookalike_types.reports import Advance, IndexReport, OnProgress
+from lookalike_types.validation import checked
 
 
 class Library:
@@ -56,7 +53,6 @@ class Library:
         sources = Sources(store.database, indexes, pictures.previews_by_id, self._background.stopping)
         self._indexing = Indexing(store, sources)
         self._searching = Searching(store, sources, Examples(store, pictures))
-        self._relief = Relief(self._searching, self.settings)
         self._duplicates = DuplicateFinder(store, sources)
         self.images = Images(store, pictures)
         self.folders = Folders(store, pictures)
@@ -70,28 +66,30 @@ class Library:
         workers: int | None = None,
         scheduler: str | None = None,
         on_progress: OnProgress = lambda _: None,
-        **options: Any,
+        **options: Unpack[IndexOptions],
     ) -> IndexReport:
         """Describe what is new or changed in these folders or, given none, in the known ones.
 
-        The options are those of `IndexOptions`. `scheduler` is the address of a Dask cluster.
+        `scheduler` is the address of a Dask cluster.
         """
         named = [folders] if isinstance(folders, str | bytes | os.PathLike) else folders
         paths = list(map(resolved, named))
-        return self._indexing.run(paths, checked(IndexOptions, **options), on_progress, workers, scheduler)
+        return self._indexing.run(paths, checked(IndexOptions, options), on_progress, workers, scheduler)
 
-    def search(self, picture: PictureSource | None = None, **options: Any) -> SearchReply:
-        """By a picture's bytes or path, or by the options alone. They are those of `Query`."""
-        return self._relief.search(checked(Query, **options), _bytes(picture))
+    def search(self, picture: PictureSource | None = None, **options: Unpack[SearchOptions]) -> SearchReply:
+        """Find the images most like a picture, or those that the options alone describe."""
+        return self._searching.search(options, _bytes(picture))
 
-    def ranked_ids(self, picture: PictureSource | None = None, **options: Any) -> list[int]:
+    def ranked_ids(self, picture: PictureSource | None = None, **options: Unpack[SearchOptions]) -> list[int]:
         """The ids of a whole search, best first, without the cost of reading each image's details."""
-        ranked = self._searching.rank(checked(Query, **options), _bytes(picture))
+        ranked = self._searching.rank(options, _bytes(picture))
         return ranked.ids()
 
-    def classify(self, picture: PictureSource | None = None, **options: Any) -> Classification:
+    def classify(
+        self, picture: PictureSource | None = None, **options: Unpack[ClassifyOptions]
+    ) -> Classification:
         """As `search`, among labelled images. `limit` (5) vote; `min_score` says what counts as near."""
-        return self._searching.classify(checked(Query, **options), _bytes(picture))
+        return self._searching.classify(options, _bytes(picture))
 
     def compare(
         self, first: PictureSource | int, second: PictureSource | int, collection: str = DEFAULT_COLLECTION
@@ -100,9 +98,9 @@ class Library:
         one, other = (given if isinstance(given, int) else picture_bytes(given) for given in (first, second))
         return self._searching.compare(one, other, collection)
 
-    def duplicates(self, **options: Any) -> Duplicates:
-        """The options are `collection`, `limit` and `offset`."""
-        return self._duplicates.page(checked(Page, **options))
+    def duplicates(self, **options: Unpack[Page]) -> Duplicates:
+        """One page of the groups of copies in a collection."""
+        return self._duplicates.page(checked(Page, options))
 
     def status(self, collection: str = DEFAULT_COLLECTION) -> CollectionInfo:
         return self.collections.get(collection)
@@ -125,11 +123,13 @@ class Library:
                 target._indexing.upkeep(target._store.collection(name))
             return {info.name: info.images for info in target.collections.list()}
 
-    def start(self, *, watch: bool = False, warm_seconds: float = 0) -> None:
-        """Begin what a server does in the background: run jobs and, if asked, watch the folders."""
+    def warm_up(self, seconds: float = 0) -> None:
+        """Load the kernels and indexes in the background, and wait at most `seconds` for that."""
         self._background.submit(lambda: warm_up(self._searching, self.collections.names()))
-        self._background.submit(self._relief.start)  # by then the kernels are compiled
-        self._background.wait(warm_seconds)
+        self._background.wait(seconds)
+
+    def start(self, *, watch: bool = False) -> None:
+        """Begin what a server does in the background: run jobs and, if asked, watch the folders."""
         self._services.enter_context(closing(JobRunner(self._store.database, self._indexing)))
         if watch:
             self._services.enter_context(closing(Watcher(self._store, self.jobs)))
@@ -145,7 +145,6 @@ class Library:
         self._background.stopping.set()
         self._services.close()
         self._background.close()
-        self._relief.close()
         self._store.database.close()
 
     def __enter__(self) -> Self:

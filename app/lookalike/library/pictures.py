@@ -13,13 +13,25 @@ from lookalike_indexer.arrays import Pixels
 from lookalike_indexer.catalog import contents, images
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.content import content_hash, read_file
-from lookalike_indexer.errors import FileUnavailable, LookalikeError, UnreadableImage
 from lookalike_indexer.paths import as_text
+from lookalike_types.errors import FileUnavailable, LookalikeError, UnreadableImage
 
 PREVIEW_SIDE = 384
 # Only these are kept; any other size is made from the next one up.
 CACHED_SIDES = (PREVIEW_SIDE, 768, 1280, 2048)
 JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
+
+# A picture file's bytes, or its path.
+PictureSource = bytes | str | os.PathLike[str]
+
+
+def picture_bytes(source: PictureSource) -> bytes:
+    if isinstance(source, bytes):
+        return source
+    try:
+        return read_file(Path(source))
+    except OSError as error:
+        raise UnreadableImage(f"{os.fspath(source)} cannot be read: {error.strerror}.") from error
 
 
 class Pictures:

@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
-from lookalike.library.requests import InCollection
 from lookalike.search import methods
 from lookalike.settings import Settings
-from lookalike.values import checked
 from lookalike_indexer.arrays import Vector
 from lookalike_indexer.catalog import collections, filters, folders, images, vectors
 from lookalike_indexer.catalog.backup import sqlite_url
@@ -18,13 +16,18 @@ from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.filters import Filter
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.catalog.images import Image
-from lookalike_indexer.errors import MethodUnavailable, NotFound, StorageUnavailable
 from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_indexer.paths import as_text
 from lookalike_indexer.sync.describe import Recipe
+from lookalike_types.errors import MethodUnavailable, NotFound, StorageUnavailable
+from lookalike_types.options import DEFAULT_COLLECTION, InCollection
+from lookalike_types.replies import API_PREFIX, ImageInfo
+from lookalike_types.validation import checked
 
-DEFAULT_COLLECTION = "default"
 DATABASE_FILE = "lookalike.db"
 DEMO_FOLDER = "demo"
+
+Info = TypeVar("Info", bound=ImageInfo)
 
 
 class Store:
@@ -42,7 +45,7 @@ class Store:
 
     def collection(self, name: str, *, create: bool = False) -> Collection:
         """The default collection always exists. Others come to be when pictures are first added."""
-        checked(InCollection, collection=name)
+        checked(InCollection, {"collection": name})
         with self.database.read() as db:
             if found := collections.find(db, name):
                 return found
@@ -92,3 +95,25 @@ def known_images(db: Connection, ids: Sequence[int], collection: str | None = No
                 f"There is no image {image_id}. It may have been forgotten; list the images for ids."
             )
     return [found[image_id] for image_id in ids]
+
+
+def image_reply(kind: type[Info], image: Image, **more: Any) -> Info:
+    """An image as replies show it. `more` are the fields that `kind` adds to `ImageInfo`."""
+    return kind(
+        id=image.id,
+        collection=image.collection,
+        path=as_text(image.path),
+        folder=None if image.folder is None else as_text(image.folder),
+        label=image.label,
+        external_id=image.external_id,
+        metadata=image.metadata or {},
+        width=image.width,
+        height=image.height,
+        size=image.size,
+        media_type=image.media_type,
+        taken_at=image.taken_at.isoformat() if image.taken_at else None,
+        state=image.state,
+        thumbnail_url=f"{API_PREFIX}/images/{image.id}/thumbnail",
+        file_url=f"{API_PREFIX}/images/{image.id}/file",
+        **more,
+    )

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lookalike.library.searching import Searching
-from lookalike.search.query import Query
 from lookalike_indexer import imaging
-from lookalike_indexer.errors import Busy, LookalikeError
+from lookalike_types.errors import Busy, LookalikeError
 
 log = logging.getLogger("lookalike")
 
@@ -17,7 +16,7 @@ def warm_up(searching: Searching, collections: Sequence[str]) -> None:
     picture = imaging.encode_jpeg(np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8))
     try:
         for name in collections:
-            searching.search(Query(collection=name), picture)
+            searching.search({"collection": name}, picture)
         searching.exercise(picture, imaging.preview(picture, 64))
     except Busy:
         pass  # closed again already

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from lookalike.library.jobs import Jobs
 from lookalike.library.store import Store
 from lookalike_indexer.catalog import collections, folders
-from lookalike_indexer.errors import LookalikeError
 from lookalike_indexer.paths import relative_to
 from lookalike_indexer.sync.exclusions import Exclusions
+from lookalike_types.errors import LookalikeError
 
 # Events are gathered until they have stopped for a moment, so that a file being copied is read whole.
 QUIET_MS = 500

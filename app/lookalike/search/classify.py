@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-VOTERS = 5
-
 
 def vote(neighbours: Sequence[tuple[str, float]], near: float) -> tuple[str | None, float]:
     """The winner among (label, score), best first, and its share of the vote.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lookalike.search.adaptation import adapted
 from lookalike.search.method import DEPTH, Fitted, Neighbours, Scope
-from lookalike.search.question import Question, vectors_of
+from lookalike.search.query import Query, vectors_of
 from lookalike_indexer.arrays import Ids, Matrix, Vector
 from lookalike_indexer.features.descriptor import ROUNDING, Descriptor
 
@@ -29,15 +29,15 @@ COPY_RATIO = 0.5  # a copy is at most this far from the query, as a share of its
 
 
 def diffused_nearest(
-    question: Question, scope: Scope, descriptor: Descriptor, adaptation: Fitted | None = None
+    query: Query, scope: Scope, descriptor: Descriptor, adaptation: Fitted | None = None
 ) -> Neighbours:
     """Both phases. The ids are in their final order; the distances stay sorted, to be scored by position."""
-    ids, distances = scope.nearest(descriptor, question.target(descriptor)[None], DEPTH)[0]
+    ids, distances = scope.nearest(descriptor, query.target(descriptor)[None], DEPTH)[0]
     head = ids[:HEAD]
     order = rerank(
         scope.vectors(descriptor, head),
-        vectors_of(question.like, descriptor),
-        vectors_of(question.unlike, descriptor),
+        vectors_of(query.like, descriptor),
+        vectors_of(query.unlike, descriptor),
         adaptation,
     )
     return Neighbours(np.concatenate([head[order], ids[HEAD:]]), distances)

@@ -15,7 +15,7 @@ from lookalike_indexer.catalog import collections, fits, images, vectors
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.fits import REFIT_SHARE, FitRecord
-from lookalike_indexer.errors import StorageFull
+from lookalike_types.errors import StorageFull
 
 UNLABELLED_CLUSTERS = 10
 # Up to this many images a refit takes moments, so a search does it first instead of leaving it for later.

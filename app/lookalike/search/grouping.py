@@ -7,7 +7,7 @@ from lookalike_indexer.catalog import filters
 from lookalike_indexer.catalog.attributes import canonical, flatten
 from lookalike_indexer.catalog.filters import Filter
 from lookalike_indexer.catalog.images import Image
-from lookalike_indexer.errors import InvalidRequest
+from lookalike_types.errors import InvalidRequest
 
 
 class Grouping:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike.search.question import Question
+from lookalike.search.query import Query
 from lookalike_indexer.arrays import Ids, Matrix, Pixels, Vector
 from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_types.validation import fields_of
 
 # Every ranking goes this deep whatever page is asked for, so that pages join up.
 DEPTH = 1000
@@ -71,7 +72,6 @@ class Fit:
     compute: Callable[[Matrix, int], Fitted]  # (a sample of the vectors, k) -> named arrays; seeded
     sample: int = 5000  # the most vectors that it is given
     uses_k: bool = False  # whether it is refitted when the collection's k changes
-    imports: tuple[str, ...] = ()  # slow ones, which an indexing run loads while it waits for its workers
 
 
 @dataclass(frozen=True)
@@ -80,11 +80,16 @@ class Method:
     summary: str
     descriptors: tuple[Descriptor, ...]  # all that indexing must store for it
     scanned: tuple[Descriptor, ...]  # those of them that it passes to `Scope.nearest`
-    rank: Callable[[Question, Scope], Ranking]
+    rank: Callable[[Query, Scope], Ranking]
     near: float  # below this score, `classify` takes nothing for near
     optional: bool = False  # switched on by `index --with`
-    accepts: frozenset[str] = frozenset()  # its own fields of the query, such as `metric` or `text`
+    options: type | None = None  # the `TypedDict` of the options that only it takes
     fit: Fit | None = None
+
+    @property
+    def accepts(self) -> set[str]:
+        """The names of its own options."""
+        return set(fields_of(self.options)) if self.options else set()
 
 
 def by_distance(ids: Ids, distances: NDArray[np.floating[Any]]) -> NDArray[np.intp]:

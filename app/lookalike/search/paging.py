@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lookalike.search.grouping import Grouping
 from lookalike.search.method import Ranking
-from lookalike.search.question import Question
+from lookalike.search.query import Query
 from lookalike.search.scope import CollectionScope
 from lookalike_indexer.catalog import images
 from lookalike_indexer.catalog.images import Image
@@ -27,7 +27,7 @@ def shown_scores(ranking: Ranking) -> NDArray[np.float64]:
 class Ranked:
     scope: CollectionScope
     ranking: Ranking
-    question: Question
+    query: Query
     grouping: Grouping | None
 
     @cached_property
@@ -36,7 +36,7 @@ class Ranked:
 
     def page(self) -> tuple[list[tuple[int, Image]], int | None]:
         """(position in the ranking, image) for each result, and the next page's offset."""
-        offset, limit = self.question.query.offset, self.question.query.limit
+        offset, limit = self.query.options["offset"], self.query.options["limit"]
         if self.grouping is None:
             ranked = self._present(self._eligible()[offset:], limit + 1)
         else:
@@ -56,9 +56,9 @@ class Ranked:
         return ids
 
     def _eligible(self) -> NDArray[np.intp]:
-        eligible = self.scores >= (self.question.query.min_score or 0)
-        if self.question.own_ids:
-            eligible &= ~np.isin(self.ranking.ids, self.question.own_ids)
+        eligible = self.scores >= (self.query.options.get("min_score") or 0)
+        if self.query.own_ids:
+            eligible &= ~np.isin(self.ranking.ids, self.query.own_ids)
         return np.flatnonzero(eligible)
 
     def _present(self, positions: NDArray[np.intp], batch: int) -> Iterator[tuple[int, Image]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lookalike.search.method import Fitted, Neighbours
-from lookalike.search.question import Example
+from lookalike.search.query import QueryImage
 from lookalike_indexer.arrays import Ids, Matrix, Pixels
 from lookalike_indexer.features.descriptor import Descriptor
 
@@ -15,7 +15,7 @@ ONLY_ID = np.array([0])
 
 @dataclass(frozen=True)
 class PairScope:
-    other: Example
+    other: QueryImage
     fit: Callable[[], Fitted]
 
     def nearest(

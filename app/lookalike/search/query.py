@@ -1,93 +1,66 @@
-"""The one query type, whichever interface it arrives through."""
+"""A query with its pictures resolved: examples for and against."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+import numpy as np
 
-from lookalike.values import CollectionName, ImageId, JsonObject, Text
+from lookalike_indexer.arrays import Matrix, Pixels, Vector
+from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
+from lookalike_types.options import SearchOptions
 
-MAX_LIMIT = 1000
-MAX_EXAMPLES = 100
-
-
-class Options(BaseModel):
-    """An unknown option is an error, never ignored."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+# How far the target moves on from the wanted examples, away from the unwanted ones.
+REPULSION = 0.5
 
 
-class Defaulted(Options):
-    """Null stands for an option left out, as many clients send it."""
+class QueryImage:
+    """An uploaded picture or an indexed image. It is decoded only if a method needs its pixels."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _without_nulls(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        return {
-            name: value for name, value in given.items() if value is not None or name not in cls.model_fields
-        }
+    def __init__(
+        self,
+        load: Callable[[], Pixels],
+        stored: Callable[[Descriptor], Vector | None] = lambda _: None,
+    ) -> None:
+        self._load = load
+        self._stored = stored
+        self._vectors: dict[str, Vector] = {}
+
+    @cached_property
+    def sample(self) -> DecodedImage:
+        """Raises `FileUnavailable` for an indexed image whose file has gone."""
+        return DecodedImage(self._load())
+
+    def vector(self, descriptor: Descriptor) -> Vector:
+        if descriptor.name not in self._vectors:
+            vector = self._stored(descriptor)
+            if vector is None:
+                vector = descriptor.as_stored(descriptor.describe_all([self.sample]))[0]
+            self._vectors[descriptor.name] = vector
+        return self._vectors[descriptor.name]
 
 
-class Crop(Options):
-    """A region, in fractions of the upright picture."""
-
-    x: float = Field(ge=0, lt=1)
-    y: float = Field(ge=0, lt=1)
-    width: float = Field(gt=0, le=1)
-    height: float = Field(gt=0, le=1)
-
-    @model_validator(mode="after")
-    def _inside_the_picture(self) -> Self:
-        if max(self.x + self.width, self.y + self.height) > 1.001:  # room for rounded fractions
-            raise ValueError("the crop leaves the picture: x + width and y + height must be at most 1")
-        return self
+@dataclass(frozen=True)
+class Query:
+    options: SearchOptions
+    like: list[QueryImage]  # the uploaded picture first; empty only when `text` or `colors` is given
+    unlike: list[QueryImage]
 
     @property
-    def box(self) -> tuple[float, float, float, float]:
-        """Left, top, right and bottom."""
-        return self.x, self.y, min(self.x + self.width, 1.0), min(self.y + self.height, 1.0)
+    def own_ids(self) -> list[int]:
+        """The images given by id, which the engine leaves out of the results."""
+        return [*self.options.get("like", []), *self.options.get("unlike", [])]
+
+    def target(self, descriptor: Descriptor, extra: Vector | None = None) -> Vector:
+        """One vector that stands for all the examples (Rocchio's rule). `extra` counts as a wanted one."""
+        wanted = [example.vector(descriptor) for example in self.like]
+        centre: Vector = np.mean(wanted if extra is None else [*wanted, extra], axis=0)
+        if not self.unlike:
+            return centre
+        away: Vector = centre - vectors_of(self.unlike, descriptor).mean(axis=0)
+        return centre + np.float32(REPULSION) * away
 
 
-class Color(Options):
-    hex: Annotated[str, StringConstraints(pattern=r"^#?([0-9a-fA-F]{3}){1,2}$")]
-    weight: float = Field(default=1.0, gt=0, le=1e6)
-
-
-class PlainOptions(Defaulted):
-    """The options that are one value each, and so read alike in JSON, a form and a URL."""
-
-    method: Text | None = None
-    """By default the collection's; `text` and `colors` choose one that can answer them."""
-    limit: int = Field(default=20, ge=1, le=MAX_LIMIT)
-    offset: int = Field(default=0, ge=0, le=1_000_000)
-    min_score: float | None = Field(default=None, ge=0, le=1)
-    group_by: Text | None = None
-    """`label` or `metadata.KEY`: the best image of each group but the query's own."""
-    explain: bool = False
-    exact: bool = False
-    """Scan every vector instead of the nearest cells."""
-    threshold: float | None = Field(default=None, ge=0)
-    """`two-phase`: phase one keeps the images whose histogram is within this distance."""
-    candidates: int | None = Field(default=None, ge=1, le=10_000)
-    """`two-phase`: without a threshold, phase one keeps this many (200)."""
-    metric: Literal["euclidean", "cityblock"] | None = None
-    """`two-phase`: the distance of phase two."""
-
-
-class Query(PlainOptions):
-    """What is asked, apart from an uploaded picture."""
-
-    collection: CollectionName = "default"
-    crop: Crop | None = None
-    """Search by this region of the picture, or of the first `like` image when there is no picture."""
-    filter: JsonObject | None = None
-    """Conditions on the images, applied before candidates are cut."""
-    like: list[ImageId] = Field(default=[], max_length=MAX_EXAMPLES)
-    """Indexed images to find more of. They are left out of the results."""
-    unlike: list[ImageId] = Field(default=[], max_length=MAX_EXAMPLES)
-    """Indexed images to find less of."""
-    colors: Annotated[list[Color], Field(min_length=1, max_length=16)] | None = None
-    """A weighted palette."""
-    text: Annotated[Text, Field(min_length=1)] | None = None
-    """Words, for a collection indexed with `siglip`."""
+def vectors_of(examples: list[QueryImage], descriptor: Descriptor) -> Matrix:
+    rows = [example.vector(descriptor) for example in examples]
+    return np.array(rows, np.float32).reshape(len(rows), descriptor.size)

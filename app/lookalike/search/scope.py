@@ -15,8 +15,8 @@ from lookalike_indexer.catalog import vectors
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.filters import Filter
-from lookalike_indexer.errors import Busy
 from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_types.errors import Busy
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from sqlalchemy import URL
 
 from lookalike_indexer.catalog import collections
 from lookalike_indexer.catalog.database import Database
-from lookalike_indexer.errors import Conflict, InvalidRequest, StorageUnavailable
+from lookalike_types.errors import Conflict, InvalidRequest, StorageUnavailable
 
 
 def sqlite_url(path: Path) -> str:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from lookalike_indexer.catalog.tables import collections, images
-from lookalike_indexer.errors import NotFound
+from lookalike_types.errors import NotFound
 
 
 class Collection(NamedTuple):

@@ -12,7 +12,7 @@ from sqlalchemy.dialects import sqlite
 
 from lookalike_indexer.catalog import postgresql
 from lookalike_indexer.catalog.tables import SCHEMA_VERSION
-from lookalike_indexer.errors import Busy, InvalidRequest, LookalikeError, StorageFull, StorageUnavailable
+from lookalike_types.errors import Busy, InvalidRequest, LookalikeError, StorageFull, StorageUnavailable
 
 WRITE_WAIT_SECONDS = 120
 SCRUB_WAIT_MS = 200

@@ -12,8 +12,8 @@ from sqlalchemy import ColumnElement, Double, and_, case, cast, exists, false, o
 from lookalike_indexer.catalog.attributes import MAX_KEY, TEXT_MARK, as_number, canonical
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.catalog.tables import LABEL, attributes, contents, images
-from lookalike_indexer.errors import InvalidRequest
 from lookalike_indexer.paths import relative_to, resolved, spellings
+from lookalike_types.errors import InvalidRequest
 
 Condition = ColumnElement[bool]
 Compare = Callable[[Any, Any], Any]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, delete, func, insert, select, update
@@ -14,8 +14,7 @@ from lookalike_indexer.catalog.database import chunks
 from lookalike_indexer.catalog.tables import LABEL, PRESENT, contents, folders, images
 from lookalike_indexer.catalog.tables import attributes as attributes_table
 from lookalike_indexer.catalog.tables import collections as collections_table
-
-State = Literal["present", "missing", "forgotten"]
+from lookalike_types.options import State
 
 IN_STATE: dict[State, ColumnElement[bool]] = {
     "present": PRESENT,

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, text
 
-from lookalike_indexer.errors import Busy, InvalidRequest, LookalikeError, StorageUnavailable
+from lookalike_types.errors import Busy, InvalidRequest, LookalikeError, StorageUnavailable
 
 OLDEST_PGVECTOR = (0, 8)  # the first whose index scans go on until enough rows pass a filter
 WRITE_LOCK = 0x6C6F6F6B

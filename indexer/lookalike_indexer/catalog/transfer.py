@@ -5,8 +5,8 @@ from sqlalchemy import Connection, Table, delete, func, select, text
 from lookalike_indexer.catalog import postgresql
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.tables import collections, folders, images, schema
-from lookalike_indexer.errors import Conflict, InvalidRequest
-from lookalike_indexer.progress import Advance
+from lookalike_types.errors import Conflict, InvalidRequest
+from lookalike_types.reports import Advance
 
 TELL_EVERY = 5000  # rows
 

@@ -5,8 +5,8 @@ from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
-from lookalike_indexer.errors import UnreadableImage
 from lookalike_indexer.imaging.readers.base import Reader
+from lookalike_types.errors import UnreadableImage
 
 
 class Format(NamedTuple):

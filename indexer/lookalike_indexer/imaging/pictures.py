@@ -9,13 +9,13 @@ import cv2
 from PIL import Image
 
 from lookalike_indexer.arrays import Pixels
-from lookalike_indexer.errors import LimitExceeded, LookalikeError, UnreadableImage
 from lookalike_indexer.imaging.budget import reserve
 from lookalike_indexer.imaging.color import Samples, samples_of, to_srgb
 from lookalike_indexer.imaging.exif import Box, orientation_of, taken_at
 from lookalike_indexer.imaging.formats import format_of
 from lookalike_indexer.imaging.readers.base import Reader
 from lookalike_indexer.imaging.reducing import Region, reduce, size_of
+from lookalike_types.errors import LimitExceeded, LookalikeError, UnreadableImage
 
 WORKING_SIDE = 512
 MAX_PIXELS = 300_000_000

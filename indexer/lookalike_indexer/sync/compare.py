@@ -11,9 +11,9 @@ from lookalike_indexer.catalog import failures, files
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.paths import as_text
-from lookalike_indexer.sync.report import FailedFile, IndexReport
 from lookalike_indexer.sync.spool import Spool
 from lookalike_indexer.sync.walk import Walk
+from lookalike_types.reports import FailedFile, IndexReport
 
 PROGRESS_EVERY = 2000
 

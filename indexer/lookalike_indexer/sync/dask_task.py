@@ -10,9 +10,9 @@ import threading
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
 
-from lookalike_indexer.errors import LookalikeError
 from lookalike_indexer.sync.describe import Outcome
 from lookalike_indexer.sync.workers import LocalWorkers
+from lookalike_types.errors import LookalikeError
 
 IDLE_SECONDS = 30
 

@@ -10,9 +10,9 @@ from concurrent.futures import BrokenExecutor, CancelledError, Future
 from functools import partial
 from typing import Any
 
-from lookalike_indexer.errors import LookalikeError
 from lookalike_indexer.sync.dask_task import LOADED_RELEASE
 from lookalike_indexer.sync.describe import Outcome, Recipe, Source
+from lookalike_types.errors import LookalikeError
 
 CONNECT_SECONDS = 10
 NO_WORKERS_SECONDS = 60  # long enough for a cluster to replace its workers

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lookalike_indexer.content import Content, content_hash, read_file
-from lookalike_indexer.errors import LimitExceeded, UnreadableImage
 from lookalike_indexer.features.descriptor import BaseDescriptor, DecodedImage
 from lookalike_indexer.imaging import decode
+from lookalike_types.errors import LimitExceeded, UnreadableImage
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.sync.compare import File
 from lookalike_indexer.sync.labels import LABEL_RULES
 from lookalike_indexer.sync.origins import Origins
-from lookalike_indexer.sync.report import IndexReport
+from lookalike_types.reports import IndexReport
 
 
 @dataclass

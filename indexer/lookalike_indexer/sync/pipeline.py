@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 from lookalike_indexer.content import read_file
-from lookalike_indexer.errors import LookalikeError
 from lookalike_indexer.sync.describe import Failed, Outcome, Recipe, Source, unreadable
 from lookalike_indexer.sync.workers import Workers
+from lookalike_types.errors import LookalikeError
 
 CHUNK_FILES = 32
 CHUNK_BYTES = 16 * 2**20

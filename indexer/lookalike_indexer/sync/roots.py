@@ -8,11 +8,11 @@ from sqlalchemy import Connection
 from lookalike_indexer.catalog import collections, files, folders, images
 from lookalike_indexer.catalog.database import chunks
 from lookalike_indexer.catalog.folders import Folder
-from lookalike_indexer.errors import Conflict, FolderUnavailable, InvalidRequest, NotFound
 from lookalike_indexer.paths import as_text, relative_to, resolved, spellings
 from lookalike_indexer.sync import exclusions
 from lookalike_indexer.sync.exclusions import Exclusions
 from lookalike_indexer.sync.labels import LABEL_RULES
+from lookalike_types.errors import Conflict, FolderUnavailable, InvalidRequest, NotFound
 
 
 def check_labels(labels: str | None) -> None:

@@ -8,10 +8,9 @@ from pydantic import BaseModel
 
 from lookalike.api.forms import InCollection, NoOptions
 from lookalike.api.service import Served
-from lookalike.library.replies import CollectionInfo, FailurePage, MethodInfo
-from lookalike.library.requests import CollectionChanges, Page
-from lookalike.library.store import DEFAULT_COLLECTION
-from lookalike.values import CollectionName
+from lookalike_types.options import DEFAULT_COLLECTION, CollectionChanges, CollectionName, Page
+from lookalike_types.replies import CollectionInfo, FailurePage, MethodInfo
+from lookalike_types.validation import model_of
 
 router = APIRouter(tags=["collections"])
 
@@ -44,7 +43,9 @@ async def get_collection(served: Served, name: NameInPath, _: NoOptions) -> Coll
 async def edit_collection(
     served: Served,
     name: NameInPath,
-    changes: Annotated[CollectionChanges, Body(examples=[{"default_method": "two-phase", "clusters": 12}])],
+    changes: Annotated[
+        model_of(CollectionChanges), Body(examples=[{"default_method": "two-phase", "clusters": 12}])
+    ],
     _: NoOptions,
 ) -> CollectionInfo:
     return await served.run(
@@ -65,7 +66,7 @@ async def purge(served: Served, name: NameInPath, _: NoOptions) -> Purged:
 
 
 @router.get("/failures")
-async def failures(served: Served, page: Annotated[Page, InUrl()]) -> FailurePage:
+async def failures(served: Served, page: Annotated[model_of(Page), InUrl()]) -> FailurePage:
     """The files that could not be indexed, with the reasons."""
     return await served.run(
         lambda library: library.collections.failures(page.collection, page.limit, page.offset)

@@ -8,12 +8,13 @@ from fastapi import APIRouter, Body, Form, Header, Path, Response, UploadFile
 from fastapi import Query as InUrl
 from pydantic import Field
 
-from lookalike.api.forms import InCollection, Where, given, json_text
+from lookalike.api.forms import InCollection, Where, flat, given
 from lookalike.api.service import Served
 from lookalike.library import Library
 from lookalike.library.pictures import CACHED_SIDES, PREVIEW_SIDE
-from lookalike.library.replies import API_PREFIX, Features, ImageInfo, ImagePage, Palette
-from lookalike.library.requests import ImageChanges, PlainListing, PlainNewImage
+from lookalike_types.options import ImageChanges, Listing, NewImage
+from lookalike_types.replies import API_PREFIX, Features, ImageInfo, ImagePage, Palette
+from lookalike_types.validation import model_of
 
 router = APIRouter(prefix="/images", tags=["images"])
 
@@ -26,16 +27,11 @@ PICTURE: dict[int | str, dict[str, Any]] = {
 }
 
 
-class FlatListing(PlainListing):
-    filter: str | None = json_text('{"label": "buses"}')
-
-
-class Upload(Where, PlainNewImage):
+class Upload(flat(NewImage)):  # type: ignore[misc]
     image: UploadFile
-    metadata: str | None = json_text('{"sku": "A-17", "price": 25}')
 
 
-class Edit(ImageChanges, Where):
+class Edit(model_of(ImageChanges), Where):  # type: ignore[misc]
     pass
 
 
@@ -44,7 +40,7 @@ class Preview(Where):
 
 
 @router.get("")
-async def list_images(served: Served, listing: Annotated[FlatListing, InUrl()]) -> ImagePage:
+async def list_images(served: Served, listing: Annotated[flat(Listing), InUrl()]) -> ImagePage:
     """By rising id."""
     return await served.run(lambda library: library.images.list(**given(listing)))
 

@@ -8,14 +8,14 @@ from pydantic import BaseModel, Field
 from lookalike.api.forms import InCollection, given
 from lookalike.api.routes.images import IdInPath
 from lookalike.api.service import Served
-from lookalike.library.replies import JobInfo
-from lookalike.library.requests import IndexOptions
-from lookalike.library.store import DEFAULT_COLLECTION
+from lookalike_types.options import DEFAULT_COLLECTION, IndexOptions
+from lookalike_types.replies import JobInfo
+from lookalike_types.validation import model_of
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
 
-class NewJob(IndexOptions):
+class NewJob(model_of(IndexOptions)):  # type: ignore[misc]
     folder: str | None = Field(default=None, min_length=1, max_length=4096, pattern=r"^[^\x00]+$")
     """On the server, within a folder that its operator named. Leave it out to refresh the known ones."""
 

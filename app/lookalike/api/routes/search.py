@@ -8,17 +8,14 @@ from fastapi import APIRouter, Body, Form, UploadFile
 from fastapi import Query as InUrl
 from pydantic import Field
 
-from lookalike.api.forms import InCollection, Where, given, json_text
+from lookalike.api.forms import InCollection, Where, flat, given
 from lookalike.api.routes.images import IdInPath
 from lookalike.api.service import Served
 from lookalike.library import Library
-from lookalike.library.replies import Classification, Comparison, Duplicates, SearchReply
-from lookalike.library.requests import Page
-from lookalike.library.store import DEFAULT_COLLECTION
-from lookalike.search.classify import VOTERS
-from lookalike.search.query import MAX_LIMIT, PlainOptions, Query
-from lookalike.values import ImageId
-from lookalike_indexer.errors import InvalidRequest
+from lookalike_types.errors import InvalidRequest
+from lookalike_types.options import DEFAULT_COLLECTION, ClassifyOptions, ImageId, Page, SearchOptions
+from lookalike_types.replies import Classification, Comparison, Duplicates, SearchReply
+from lookalike_types.validation import model_of
 
 router = APIRouter(tags=["search"])
 
@@ -45,27 +42,20 @@ EXAMPLES: dict[str, Any] = {
 }
 
 
-class JsonSearch(Query):
-    image_base64: str | None = Field(default=None, repr=False)
-    """A picture file in base64, bare or as a `data:` URL."""
+class JsonSearch(model_of(SearchOptions)):  # type: ignore[misc]
+    image_base64: str | None = Field(None, description="A picture file in base64, bare or as a `data:` URL.")
 
 
-class FlatSearch(Where, PlainOptions):
-    crop: str | None = json_text('{"x": 0.1, "y": 0.2, "width": 0.5, "height": 0.5}')
-    filter: str | None = json_text('{"orientation": "landscape"}')
-    like: str | None = json_text("[]")
-    unlike: str | None = json_text("[]")
-    colors: str | None = json_text('[{"hex": "#c0392b"}]')
-    text: str | None = None
+class FlatSearch(flat(SearchOptions)):  # type: ignore[misc]
+    pass
 
 
 class UploadSearch(FlatSearch):
     image: UploadFile
 
 
-class UploadToClassify(UploadSearch):
-    limit: int = Field(default=VOTERS, ge=1, le=MAX_LIMIT)
-    """How many neighbours vote."""
+class UploadToClassify(flat(ClassifyOptions)):  # type: ignore[misc]
+    image: UploadFile
 
 
 class Pair(Where):
@@ -106,7 +96,7 @@ async def similar(served: Served, id: IdInPath, query: Annotated[FlatSearch, InU
         more = options.pop("like", [])
         options["like"] = [id, *more] if isinstance(more, list) else more
         return library.search(
-            **options | {"collection": query.collection or library.images.get(id).collection}
+            **options | {"collection": options.get("collection") or library.images.get(id).collection}
         )
 
     return await served.run(work)
@@ -134,7 +124,7 @@ async def compare(served: Served, form: Annotated[Pair, MULTIPART], where: InCol
 
 
 @router.get("/duplicates")
-async def duplicates(served: Served, page: Annotated[Page, InUrl()]) -> Duplicates:
+async def duplicates(served: Served, page: Annotated[model_of(Page), InUrl()]) -> Duplicates:
     """Groups of exact and near copies, the best copy first. Nothing is changed."""
     return await served.read_files(lambda library: library.duplicates(**given(page)))
 

@@ -24,8 +24,8 @@ from lookalike.search.candidates.centroids import SAMPLES_A_CELL, Centroids, cel
 from lookalike_indexer.catalog import collections, fits, images, vectors
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.fits import REFIT_SHARE, FitRecord
-from lookalike_indexer.errors import NotFound, StorageFull
 from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_types.errors import NotFound, StorageFull
 
 # Up to this many images outside the cells, scanning them all is about as quick as looking in cells.
 MAX_OUTSIDE = 20_000

@@ -10,7 +10,7 @@ from lookalike.search.candidates.cell_store import CellStore, Loaded, tolerated
 from lookalike.search.candidates.snapshot import Snapshot
 from lookalike_indexer.catalog import collections, vectors
 from lookalike_indexer.catalog.fits import FitRecord
-from lookalike_indexer.errors import Busy, NotFound
+from lookalike_types.errors import Busy, NotFound
 
 # Past this many changes, a search waits for new cells rather than hold them all in memory meanwhile.
 MAX_BEHIND = 200_000

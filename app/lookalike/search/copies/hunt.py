@@ -12,7 +12,7 @@ from lookalike.search.copies.margins import margins_of
 from lookalike.search.copies.probe import PROMISING, Probe
 from lookalike.search.copies.verdict import Match
 from lookalike.search.method import DEPTH, Neighbours, Scope, by_distance
-from lookalike.search.question import Example
+from lookalike.search.query import QueryImage
 from lookalike_indexer.arrays import Ids, Matrix
 from lookalike_indexer.features.descriptor import ROUNDING
 from lookalike_indexer.features.fingerprint import FINGERPRINT, SKETCH, SKETCH_SIDE, lightness
@@ -28,7 +28,7 @@ KEYPOINT_TRIES = 5
 
 
 class Hunt:
-    def __init__(self, example: Example, scope: Scope, left_out: Collection[int]) -> None:
+    def __init__(self, example: QueryImage, scope: Scope, left_out: Collection[int]) -> None:
         self.example = example
         self.scope = scope
         self.left_out = list(left_out)

@@ -9,16 +9,15 @@ from lookalike.search.methods.fusion import FUSION
 from lookalike.search.methods.neural import DINO, SIGLIP
 from lookalike.search.methods.texture import TEXTURE
 from lookalike.search.methods.two_phase import TWO_PHASE
-from lookalike.search.query import Query
 from lookalike_indexer.catalog.collections import Collection
-from lookalike_indexer.errors import InvalidRequest, MethodUnavailable
 from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_types.errors import InvalidRequest, MethodUnavailable
+from lookalike_types.options import SearchOptions
 
 METHODS = {method.name: method for method in (FUSION, TWO_PHASE, COPY, COLORS, TEXTURE, DINO, SIGLIP)}
 DEFAULT_METHOD = FUSION.name
 
-# The fields of a query that only some methods understand.
-_PARTICULAR = ("text", "colors", "threshold", "candidates", "metric")
+_METHOD_OPTIONS = {name for method in METHODS.values() for name in method.accepts}
 
 
 def named(name: str) -> Method:
@@ -51,17 +50,18 @@ def descriptors_of(methods: Iterable[Method]) -> tuple[Descriptor, ...]:
     )
 
 
-def choose(collection: Collection, query: Query) -> Method:
+def choose(collection: Collection, options: SearchOptions) -> Method:
     """The method named; else the default; else one that understands what is asked."""
-    asked = {field for field in _PARTICULAR if getattr(query, field) is not None}
+    asked = {field for field in _METHOD_OPTIONS if options.get(field) is not None}
     able = [name for name, method in METHODS.items() if asked <= method.accepts]
-    wanted = default_of(collection) if query.method is None else named(query.method).name
+    given = options.get("method")
+    wanted = default_of(collection) if given is None else named(given).name
     if wanted in able:
         return usable(collection, wanted)
     fields = " and ".join(f"`{field}`" for field in sorted(asked))
     if not able:
         raise InvalidRequest(f"No method takes {fields} together. Leave one of them out.")
-    if query.method is not None:
+    if given is not None:
         raise InvalidRequest(
             f"The method `{wanted}` does not take {fields}. Use `{able[0]}`, or leave that out."
         )

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from lookalike.search.method import DEPTH, Method, Ranking, Scope, by_distance
-from lookalike.search.query import Color
-from lookalike.search.question import Question
+from lookalike.search.query import Query
 from lookalike_indexer.arrays import Matrix, Vector
 from lookalike_indexer.features.palette import GREY, PALETTE, bins, color_points, color_shares
+from lookalike_types.options import Color, ColorsOptions
 
 CANDIDATES = 2 * DEPTH
 
@@ -27,8 +27,8 @@ class WantedColors:
     def __init__(self, colors: Sequence[Color]) -> None:
         weights: dict[bytes, float] = {}
         for color in colors:
-            rgb = _rgb(color.hex)
-            weights[rgb] = weights.get(rgb, 0) + color.weight
+            rgb = _rgb(color["hex"])
+            weights[rgb] = weights.get(rgb, 0) + color.get("weight", 1)
         self.names = ["#" + rgb.hex() for rgb in weights]
         self.weights = np.maximum(np.array(list(weights.values())) / sum(weights.values()), 1e-6)
         swatches = np.frombuffer(b"".join(weights), np.uint8).reshape(-1, 3)
@@ -68,9 +68,9 @@ def _rgb(text: str) -> bytes:
     return bytes.fromhex(digits if len(digits) == 6 else "".join(2 * digit for digit in digits))
 
 
-def rank(question: Question, scope: Scope) -> Ranking:
-    wanted = WantedColors(question.query.colors) if question.query.colors else None
-    target = question.target(PALETTE, wanted.vector() if wanted else None)
+def rank(query: Query, scope: Scope) -> Ranking:
+    wanted = WantedColors(colors) if (colors := query.options.get("colors")) else None
+    target = query.target(PALETTE, wanted.vector() if wanted else None)
     [(ids, distances)] = scope.nearest(PALETTE, target[None], CANDIDATES if wanted else DEPTH)
     likeness = np.exp(-(distances**2))
     if wanted is None:
@@ -78,7 +78,7 @@ def rank(question: Question, scope: Scope) -> Ranking:
 
     found = wanted.found_in(scope.vectors(PALETTE, ids))
     scores = wanted.score(found)
-    if question.like or question.unlike:
+    if query.like or query.unlike:
         scores = np.sqrt(scores) * likeness
     order = by_distance(ids, -scores)[:DEPTH]
 
@@ -100,5 +100,5 @@ COLORS = Method(
     scanned=(PALETTE,),
     rank=rank,
     near=0.6,
-    accepts=frozenset({"colors"}),
+    options=ColorsOptions,
 )

@@ -7,25 +7,25 @@ import numpy as np
 from lookalike.search.copies.hunt import Hunt
 from lookalike.search.copies.verdict import Match
 from lookalike.search.method import DEPTH, Method, Ranking, Scope
-from lookalike.search.question import Example, Question
-from lookalike_indexer.errors import FileUnavailable, InvalidRequest
+from lookalike.search.query import Query, QueryImage
 from lookalike_indexer.features.fingerprint import FINGERPRINT, SKETCH
 from lookalike_indexer.features.fusion import FUSION
+from lookalike_types.errors import FileUnavailable, InvalidRequest
 
 COPY_SCORE = 0.6  # every copy scores at least this, and nothing else does
 UNPROVEN_SCORE = 0.59
 LOOKALIKE_SCORE = 0.3  # the most for a likeness of colour and texture alone
 
 
-def rank(question: Question, scope: Scope) -> Ranking:
-    if len(question.like) != 1 or question.unlike:
+def rank(query: Query, scope: Scope) -> Ranking:
+    if len(query.like) != 1 or query.unlike:
         raise InvalidRequest(
             "The `copy` method traces one picture. Give one, or use `fusion` for several or `unlike`."
         )
     try:
-        hunt = Hunt(question.like[0], scope, question.own_ids)
+        hunt = Hunt(query.like[0], scope, query.own_ids)
     except FileUnavailable:
-        return rank_unseen(question.like[0], scope)
+        return rank_unseen(query.like[0], scope)
     matches = hunt.run()
     resemblance = LOOKALIKE_SCORE * (1 - hunt.lookalikes.distances / 2).clip(0, 1)
     scores = dict(zip(hunt.lookalikes.ids.tolist(), resemblance.tolist(), strict=True))
@@ -46,7 +46,7 @@ def rank(question: Question, scope: Scope) -> Ranking:
     )
 
 
-def rank_unseen(example: Example, scope: Scope) -> Ranking:
+def rank_unseen(example: QueryImage, scope: Scope) -> Ranking:
     """An indexed image whose pixels cannot be had still has its fingerprint, but gets no verdicts."""
     ids, distances = scope.nearest(FINGERPRINT, example.vector(FINGERPRINT)[None], DEPTH)[0]
     scores = (UNPROVEN_SCORE * (1 - distances / 2).clip(0, 1)).astype(np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 from lookalike.search.adaptation import adaptation_of
 from lookalike.search.diffusion import cosines_at, diffused_nearest, vectors_by_position
 from lookalike.search.method import Method, Ranking, Scope
-from lookalike.search.question import Question
+from lookalike.search.query import Query
 from lookalike_indexer.arrays import Vector
 from lookalike_indexer.features import fusion
 from lookalike_indexer.features.fusion.constants import ASPECTS, shipped
@@ -29,9 +29,9 @@ def aspects(first: Vector, second: Vector) -> dict[str, Any]:
     }
 
 
-def _rank(question: Question, scope: Scope) -> Ranking:
-    ids, distances = diffused_nearest(question, scope, fusion.FUSION, scope.fitted())
-    target, stored = question.target(fusion.FUSION), vectors_by_position(scope, fusion.FUSION, ids)
+def _rank(query: Query, scope: Scope) -> Ranking:
+    ids, distances = diffused_nearest(query, scope, fusion.FUSION, scope.fitted())
+    target, stored = query.target(fusion.FUSION), vectors_by_position(scope, fusion.FUSION, ids)
 
     def explain(position: int) -> dict[str, Any]:
         return aspects(target, stored(position))

@@ -8,11 +8,12 @@ import numpy as np
 from lookalike.search.adaptation import adaptation_of
 from lookalike.search.diffusion import cosines_at, diffused_nearest, vectors_by_position
 from lookalike.search.method import DEPTH, Method, Ranking, Scope
-from lookalike.search.question import REPULSION, Question, vectors_of
+from lookalike.search.query import REPULSION, Query, vectors_of
 from lookalike_indexer.arrays import Vector
 from lookalike_indexer.features import neural
 from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_indexer.features.normalise import unit
+from lookalike_types.options import SiglipOptions
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,9 @@ SIGLIP_WORDS = Scale(-0.06, 0.16)
 REACH = 16
 
 
-def _by_pictures(question: Question, scope: Scope, descriptor: Descriptor, scale: Scale) -> Ranking:
-    ids, distances = diffused_nearest(question, scope, descriptor, scope.fitted())
-    target = question.target(descriptor)
+def _by_pictures(query: Query, scope: Scope, descriptor: Descriptor, scale: Scale) -> Ranking:
+    ids, distances = diffused_nearest(query, scope, descriptor, scope.fitted())
+    target = query.target(descriptor)
     direction, stored = unit(target), vectors_by_position(scope, descriptor, ids)
     return Ranking(
         ids,
@@ -51,14 +52,14 @@ def _by_pictures(question: Question, scope: Scope, descriptor: Descriptor, scale
     )
 
 
-def _by_words(question: Question, scope: Scope, text: str) -> Ranking:
+def _by_words(query: Query, scope: Scope, text: str) -> Ranking:
     """The words count as much as all the wanted pictures together, and Rocchio's rule adds the unwanted."""
     sources = {"text": (SIGLIP_WORDS, neural.describe_text(text))}
-    if question.like:
-        sources["like"] = SIGLIP_PICTURES, vectors_of(question.like, neural.SIGLIP).mean(axis=0)
+    if query.like:
+        sources["like"] = SIGLIP_PICTURES, vectors_of(query.like, neural.SIGLIP).mean(axis=0)
     gauge = np.mean([scale.gauge(vector) for scale, vector in sources.values()], axis=0)
-    if question.unlike:
-        sources["unlike"] = SIGLIP_PICTURES, vectors_of(question.unlike, neural.SIGLIP).mean(axis=0)
+    if query.unlike:
+        sources["unlike"] = SIGLIP_PICTURES, vectors_of(query.unlike, neural.SIGLIP).mean(axis=0)
         gauge += REPULSION * (gauge - SIGLIP_PICTURES.gauge(sources["unlike"][1]))
 
     weights, offset = gauge[:-1], gauge[-1]
@@ -78,14 +79,14 @@ def _shown(value: Vector) -> float:
     return round(float(value), 3)
 
 
-def _rank_dino(question: Question, scope: Scope) -> Ranking:
-    return _by_pictures(question, scope, neural.DINO, DINO_PICTURES)
+def _rank_dino(query: Query, scope: Scope) -> Ranking:
+    return _by_pictures(query, scope, neural.DINO, DINO_PICTURES)
 
 
-def _rank_siglip(question: Question, scope: Scope) -> Ranking:
-    if question.query.text is None:
-        return _by_pictures(question, scope, neural.SIGLIP, SIGLIP_PICTURES)
-    return _by_words(question, scope, question.query.text)
+def _rank_siglip(query: Query, scope: Scope) -> Ranking:
+    if (text := query.options.get("text")) is None:
+        return _by_pictures(query, scope, neural.SIGLIP, SIGLIP_PICTURES)
+    return _by_words(query, scope, text)
 
 
 DINO = Method(
@@ -107,6 +108,6 @@ SIGLIP = Method(
     rank=_rank_siglip,
     near=0.55,  # a cosine of 0.73, which 98% of WANG's pictures reach within their class
     optional=True,
-    accepts=frozenset({"text"}),
+    options=SiglipOptions,
     fit=adaptation_of(neural.SIGLIP),
 )

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from lookalike.search.method import DEPTH, Method, Ranking, Scope, by_distance
-from lookalike.search.question import Question
+from lookalike.search.query import Query
 from lookalike_indexer.arrays import Ids, Matrix
-from lookalike_indexer.errors import FileUnavailable
 from lookalike_indexer.features.normalise import unit
 from lookalike_indexer.features.texture.surface.descriptor import (
     TEXTURE_DETAIL,
@@ -19,6 +18,7 @@ from lookalike_indexer.features.texture.surface.descriptor import (
     further_views,
 )
 from lookalike_indexer.features.texture.surface.network import PATTERN_SIZE
+from lookalike_types.errors import FileUnavailable
 
 STORED = (TEXTURE_DETAIL, TEXTURE_OVERVIEW)
 
@@ -30,8 +30,8 @@ COLOUR_COST = 0.04
 FURTHER_VIEW_COST = 0.05
 
 
-def rank(question: Question, scope: Scope) -> Ranking:
-    own, further = _views(question)
+def rank(query: Query, scope: Scope) -> Ranking:
+    own, further = _views(query)
     views = np.concatenate([own, further])
     ids = _candidates(views, scope)
     stored = np.stack([scope.vectors(descriptor, ids) for descriptor in STORED])
@@ -52,14 +52,14 @@ def rank(question: Question, scope: Scope) -> Ranking:
     return Ranking(ids[order], np.exp(-costs[order]), explain)
 
 
-def _views(question: Question) -> tuple[Matrix, Matrix]:
+def _views(query: Query) -> tuple[Matrix, Matrix]:
     """The views that indexing would store, and further ones where there is one example to take them of."""
-    own = np.unique([question.target(descriptor) for descriptor in STORED], axis=0)
-    if len(question.like) > 1 or question.unlike:
+    own = np.unique([query.target(descriptor) for descriptor in STORED], axis=0)
+    if len(query.like) > 1 or query.unlike:
         own[:, :PATTERN_SIZE] = unit(own[:, :PATTERN_SIZE])
     else:
         with suppress(FileUnavailable):  # the stored views still answer
-            return own, further_views(question.like[0].sample.pixels)
+            return own, further_views(query.like[0].sample.pixels)
     return own, own[:0]
 
 

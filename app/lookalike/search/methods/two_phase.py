@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.search.method import Fit, Fitted, Method, Neighbours, Ranking, Scope
-from lookalike.search.question import Question
+from lookalike.search.query import Query
 from lookalike_indexer.arrays import Matrix
 from lookalike_indexer.features.kernel import kernel
 from lookalike_indexer.features.two_phase import HISTOGRAM, REGIONS
+from lookalike_types.options import TwoPhaseOptions
 
 Points = NDArray[np.float64]
 
@@ -34,23 +35,23 @@ def fit_clusters(features: Matrix, clusters: int) -> Fitted:
     return {"mean": mean, "spread": spread, "centroids": means.cluster_centers_}
 
 
-def phase_one(question: Question, scope: Scope) -> Neighbours:
-    query = question.query
-    count = query.candidates or CANDIDATES if query.threshold is None else MAX_WITHIN_THRESHOLD
-    [found] = scope.nearest(HISTOGRAM, question.target(HISTOGRAM)[None], count + len(question.own_ids))
-    keep = ~np.isin(found.ids, question.own_ids)
-    if query.threshold is not None:
-        keep &= found.distances <= min(query.threshold, 10)
+def phase_one(query: Query, scope: Scope) -> Neighbours:
+    threshold = query.options.get("threshold")
+    count = query.options.get("candidates") or CANDIDATES if threshold is None else MAX_WITHIN_THRESHOLD
+    [found] = scope.nearest(HISTOGRAM, query.target(HISTOGRAM)[None], count + len(query.own_ids))
+    keep = ~np.isin(found.ids, query.own_ids)
+    if threshold is not None:
+        keep &= found.distances <= min(threshold, 10)
     return Neighbours(found.ids[keep][:count], found.distances[keep][:count])
 
 
-def rank(question: Question, scope: Scope) -> Ranking:
-    candidates = phase_one(question, scope)
+def rank(query: Query, scope: Scope) -> Ranking:
+    candidates = phase_one(query, scope)
     fitted = scope.fitted() if len(candidates.ids) else {}
     if not fitted:
         return Ranking(candidates.ids[:0], candidates.distances[:0], overview={"candidates": 0})
-    metric = question.query.metric or "euclidean"
-    target = question.target(REGIONS)
+    metric = query.options.get("metric") or "euclidean"
+    target = query.target(REGIONS)
     points = (np.vstack((target, scope.vectors(REGIONS, candidates.ids))) - fitted["mean"]) / fitted["spread"]
 
     to_centroids = _distances(points, fitted["centroids"], metric == "cityblock")
@@ -96,6 +97,6 @@ TWO_PHASE = Method(
     scanned=(HISTOGRAM,),
     rank=rank,
     near=0.65,
-    accepts=frozenset({"threshold", "candidates", "metric"}),
-    fit=Fit(REGIONS, fit_clusters, sample=20_000, uses_k=True, imports=("sklearn.cluster",)),
+    options=TwoPhaseOptions,
+    fit=Fit(REGIONS, fit_clusters, sample=20_000, uses_k=True),
 )

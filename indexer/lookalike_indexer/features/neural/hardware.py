@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lookalike_indexer.errors import MethodUnavailable
+from lookalike_types.errors import MethodUnavailable
 
 Gelu = Literal["none", "tanh"]  # PyTorch's names for the exact curve and its approximation
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from lookalike_indexer.arrays import Matrix, Pixels
-from lookalike_indexer.errors import MethodUnavailable
 from lookalike_indexer.features.neural.weights import HOW_TO_INSTALL, Weights, model_folder
 from lookalike_indexer.features.normalise import unit
+from lookalike_types.errors import MethodUnavailable
 
 BATCH = {"cpu": 8, "cuda": 32, "mps": 32}  # a processor gains nothing from more, and spends memory
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from lookalike_indexer.errors import MethodUnavailable
+from lookalike_types.errors import MethodUnavailable
 
 EXTRA = ("torch", "transformers", "huggingface_hub", "safetensors", "tokenizers")
 HOW_TO_INSTALL = (

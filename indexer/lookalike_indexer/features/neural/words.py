@@ -10,8 +10,8 @@ from torch import Tensor
 from transformers import SiglipTextModel
 from transformers.utils import logging
 
-from lookalike_indexer.errors import InvalidRequest
 from lookalike_indexer.features.neural.layers import Checkpoint
+from lookalike_types.errors import InvalidRequest
 
 
 class Words:

@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
-from lookalike_indexer.errors import UnreadableImage
 from lookalike_indexer.imaging.readers.base import Raster, Reader
+from lookalike_types.errors import UnreadableImage
 
 END_MARKER = b"\xff\xd9"
 TOLERATED_LOSS = 0.03  # of the rows

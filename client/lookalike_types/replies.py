@@ -1,15 +1,15 @@
 """What the library answers with. The API and `--json` print exactly these."""
 
-from typing import Any, Self
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from lookalike_indexer.catalog.images import Image, State
-from lookalike_indexer.catalog.jobs import JobState
-from lookalike_indexer.paths import as_text
-from lookalike_indexer.sync.report import FailedFile, IndexReport
+from lookalike_types.options import State
+from lookalike_types.reports import FailedFile, IndexReport
 
 API_PREFIX = "/api/v1"
+
+JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 
 
 class Reply(BaseModel):
@@ -36,27 +36,6 @@ class ImageInfo(Reply):
     state: State
     thumbnail_url: str
     file_url: str
-
-    @classmethod
-    def of(cls, image: Image, **more: Any) -> Self:
-        return cls(
-            id=image.id,
-            collection=image.collection,
-            path=as_text(image.path),
-            folder=None if image.folder is None else as_text(image.folder),
-            label=image.label,
-            external_id=image.external_id,
-            metadata=image.metadata or {},
-            width=image.width,
-            height=image.height,
-            size=image.size,
-            media_type=image.media_type,
-            taken_at=image.taken_at.isoformat() if image.taken_at else None,
-            state=image.state,
-            thumbnail_url=f"{API_PREFIX}/images/{image.id}/thumbnail",
-            file_url=f"{API_PREFIX}/images/{image.id}/file",
-            **more,
-        )
 
 
 class ImagePage(Reply):

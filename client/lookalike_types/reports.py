@@ -48,3 +48,6 @@ class Progress:
 
 # Called several times a second. It may raise to stop the run; what was committed stays.
 OnProgress = Callable[[Progress], None]
+
+# Reports progress: the stage's name, how much of it is done, and its total if that is known.
+Advance = Callable[[str, int, int | None], None]

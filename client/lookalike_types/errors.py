@@ -1,0 +1,82 @@
+"""Every error that Lookalike raises on purpose. Each message names the cause and the remedy."""
+
+
+class LookalikeError(Exception):
+    """`code` is stable for programs; `status` is the HTTP status that tells the same truth."""
+
+    code = "error"
+    status = 400
+
+
+class InvalidRequest(LookalikeError):
+    code = "invalid_request"
+    status = 422
+
+
+class UnreadableImage(LookalikeError):
+    code = "unreadable_image"
+    status = 422
+
+
+class LimitExceeded(LookalikeError):
+    code = "limit_exceeded"
+    status = 413
+
+
+class NotFound(LookalikeError):
+    code = "not_found"
+    status = 404
+
+
+class Conflict(LookalikeError):
+    code = "conflict"
+    status = 409
+
+
+class MethodUnavailable(LookalikeError):
+    """The method is not switched on, or its extra or its model is not installed."""
+
+    code = "method_unavailable"
+    status = 409
+
+
+class NoLabels(LookalikeError):
+    code = "no_labels"
+    status = 409
+
+
+class FolderUnavailable(LookalikeError):
+    code = "folder_unavailable"
+    status = 409
+
+
+class FileUnavailable(LookalikeError):
+    """An indexed image's file has gone or changed since it was indexed."""
+
+    code = "file_unavailable"
+    status = 404
+
+
+class Unauthorized(LookalikeError):
+    code = "unauthorized"
+    status = 401
+
+
+class Forbidden(LookalikeError):
+    code = "forbidden"
+    status = 403
+
+
+class Busy(LookalikeError):
+    code = "busy"
+    status = 503
+
+
+class StorageUnavailable(LookalikeError):
+    code = "storage_unavailable"
+    status = 503
+
+
+class StorageFull(LookalikeError):
+    code = "storage_full"
+    status = 507

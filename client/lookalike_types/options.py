@@ -1,0 +1,178 @@
+"""The options of every call, each declared once. `validation` says how a declaration is read."""
+
+import math
+from typing import Annotated, Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from lookalike_types.validation import Option
+
+DEFAULT_COLLECTION = "default"
+MAX_LIMIT = 1000
+MAX_EXAMPLES = 100
+MAX_JSON_DEPTH = 32
+
+State = Literal["present", "missing", "forgotten"]
+
+
+def _storable_text(text: str) -> str:
+    """Refuse text that SQLite or PostgreSQL cannot store."""
+    if "\x00" in text:
+        raise ValueError("text cannot contain the NUL character")
+    text.encode()  # a lone surrogate raises here
+    return text
+
+
+def _storable_json(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_JSON_DEPTH:
+        raise ValueError(f"JSON can be nested at most {MAX_JSON_DEPTH} deep")
+    if isinstance(value, str):
+        _storable_text(value)
+    elif isinstance(value, dict | list):
+        for part in [*value, *value.values()] if isinstance(value, dict) else value:
+            _storable_json(part, depth + 1)
+    elif not (value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))):
+        raise ValueError(f"{value!r} is not a JSON value")
+    return value
+
+
+Text = Annotated[str, Option(max_length=512, check=_storable_text)]
+Name = Annotated[str, Option(min_length=1, max_length=512, check=_storable_text)]
+JsonObject = Annotated[dict[str, Any], Option(check=_storable_json)]
+ImageId = Annotated[int, Option(ge=0, lt=2**53)]
+CollectionName = Annotated[str, Option(pattern=r"^\w[\w .-]*$", max_length=64)]
+Filter = Annotated[JsonObject | None, Option('Conditions on the images, such as {"label": "buses"}.')]
+
+
+class Crop(TypedDict):
+    """A region, in fractions of the upright picture."""
+
+    x: Annotated[float, Option(ge=0, lt=1)]
+    y: Annotated[float, Option(ge=0, lt=1)]
+    width: Annotated[float, Option(gt=0, le=1)]
+    height: Annotated[float, Option(gt=0, le=1)]
+
+
+def _inside_the_picture(crop: Crop) -> Crop:
+    if max(crop["x"] + crop["width"], crop["y"] + crop["height"]) > 1.001:  # room for rounded fractions
+        raise ValueError("the crop leaves the picture: x + width and y + height must be at most 1")
+    return crop
+
+
+class Color(TypedDict):
+    hex: Annotated[str, Option(pattern=r"^#?([0-9a-fA-F]{3}){1,2}$")]
+    weight: NotRequired[
+        Annotated[float, Option("Relative to the other colours; 1 if left out.", gt=0, le=1e6)]
+    ]
+
+
+class InCollection(TypedDict, total=False):
+    collection: Annotated[CollectionName, Option("The collection to use.", default=DEFAULT_COLLECTION)]
+
+
+class TwoPhaseOptions(TypedDict, total=False):
+    """The options of the method `two-phase`."""
+
+    threshold: Annotated[
+        float | None, Option("`two-phase`: keep the images whose histogram is within this distance.", ge=0)
+    ]
+    candidates: Annotated[
+        int | None, Option("`two-phase`: without a threshold, keep this many (200).", ge=1, le=10_000)
+    ]
+    metric: Annotated[
+        Literal["euclidean", "cityblock"] | None, Option("`two-phase`: the distance of phase two.")
+    ]
+
+
+class ColorsOptions(TypedDict, total=False):
+    """The options of the method `colors`."""
+
+    colors: Annotated[list[Color] | None, Option("Colours to look for.", min_length=1, max_length=16)]
+
+
+class SiglipOptions(TypedDict, total=False):
+    """The options of the method `siglip`."""
+
+    text: Annotated[Name | None, Option("Words, for a collection indexed with `siglip`.")]
+
+
+class CommonSearchOptions(InCollection, total=False):
+    """The options that every method takes."""
+
+    method: Annotated[
+        Text | None, Option("By default the collection's, or else one that takes the other options given.")
+    ]
+    like: Annotated[
+        list[ImageId],
+        Option("Ids of images to find more of. They are left out.", default=[], max_length=MAX_EXAMPLES),
+    ]
+    unlike: Annotated[
+        list[ImageId], Option("Ids of images to find less of.", default=[], max_length=MAX_EXAMPLES)
+    ]
+    crop: Annotated[
+        Crop | None,
+        Option("Search by this region of the picture or of the first `like`.", check=_inside_the_picture),
+    ]
+    filter: Filter
+    group_by: Annotated[Text | None, Option("`label` or `metadata.KEY`: the best image of each group.")]
+    limit: Annotated[int, Option("How many results.", default=20, ge=1, le=MAX_LIMIT)]
+    offset: Annotated[int, Option("How many results to skip first.", default=0, ge=0, le=1_000_000)]
+    min_score: Annotated[float | None, Option("Leave out what is less alike, from 0 to 1.", ge=0, le=1)]
+    explain: Annotated[bool, Option("Say why each result matched.", default=False)]
+    exact: Annotated[bool, Option("Scan every vector, not only the nearest cells.", default=False)]
+
+
+class SearchOptions(CommonSearchOptions, ColorsOptions, SiglipOptions, TwoPhaseOptions, total=False):
+    """What a search asks, apart from an uploaded picture."""
+
+
+class ClassifyOptions(SearchOptions, total=False):
+    """A search among labelled images, whose results vote."""
+
+    limit: Annotated[int, Option("How many neighbours vote.", default=5, ge=1, le=MAX_LIMIT)]
+
+
+class Page(InCollection, total=False):
+    limit: Annotated[int, Option("How many to list.", default=100, ge=1, le=MAX_LIMIT)]
+    offset: Annotated[int, Option("How many to skip first.", default=0, ge=0, lt=2**53)]
+
+
+class Listing(Page, total=False):
+    filter: Filter
+    external_id: Annotated[Text | None, Option("Only the image with this id of yours.")]
+    state: Annotated[State, Option("Which images to list.", default="present")]
+
+
+class ImageChanges(TypedDict, total=False):
+    """A field left out stays as it is; null clears it."""
+
+    label: Annotated[Name | None, Option("Overrides the folder's label.")]
+    external_id: Annotated[Name | None, Option("Your own id. An upload replaces the one that has it.")]
+    metadata: Annotated[JsonObject | None, Option("Any JSON object. It replaces the earlier one whole.")]
+
+
+class NewImage(InCollection, ImageChanges, total=False):
+    """What is stored with an uploaded picture."""
+
+
+class CollectionChanges(TypedDict, total=False):
+    """A field left out stays as it is; null brings back its default."""
+
+    default_method: Annotated[Text | None, Option("The method of searches that name none.")]
+    clusters: Annotated[int | None, Option("The k of `two-phase`.", ge=1, le=1000)]
+
+
+class IndexOptions(InCollection, total=False):
+    labels: Annotated[
+        Text | None,
+        Option("How pictures get labels: `folders` (at first), `wang` or `none`. The folder remembers it."),
+    ]
+    with_methods: Annotated[
+        list[Text], Option("Also index for an optional method, such as `texture`.", default=[], max_length=10)
+    ]
+    excludes: Annotated[
+        list[Name] | None,
+        Option("Globs of names or paths to leave out. The folder remembers them.", max_length=100),
+    ]
+    retry_failed: Annotated[bool, Option("Try failed files again although unchanged.", default=False)]
+    include_forgotten: Annotated[bool, Option("Bring back forgotten files.", default=False)]
