@@ -19,7 +19,7 @@ from lookalike import Library
 from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_indexer.sync import dask_workers
 from lookalike_indexer.sync.describe import Described, Recipe
-from lookalike_indexer.sync.pipeline import CRASHED, Pipeline, Task
+from lookalike_indexer.sync.workers import CRASHED, Pipeline, Task
 from lookalike_types.errors import LookalikeError
 from tests import pictures
 from tests.needs import need

@@ -143,7 +143,7 @@ def test_adding_a_method_is_searchable_meanwhile_resumes_and_is_remembered(libra
         if progress.stage == "completing" and progress.done:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("lookalike_indexer.sync.pipeline.COMMIT_FILES", 1)
+    monkeypatch.setattr("lookalike_indexer.sync.workers.COMMIT_FILES", 1)
     with pytest.raises(KeyboardInterrupt):
         library.index(with_methods=["dino"], on_progress=interrupt)
     meanwhile = library.search(query, method="dino")

@@ -13,8 +13,7 @@ from benchmarks.reliability import churn, conformance, crashes, limits
 from lookalike import Library
 from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_indexer.sync.describe import Described, Recipe
-from lookalike_indexer.sync.pipeline import CRASHED, Pipeline, Task
-from lookalike_indexer.sync.workers import LocalWorkers
+from lookalike_indexer.sync.workers import CRASHED, LocalWorkers, Pipeline, Task
 from lookalike_types.errors import LookalikeError, StorageFull
 from tests.needs import need
 from tests.pictures import picture, write

@@ -10,7 +10,7 @@ from lookalike.evaluation.textures_report import Skipped
 from lookalike_indexer.arrays import Pixels
 from lookalike_indexer.imaging import decode
 from lookalike_indexer.paths import as_text, resolved
-from lookalike_indexer.sync.labels import LABEL_RULES
+from lookalike_indexer.sync.roots import LABEL_RULES
 from lookalike_indexer.sync.walk import Walk
 from lookalike_types.errors import FolderUnavailable, InvalidRequest
 

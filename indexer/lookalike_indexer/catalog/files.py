@@ -52,7 +52,7 @@ def at_paths(db: Connection, folder_id: int, paths: Sequence[bytes]) -> list[Fil
     return _rows(db, images.c.folder_id == folder_id, images.c.path.in_(paths))
 
 
-def adrift(
+def move_candidates(
     db: Connection, collection_id: int, content_ids: Sequence[int], walked: Sequence[int]
 ) -> list[FileRow]:
     """Images with these contents that are missing, or lie in a folder that was not walked."""

@@ -1,21 +1,63 @@
-"""One folder's walk against its rows. Both come in path order, so neither is held in memory."""
+"""Compare a folder's walk with its images. Both come in path order, so neither is held in memory."""
 
+import marshal
 import os
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from lookalike_indexer.catalog import failures, files
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.paths import as_text
-from lookalike_indexer.sync.spool import Spool
 from lookalike_indexer.sync.walk import Walk
 from lookalike_types.reports import FailedFile, IndexReport
 
+BATCH = 500
+
+Row = TypeVar("Row", bound=tuple[Any, ...])
 PROGRESS_EVERY = 2000
+
+
+class Spool(Generic[Row]):
+    """Append named tuples of plain values, then read them back once, in batches."""
+
+    def __init__(self, row: Callable[..., Row], folder: Path) -> None:
+        self._row = row
+        self._file = tempfile.SpooledTemporaryFile(max_size=2**20, dir=str(folder))  # noqa: SIM115
+        self._batch: list[tuple[Any, ...]] = []
+        self._written = 0
+
+    def __len__(self) -> int:
+        return self._written * BATCH + len(self._batch)
+
+    def append(self, row: Row) -> None:
+        self._batch.append(tuple(row))
+        if len(self._batch) == BATCH:
+            packed = marshal.dumps(self._batch)
+            self._file.write(len(packed).to_bytes(4) + packed)
+            self._written += 1
+            self._batch = []
+
+    def extend(self, rows: Iterable[Row]) -> None:
+        for row in rows:
+            self.append(row)
+
+    def batches(self) -> Iterator[list[Row]]:
+        with self._file:
+            self._file.seek(0)
+            for _ in range(self._written):
+                packed = self._file.read(int.from_bytes(self._file.read(4)))
+                yield [self._row(*values) for values in marshal.loads(packed)]
+        if self._batch:
+            yield [self._row(*values) for values in self._batch]
+
+    def __iter__(self) -> Iterator[Row]:
+        for batch in self.batches():
+            yield from batch
 
 
 class File(NamedTuple):

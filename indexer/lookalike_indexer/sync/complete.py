@@ -13,8 +13,7 @@ from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.features.descriptor import BaseDescriptor
 from lookalike_indexer.paths import as_text
 from lookalike_indexer.sync.describe import Described, Failed, Recipe, Source
-from lookalike_indexer.sync.pipeline import Pipeline, Task
-from lookalike_indexer.sync.workers import Workers
+from lookalike_indexer.sync.workers import Pipeline, Task, Workers
 from lookalike_types.reports import FailedFile, IndexReport
 
 PAGE = 500

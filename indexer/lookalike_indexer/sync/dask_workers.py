@@ -1,6 +1,12 @@
-"""Pictures described on an existing Dask cluster. They travel as bytes, so no folder has to be shared."""
+"""Describe pictures on an existing Dask cluster. They are sent as bytes, so no folder has to be shared.
 
+Each thread of a Dask worker describes in a child process of its own, so that a file that crashes or
+hangs a decoder ends none of the cluster's other work.
+"""
+
+import hashlib
 import logging
+import multiprocessing
 import pickle
 import threading
 import time
@@ -8,20 +14,68 @@ import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from lookalike_indexer.sync.dask_task import LOADED_RELEASE
 from lookalike_indexer.sync.describe import Outcome, Recipe, Source
+from lookalike_indexer.sync.workers import LocalWorkers
 from lookalike_types.errors import LookalikeError
 
+IDLE_SECONDS = 30
 CONNECT_SECONDS = 10
 NO_WORKERS_SECONDS = 60  # long enough for a cluster to replace its workers
 FETCH_SECONDS = 30
 COUNT_SECONDS = 1
 
 
+def release() -> str:
+    """A digest of all that decides a vector's values.
+
+    Descriptors travel as their version and their function's name, so a worker with other code would
+    store its own values under the sender's version.
+    """
+    package = Path(__file__).parents[1]
+    digest = hashlib.sha256()
+    for path in sorted([*package.glob("features/**/*"), *package.glob("imaging/**/*")]):
+        if path.suffix in (".py", ".npy", ".npz"):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+class _Child(threading.local):
+    def __init__(self) -> None:
+        self.workers = LocalWorkers(1)
+        self.idle_timer: threading.Timer | None = None
+
+
+LOADED_RELEASE = release()
+_child = _Child()
+
+
+def describe_on_worker(senders_release: str, work: bytes) -> list[Outcome]:
+    """Run one task. `work` holds its sources and recipe, and is unpickled only if the releases agree."""
+    if not senders_release == LOADED_RELEASE == release():
+        raise LookalikeError(
+            "A Dask worker has another release of Lookalike, whose vectors may differ. "
+            "Install the same one on every machine, and restart the workers."
+        )
+    multiprocessing.current_process().daemon = False  # as Dask starts it, it may have no children
+    if _child.idle_timer:
+        _child.idle_timer.cancel()
+        _child.idle_timer.join()
+    try:
+        return _child.workers.submit(*pickle.loads(work)).result()
+    except BrokenExecutor as error:
+        _child.workers.reset()
+        raise BrokenExecutor(str(error)) from None
+    finally:
+        _child.idle_timer = threading.Timer(IDLE_SECONDS, _child.workers.reset)
+        _child.idle_timer.daemon = True
+        _child.idle_timer.start()
+
+
 class DaskWorkers:
-    """Dask itself hands a dead worker's pictures to another, and gives up only if several die of them."""
+    """A cluster as `Workers`. Dask retries a dead worker's task on others, and fails it if several die."""
 
     reads_files = False
 
@@ -38,10 +92,10 @@ class DaskWorkers:
 
     def submit(self, sources: Sequence[Source], recipe: Recipe) -> Future[list[Outcome]]:
         def describe(release: str, work: bytes) -> object:
-            """It travels as code and refers to nothing outside, so the scheduler needs no Lookalike."""
-            from lookalike_indexer.sync import dask_task
+            """The task. A nested function is sent by value, so the scheduler needs no Lookalike."""
+            from lookalike_indexer.sync import dask_workers
 
-            return dask_task.describe(release, work)
+            return dask_workers.describe_on_worker(release, work)
 
         if self._client is None:
             self._connect()
@@ -52,7 +106,7 @@ class DaskWorkers:
             task = self._client.submit(describe, LOADED_RELEASE, pickle.dumps((sources, recipe)), pure=False)
         ended = threading.Event()
         task.add_done_callback(lambda _: ended.set())
-        return _Answer(partial(self._outcomes, task, ended))
+        return _DaskFuture(partial(self._outcomes, task, ended))
 
     def reset(self) -> None:
         if self._client is not None:
@@ -74,7 +128,7 @@ class DaskWorkers:
                 f"No Dask scheduler answers at {self._address} ({error}). "
                 "Start one, and give its address as in tcp://host:8786."
             ) from error
-        self._counted = self._staffed = time.monotonic()
+        self._counted = self._had_workers = time.monotonic()
         self._count_workers()
 
     def _outcomes(self, task: Any, ended: threading.Event, timeout: float | None) -> list[Outcome]:
@@ -95,7 +149,7 @@ class DaskWorkers:
         return outcomes
 
     def _count_workers(self) -> None:
-        """Workers may come and go during a run."""
+        """Update `count`, since workers come and go. Fails if there have been none for too long."""
         if self._client.status != "running":
             raise self._lost()
         try:
@@ -104,8 +158,8 @@ class DaskWorkers:
             raise self._lost() from error
         self._counted = time.monotonic()
         if threads:
-            self.count, self._staffed = threads, self._counted
-        elif self._counted - self._staffed > NO_WORKERS_SECONDS:
+            self.count, self._had_workers = threads, self._counted
+        elif self._counted - self._had_workers > NO_WORKERS_SECONDS:
             raise LookalikeError(
                 f"The Dask scheduler at {self._address} has had no workers for {NO_WORKERS_SECONDS} seconds. "
                 f"Start some with `dask worker {self._address}`, and index again."
@@ -118,8 +172,8 @@ class DaskWorkers:
         )
 
 
-class _Answer(Future[list[Outcome]]):
-    """Dask's futures are not the standard library's. This one asks Dask whenever it is asked."""
+class _DaskFuture(Future[list[Outcome]]):
+    """A Dask task with the `result` method of a standard future."""
 
     def __init__(self, fetch: Callable[[float | None], list[Outcome]]) -> None:
         super().__init__()

@@ -13,6 +13,8 @@ from lookalike_types.errors import LimitExceeded, UnreadableImage
 
 @dataclass(frozen=True)
 class Recipe:
+    """What to compute for each picture."""
+
     descriptors: tuple[BaseDescriptor, ...]
     max_pixels: int
 
@@ -36,12 +38,12 @@ def unreadable(error: OSError) -> Failed:
 
 
 def describe(data: bytes, recipe: Recipe) -> Described:
-    """Raises `UnreadableImage` or `LimitExceeded`."""
+    """Describe one picture. Raises `UnreadableImage` or `LimitExceeded`."""
     return _described([_decoded(data, recipe)], recipe)[0]
 
 
 def describe_each(sources: Sequence[Source], recipe: Recipe) -> list[Outcome]:
-    """A bad file costs only itself."""
+    """Describe several pictures. One that cannot be read gives a `Failed` in its place."""
     together = any(descriptor.heavy for descriptor in recipe.descriptors)
     opened = (_opened(source, recipe) for source in sources)
     if not together:  # one at a time, while its pixels are still in the processor's cache

@@ -5,7 +5,8 @@ path and content, then by content (a move), then by path (an edit). The rest are
 leaves the catalog in a state from which a later run reaches the same end.
 """
 
-from collections import defaultdict
+import os
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -17,9 +18,10 @@ from lookalike_indexer.catalog import contents, files
 from lookalike_indexer.catalog.files import FileRow
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.sync.compare import File
-from lookalike_indexer.sync.labels import LABEL_RULES
-from lookalike_indexer.sync.origins import Origins
+from lookalike_indexer.sync.roots import LABEL_RULES
 from lookalike_types.reports import IndexReport
+
+JUST_LEFT, LONG_GONE, NOT_WALKED = range(3)
 
 
 @dataclass
@@ -55,12 +57,12 @@ class Matcher:
     def by_content(self, db: Connection, batch: Sequence[File]) -> list[File]:
         """Moves, renames and swaps. Gives the files that are none of these."""
         content_ids = self._content_ids(db, batch)
-        adrift = files.adrift(db, self.collection_id, list(content_ids.values()), list(self.walked))
-        origins = Origins(adrift, self.began)
+        rows = files.move_candidates(db, self.collection_id, list(content_ids.values()), list(self.walked))
+        candidates = MoveCandidates(rows, self.began)
         claims, others = {}, []
         for file, at_path in self._with_rows(db, batch):
             taken = any(not row.missing for row in at_path)  # by another indexer, meanwhile
-            if not taken and (moved := origins.take(file, content_ids.get(file.hash, 0))):
+            if not taken and (moved := candidates.take(file, content_ids.get(file.hash, 0))):
                 claims[moved.id] = self._claim(file, moved.content_id, moved, "moved")
             else:
                 others.append(file)
@@ -114,3 +116,36 @@ class Matcher:
 def _latest_first(row: FileRow) -> tuple[bool, int]:
     """Of the images that have been at one path, the one that is there, or that left last."""
     return row.missing, -row.revision
+
+
+class MoveCandidates:
+    """Choose which of several identical images a file was moved from, by when it left, name and time."""
+
+    def __init__(self, rows: Iterable[FileRow], began: int) -> None:
+        self._queues: defaultdict[tuple[object, ...], deque[FileRow]] = defaultdict(deque)
+        self._taken: set[int] = set()
+        for row in sorted(rows, key=lambda row: (row.forgotten, -min(row.revision, began + 1), row.id)):
+            kind = NOT_WALKED if not row.missing else JUST_LEFT if row.revision > began else LONG_GONE
+            for key in _match_keys(kind, row):
+                self._queues[kind, row.content_id, *key].append(row)
+
+    def take(self, file: File, content_id: int) -> FileRow | None:
+        for kind in (JUST_LEFT, NOT_WALKED, LONG_GONE):
+            for key in _match_keys(kind, file):
+                queue = self._queues.get((kind, content_id, *key))
+                while queue:
+                    row = queue.popleft()
+                    if row.id not in self._taken and _has_left(row):
+                        self._taken.add(row.id)
+                        return row
+        return None
+
+
+def _match_keys(kind: int, file: File | FileRow) -> list[tuple[bytes | None, int | None]]:
+    """(name, time) pairs, the strictest first. In a folder that was not walked, the time must match."""
+    name, time = os.path.basename(file.path), file.mtime_ns
+    return [(name, time), (None, time), (name, None), (None, None)][: 2 if kind == NOT_WALKED else None]
+
+
+def _has_left(row: FileRow) -> bool:
+    return row.missing or not os.path.lexists(os.path.join(row.folder, row.path))

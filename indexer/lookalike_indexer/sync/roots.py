@@ -1,7 +1,8 @@
-"""A collection's indexed folders: adding one among the others, re-pointing it, forgetting it."""
+"""A collection's indexed folders: their label rules, and adding, moving and forgetting them."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 
 from sqlalchemy import Connection
 
@@ -11,8 +12,29 @@ from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.paths import as_text, relative_to, resolved, spellings
 from lookalike_indexer.sync import exclusions
 from lookalike_indexer.sync.exclusions import Exclusions
-from lookalike_indexer.sync.labels import LABEL_RULES
 from lookalike_types.errors import Conflict, FolderUnavailable, InvalidRequest, NotFound
+
+WANG_CLASSES = (
+    "africa", "beach", "buildings", "buses", "dinosaurs", "elephants",
+    "flowers", "horses", "mountains", "food",
+)  # fmt: skip
+
+
+def _own_folder(path: bytes) -> str | None:
+    return as_text(path.rpartition(b"/")[0].rpartition(b"/")[2]) or None
+
+
+def _wang_class(path: bytes) -> str | None:
+    number = re.fullmatch(rb"0*(\d{1,3})\.\w+", os.path.basename(path))
+    return WANG_CLASSES[int(number[1]) // 100] if number else None
+
+
+# Each takes a path within the indexed folder.
+LABEL_RULES: dict[str, Callable[[bytes], str | None]] = {
+    "folders": _own_folder,
+    "wang": _wang_class,
+    "none": lambda _: None,
+}
 
 
 def check_labels(labels: str | None) -> None:

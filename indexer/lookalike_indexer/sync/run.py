@@ -15,14 +15,12 @@ from lookalike_indexer.catalog.failures import Failure
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.content import content_hash, read_file
 from lookalike_indexer.paths import as_text
-from lookalike_indexer.sync.compare import Differences, File, compare
+from lookalike_indexer.sync.compare import Differences, File, Spool, compare
 from lookalike_indexer.sync.complete import Completion
 from lookalike_indexer.sync.describe import Described, Failed, Outcome, Recipe, unreadable
 from lookalike_indexer.sync.matching import Matcher
-from lookalike_indexer.sync.pipeline import Pipeline, Task
-from lookalike_indexer.sync.spool import Spool
 from lookalike_indexer.sync.walk import Walk, WalkRules
-from lookalike_indexer.sync.workers import Workers
+from lookalike_indexer.sync.workers import Pipeline, Task, Workers
 from lookalike_types.errors import Conflict
 from lookalike_types.reports import FailedFile, IndexReport, OnProgress, Progress
 
