@@ -164,7 +164,7 @@ def test_each_limit_is_named_when_it_is_passed(client_with):
 
 def test_overload_gets_503_while_health_still_answers(client_with, monkeypatch):
     app = client_with(threads=1, max_waiting=2).app
-    library, release, answered = app.state.service.library, threading.Event(), []
+    library, release, answered = app.state.library, threading.Event(), []
     search = library.search
     monkeypatch.setattr(
         library, "search", lambda *given, **options: release.wait(60) and search(*given, **options)

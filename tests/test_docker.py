@@ -8,7 +8,7 @@ import yaml
 
 
 @pytest.mark.parametrize(
-    "path", (Path(__file__).parents[1] / "docker").glob("*.yaml"), ids=lambda path: path.name
+    "path", sorted((Path(__file__).parents[1] / "docker").glob("*.yaml")), ids=lambda path: path.name
 )
 def test_each_image_is_built_once_and_never_pulled_from_a_registry(path):
     services = yaml.safe_load(path.read_text())["services"]

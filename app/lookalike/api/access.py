@@ -2,27 +2,20 @@
 
 import hmac
 from dataclasses import dataclass
-from typing import Literal
 
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lookalike.api.problems import refusal
+from lookalike.api.routing import Rule, RuleTable
 from lookalike.keys import is_loopback
 from lookalike.settings import Settings
+from lookalike_indexer.catalog.access import Role
 from lookalike_types.errors import Forbidden, LookalikeError, Unauthorized
-from lookalike_types.replies import API_PREFIX
-
-Role = Literal["write", "read"]
 
 COOKIE = "lookalike_session"
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
-OPEN_PATHS = ("/", "/healthz")
-OPEN_PREFIX = "/static/"
-# What a read-only key may send a body to.
-QUESTIONS = tuple(
-    API_PREFIX + path for path in ("/search", "/search/upload", "/classify", "/compare", "/session")
-)
+ROLES = ("search", "read", "write")  # each may do all that those before it may
 
 
 @dataclass(frozen=True)
@@ -34,9 +27,9 @@ class Access:
         """What the cookie holds. It stands for a key without being it, and ends when the key changes."""
         return hmac.new((self._keys()[role] or "").encode(), b"session", "sha256").hexdigest()
 
-    def admit(self, request: HTTPConnection) -> Role | None:
+    def admit(self, request: HTTPConnection, rule: Rule) -> Role | None:
         """The caller's role; None for one who asks, with no key, for something that is open."""
-        method, path, headers = request.scope["method"], request.scope["path"], request.headers
+        method, headers = request.scope["method"], request.headers
         self._check_host(headers.get("host", ""))
         bearer = self._role_by_bearer(headers.get("authorization", ""))
         # A browser sends cookies and plain requests for any page, but a key only for one that has it.
@@ -45,13 +38,11 @@ class Access:
         if self.key is None:
             return "write"
         role = bearer or self._role_by_cookie(request.cookies.get(COOKIE, ""))
-        if role is None and not (
-            method in SAFE_METHODS and (path in OPEN_PATHS or path.startswith(OPEN_PREFIX))
-        ):
+        if role is None and rule.role:
             raise Unauthorized(
                 "This server needs its key, sent as `Authorization: Bearer KEY`. `lookalike key` shows it."
             )
-        if role == "read" and method not in SAFE_METHODS and path not in QUESTIONS:
+        if role and rule.role and ROLES.index(role) < ROLES.index(rule.role):
             raise Forbidden("This key can only search. Use the server's main key to change anything.")
         return role
 
@@ -100,14 +91,16 @@ class Access:
 
 
 class AccessMiddleware:
-    def __init__(self, app: ASGIApp, access: Access) -> None:
+    def __init__(self, app: ASGIApp, access: Access, rules: RuleTable) -> None:
         self._app = app
         self._access = access
+        self._rules = rules
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
+            scope["rule"] = self._rules.find(scope)
             try:
-                scope["role"] = self._access.admit(HTTPConnection(scope))
+                scope["role"] = self._access.admit(HTTPConnection(scope), scope["rule"])
             except LookalikeError as error:
                 await refusal(error)(scope, receive, send)
                 return

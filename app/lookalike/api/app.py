@@ -15,9 +15,9 @@ from lookalike.api import problems
 from lookalike.api.access import Access, AccessMiddleware
 from lookalike.api.forms import each_once
 from lookalike.api.limits import LimitsMiddleware, options_bytes
-from lookalike.api.observing import Metrics, ObservingMiddleware
+from lookalike.api.monitoring import Metrics, MonitoringMiddleware
 from lookalike.api.routes import collections, images, jobs, operations, search, session
-from lookalike.api.service import Service
+from lookalike.api.routing import RuleTable
 from lookalike.library import Library
 from lookalike_types.replies import API_PREFIX
 
@@ -25,17 +25,22 @@ from lookalike_types.replies import API_PREFIX
 WARM_SECONDS = 3.0
 
 
-def create_app(library: Library, key: str | None, *, watch: bool = False) -> FastAPI:
-    """With no key, only requests addressed to loopback are answered. The app closes the library."""
+def create_app(library: Library, key: str | None, *, watch: bool = False, background: bool = True) -> FastAPI:
+    """Build the application, which closes the library when it stops.
+
+    With no key, only requests addressed to loopback are answered. Without `background`, it leaves the
+    jobs and the watching to another process.
+    """
     settings = library.settings
-    pools = [ThreadPoolExecutor(settings.threads, name) for name in ("lookalike", "lookalike-files")]
-    service = Service(library, Access(settings, key), Metrics(), *pools)
+    access, metrics = Access(settings, key), Metrics(library)
+    pools = [ThreadPoolExecutor(settings.threads, name) for name in ("lookalike", "lookalike-slow")]
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         await asyncio.to_thread(library.warm_up, WARM_SECONDS)
-        library.start(watch=watch)
-        library.on_search(service.metrics.record_search)
+        if background:
+            library.start(watch=watch)
+        library.on_search(metrics.record_search)
         yield
         for pool in pools:
             pool.shutdown(wait=False, cancel_futures=True)
@@ -52,7 +57,8 @@ def create_app(library: Library, key: str | None, *, watch: bool = False) -> Fas
         form_limits={"max_files": 2, "max_fields": 50, "max_part_size": 4 * options_bytes(settings)},
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    app.state.service = service
+    app.state.library, app.state.access, app.state.metrics = library, access, metrics
+    app.state.pool, app.state.slow_pool = pools
     for routes in (search, images, collections, jobs, session):
         app.include_router(routes.router, prefix=API_PREFIX, dependencies=[Depends(each_once)])
     app.include_router(operations.router)
@@ -62,7 +68,7 @@ def create_app(library: Library, key: str | None, *, watch: bool = False) -> Fas
 
     # The last one added sees a request first.
     app.add_middleware(LimitsMiddleware, settings=settings)
-    app.add_middleware(AccessMiddleware, access=service.access)
+    app.add_middleware(AccessMiddleware, access=access, rules=RuleTable(app))
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,
@@ -71,7 +77,7 @@ def create_app(library: Library, key: str | None, *, watch: bool = False) -> Fas
             allow_headers=["*"],
             expose_headers=["Retry-After", "Location"],
         )
-    app.add_middleware(ObservingMiddleware, metrics=service.metrics)
+    app.add_middleware(MonitoringMiddleware, metrics=metrics)
     return app
 
 

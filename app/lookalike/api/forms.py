@@ -21,14 +21,14 @@ class JsonText:
     """Marks a field that a form or a URL carries as a JSON string."""
 
 
-def flat(declaration: type) -> Any:
+def form_of(declaration: type) -> Any:
     """The model of these options for a form or a URL."""
     as_text: dict[str, Any] = {
         name: (Annotated[str | None, JsonText], Field(None, description=f"{field.help} As a JSON string."))
         for name, field in fields_of(declaration).items()
         if field.is_structured
     }
-    return create_model(f"Flat{declaration.__name__}", __base__=model_of(declaration), **as_text)
+    return create_model(f"{declaration.__name__}Form", __base__=model_of(declaration), **as_text)
 
 
 class Where(Options):

@@ -10,17 +10,6 @@ from lookalike.settings import MEGABYTE, Settings
 from lookalike_types.errors import Busy, LimitExceeded, LookalikeError
 from lookalike_types.replies import API_PREFIX
 
-# How many uploads' worth of bytes each route's body may carry. Base64 takes four bytes for three.
-PICTURES = {
-    API_PREFIX + path: count
-    for path, count in {
-        "/search": 4 / 3,
-        "/search/upload": 1,
-        "/images": 1,
-        "/classify": 1,
-        "/compare": 2,
-    }.items()
-}
 # Large bodies end up in memory, so only this many uploads' worth are taken in together.
 BODIES_AT_ONCE = 3
 # A client that stops sending must not keep its place for ever.
@@ -46,7 +35,9 @@ class LimitsMiddleware:
         if scope["type"] != "http" or not scope["path"].startswith(API_PREFIX):
             await self._app(scope, receive, send)
             return
-        pictures = PICTURES.get(scope["path"], 0)
+        headers = Headers(scope=scope)
+        is_form = headers.get("content-type", "").lower().startswith("multipart/")
+        pictures = scope["rule"].uploads * (1 if is_form else 4 / 3)  # base64 takes four bytes for three
         received = held = 0
 
         def take(size: int) -> None:
@@ -74,7 +65,7 @@ class LimitsMiddleware:
         try:
             if self._requests >= self._settings.threads + self._settings.max_waiting:
                 raise Busy("The server has all the requests that it can queue. Try again shortly.")
-            take(int(Headers(scope=scope).get("content-length", 0)))
+            take(int(headers.get("content-length", 0)))
         except LookalikeError as error:
             await refusal(error)(scope, receive, send)
             return

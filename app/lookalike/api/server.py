@@ -1,50 +1,94 @@
-"""The application under uvicorn."""
+"""The application under uvicorn, in one process or in several."""
 
 import ctypes
 import logging
+import multiprocessing
+import os
 import platform
+import signal
 import socket
-from collections.abc import Callable
+import tempfile
+import threading
+from functools import partial
 
 import uvicorn
+from fastapi import FastAPI
+from prometheus_client.multiprocess import mark_process_dead
+from uvicorn.supervisors import Multiprocess
 
 from lookalike.api.app import create_app
-from lookalike.keys import key_for
+from lookalike.api.monitoring import SHARED_FOLDER
 from lookalike.library import Library
+from lookalike.settings import Settings
 from lookalike_types.errors import LookalikeError
 
 SHUTDOWN_SECONDS = 5
+# uvicorn replaces a worker that is silent this long. A busy machine can take a minute to start one.
+WORKER_SILENCE_SECONDS = 120
 M_ARENA_MAX = -8
 
 
 def listen(host: str, port: int) -> socket.socket:
     try:
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))  # IPv4 first
-        return socket.create_server(address, family=family, backlog=2048)
+        listener = socket.create_server(address, family=family, backlog=2048)
     except OSError as error:
         raise LookalikeError(
             f"Cannot listen on {host}:{port} ({error.strerror}). Choose another with --host or --port."
         ) from error
+    # Connections inherit it. Without uvloop, as on Windows, nothing else sets it, and replies lag.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
-def serve(
-    library: Library, listener: socket.socket, *, watch: bool, announce: Callable[[str, bool], None]
-) -> None:
-    """Until interrupted. `announce` is told the address, and whether a key is needed."""
-    host, port = listener.getsockname()[:2]
-    key = key_for(library.settings, host)
-    if platform.libc_ver()[0] == "glibc":  # or each thread would keep the most memory that it ever used
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("lookalike").setLevel(logging.INFO)
-    app = create_app(library, key, watch=watch)
-    announce(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", key is not None)
-    config = uvicorn.Config(
-        app,
+def serve(library: Library, listener: socket.socket, key: str | None, *, watch: bool, processes: int) -> None:
+    """Answer requests until interrupted. This process alone runs the jobs and watches the folders."""
+    _prepare_process()
+    config = partial(
+        uvicorn.Config,
         log_config=None,
         access_log=False,
         server_header=False,
         ws="none",
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        timeout_worker_healthcheck=WORKER_SILENCE_SECONDS,
     )
-    uvicorn.Server(config).run([listener])
+    if processes == 1:
+        uvicorn.Server(config(create_app(library, key, watch=watch))).run([listener])
+        return
+    library.start(watch=watch)
+    with tempfile.TemporaryDirectory(prefix="lookalike-metrics-", ignore_cleanup_errors=True) as folder:
+        os.environ[SHARED_FOLDER] = folder  # read by the workers when they import prometheus_client
+        factory = partial(_worker_app, library.settings, key)
+        _Supervisor(config(factory, factory=True, workers=processes), [listener]).run()
+
+
+class _Supervisor(Multiprocess):
+    """uvicorn's supervisor, which also stops counting the requests of a worker that died."""
+
+    def keep_subprocess_alive(self) -> None:
+        before = {process.pid for process in self.processes}
+        super().keep_subprocess_alive()
+        for pid in before - {process.pid for process in self.processes}:
+            mark_process_dead(pid)  # type: ignore[no-untyped-call]
+
+
+def _worker_app(settings: Settings, key: str | None) -> FastAPI:
+    """The app factory of a worker process."""
+    _prepare_process()
+    threading.Thread(target=_stop_with_parent, name="lookalike-parent", daemon=True).start()
+    return create_app(Library(**settings.model_dump()), key, background=False)
+
+
+def _stop_with_parent() -> None:
+    """Otherwise the workers of a server that was killed would keep its port."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        signal.raise_signal(signal.SIGTERM)
+
+
+def _prepare_process() -> None:
+    if platform.libc_ver()[0] == "glibc":  # or each thread would keep the most memory that it ever used
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("lookalike").setLevel(logging.INFO)

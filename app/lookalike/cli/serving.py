@@ -1,13 +1,18 @@
 """`lookalike serve`, `demo` and `key`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lookalike.cli.indexing import summary
 from lookalike.cli.options import Collection, Data, Labels, With, opened
 from lookalike.cli.output import complain, progress_bar, say
+
+if TYPE_CHECKING:
+    from socket import socket
+
+    from lookalike.library import Library
 
 Host = Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs the key.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
@@ -18,6 +23,10 @@ def serve(
     host: Host = "127.0.0.1",
     port: Port = 8000,
     watch: Annotated[bool, typer.Option("--watch", help="Follow changes in the indexed folders.")] = False,
+    processes: Annotated[
+        int,
+        typer.Option(min=1, max=256, envvar="LOOKALIKE_PROCESSES", help="How many answer requests."),
+    ] = 1,
     labels: Labels = None,
     with_methods: With = None,
     collection: Collection = "default",
@@ -31,7 +40,7 @@ def serve(
         known_ones: list[Path | None] = [None] if with_methods or labels else []
         for folder in folders or known_ones:
             library.jobs.submit(folder, collection=collection, labels=labels, with_methods=with_methods or [])
-        server.serve(library, listener, watch=watch, announce=_announce)
+        _serve(library, listener, watch=watch, processes=processes)
 
 
 def demo(host: Host = "127.0.0.1", port: Port = 8000, data: Data = None) -> None:
@@ -58,7 +67,7 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000, data: Data = None) -> None
             )
         add_credits(library)
         complain(summary(report))
-        server.serve(library, listener, watch=False, announce=_announce)
+        _serve(library, listener)
 
 
 def key(data: Data = None) -> None:
@@ -69,5 +78,12 @@ def key(data: Data = None) -> None:
     say(api_key(load_settings(data)))
 
 
-def _announce(address: str, needs_key: bool) -> None:
-    say(f"Lookalike is at {address}" + (" and needs its key: `lookalike key` shows it." if needs_key else ""))
+def _serve(library: "Library", listener: "socket", *, watch: bool = False, processes: int = 1) -> None:
+    from lookalike.api import server
+    from lookalike.keys import key_for
+
+    host, port = listener.getsockname()[:2]
+    key = key_for(library.settings, host)
+    address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    say(f"Lookalike is at {address}" + (" and needs its key: `lookalike key` shows it." if key else ""))
+    server.serve(library, listener, key, watch=watch, processes=processes)

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Path
+from fastapi import APIRouter, Body, Path, Request
 from fastapi import Query as InUrl
 from pydantic import BaseModel
 
 from lookalike.api.forms import InCollection, NoOptions
-from lookalike.api.service import Served
+from lookalike.api.routing import Rule, run
 from lookalike_types.options import DEFAULT_COLLECTION, CollectionChanges, CollectionName, Page
 from lookalike_types.replies import CollectionInfo, FailurePage, MethodInfo
 from lookalike_types.validation import model_of
@@ -30,51 +30,58 @@ class Purged(BaseModel):
 
 
 @router.get("/collections")
-async def list_collections(served: Served, _: NoOptions) -> CollectionList:
-    return CollectionList(collections=await served.run(lambda library: library.collections.list()))
+@Rule("read")
+async def list_collections(request: Request, _: NoOptions) -> CollectionList:
+    return CollectionList(collections=await run(request, lambda library: library.collections.list()))
 
 
 @router.get("/collections/{name}")
-async def get_collection(served: Served, name: NameInPath, _: NoOptions) -> CollectionInfo:
-    return await served.run(lambda library: library.collections.get(name))
+@Rule("read")
+async def get_collection(request: Request, name: NameInPath, _: NoOptions) -> CollectionInfo:
+    return await run(request, lambda library: library.collections.get(name))
 
 
 @router.patch("/collections/{name}")
+@Rule("write")
 async def edit_collection(
-    served: Served,
+    request: Request,
     name: NameInPath,
     changes: Annotated[
         model_of(CollectionChanges), Body(examples=[{"default_method": "two-phase", "clusters": 12}])
     ],
     _: NoOptions,
 ) -> CollectionInfo:
-    return await served.run(
-        lambda library: library.collections.update(name, **changes.model_dump(exclude_unset=True))
+    return await run(
+        request, lambda library: library.collections.update(name, **changes.model_dump(exclude_unset=True))
     )
 
 
 @router.delete("/collections/{name}", status_code=204)
-async def delete_collection(served: Served, name: NameInPath, _: NoOptions) -> None:
+@Rule("write")
+async def delete_collection(request: Request, name: NameInPath, _: NoOptions) -> None:
     """Its uploads, labels and metadata are destroyed. Files in its folders are left alone."""
-    await served.run(lambda library: library.collections.delete(name))
+    await run(request, lambda library: library.collections.delete(name))
 
 
 @router.post("/collections/{name}/purge")
-async def purge(served: Served, name: NameInPath, _: NoOptions) -> Purged:
+@Rule("write")
+async def purge(request: Request, name: NameInPath, _: NoOptions) -> Purged:
     """Drop the images whose files are missing, with their labels and metadata."""
-    return Purged(purged=await served.run(lambda library: library.collections.purge(name)))
+    return Purged(purged=await run(request, lambda library: library.collections.purge(name)))
 
 
 @router.get("/failures")
-async def failures(served: Served, page: Annotated[model_of(Page), InUrl()]) -> FailurePage:
+@Rule("read")
+async def failures(request: Request, page: Annotated[model_of(Page), InUrl()]) -> FailurePage:
     """The files that could not be indexed, with the reasons."""
-    return await served.run(
-        lambda library: library.collections.failures(page.collection, page.limit, page.offset)
+    return await run(
+        request, lambda library: library.collections.failures(page.collection, page.limit, page.offset)
     )
 
 
 @router.get("/methods")
-async def methods(served: Served, where: InCollection) -> MethodList:
+@Rule("search")
+async def methods(request: Request, where: InCollection) -> MethodList:
     """Every search method, and whether the collection is indexed for it."""
     name = where.collection or DEFAULT_COLLECTION
-    return MethodList(methods=await served.run(lambda library: library.collections.methods(name)))
+    return MethodList(methods=await run(request, lambda library: library.collections.methods(name)))

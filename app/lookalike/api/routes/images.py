@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Body, Form, Header, Path, Response, UploadFile
+from fastapi import APIRouter, Body, Form, Header, Request, Response, UploadFile
 from fastapi import Query as InUrl
 from pydantic import Field
 
-from lookalike.api.forms import InCollection, Where, flat, given
-from lookalike.api.service import Served
+from lookalike.api.forms import InCollection, Where, form_of, given
+from lookalike.api.routing import IdInPath, Rule, run
 from lookalike.library import Library
 from lookalike.library.pictures import CACHED_SIDES, PREVIEW_SIDE
 from lookalike_types.options import ImageChanges, Listing, NewImage
@@ -18,7 +18,6 @@ from lookalike_types.validation import model_of
 
 router = APIRouter(prefix="/images", tags=["images"])
 
-IdInPath = Annotated[int, Path(ge=0, lt=2**53, examples=[1])]
 IfNoneMatch = Annotated[str | None, Header(include_in_schema=False)]
 
 PICTURE: dict[int | str, dict[str, Any]] = {
@@ -27,7 +26,7 @@ PICTURE: dict[int | str, dict[str, Any]] = {
 }
 
 
-class Upload(flat(NewImage)):  # type: ignore[misc]
+class Upload(form_of(NewImage)):  # type: ignore[misc]
     image: UploadFile
 
 
@@ -40,25 +39,28 @@ class Preview(Where):
 
 
 @router.get("")
-async def list_images(served: Served, listing: Annotated[flat(Listing), InUrl()]) -> ImagePage:
+@Rule("read")
+async def list_images(request: Request, listing: Annotated[form_of(Listing), InUrl()]) -> ImagePage:
     """By rising id."""
-    return await served.run(lambda library: library.images.list(**given(listing)))
+    return await run(request, lambda library: library.images.list(**given(listing)))
 
 
 @router.post(
     "", status_code=201, responses={200: {"model": ImageInfo, "description": "Replaced, or already there."}}
 )
+@Rule("write", uploads=1)
 async def add_image(
-    served: Served,
+    request: Request,
     form: Annotated[Upload, Form(media_type="multipart/form-data")],
     where: InCollection,
     reply: Response,
 ) -> ImageInfo:
     """Keep a picture, searchable at once. Repeating a request adds nothing twice."""
-    image, is_new = await served.run(
+    image, is_new = await run(
+        request,
         lambda library: library.images.put(
             form.image.file.read(), name=form.image.filename, **given(form, where)
-        )
+        ),
     )
     reply.status_code = 201 if is_new else 200
     reply.headers["Location"] = f"{API_PREFIX}/images/{image.id}"
@@ -66,31 +68,35 @@ async def add_image(
 
 
 @router.get("/{id}")
-async def get_image(served: Served, id: IdInPath, where: InCollection) -> ImageInfo:
-    return await served.run(lambda library: library.images.get(id, where.collection))
+@Rule("read")
+async def get_image(request: Request, id: IdInPath, where: InCollection) -> ImageInfo:
+    return await run(request, lambda library: library.images.get(id, where.collection))
 
 
 @router.patch("/{id}")
+@Rule("write")
 async def edit_image(
-    served: Served,
+    request: Request,
     id: IdInPath,
     changes: Annotated[Edit, Body(examples=[{"label": "buses", "metadata": {"sku": "A-17"}}])],
     where: InCollection,
 ) -> ImageInfo:
     values = changes.model_dump(exclude_unset=True, exclude={"collection"})
     collection = given(changes, where).get("collection")
-    return await served.run(lambda library: library.images.update(id, collection, **values))
+    return await run(request, lambda library: library.images.update(id, collection, **values))
 
 
 @router.delete("/{id}", status_code=204)
-async def forget_image(served: Served, id: IdInPath, where: InCollection) -> None:
+@Rule("write")
+async def forget_image(request: Request, id: IdInPath, where: InCollection) -> None:
     """An upload is destroyed. A file in a folder is left alone, and stays out of later runs."""
-    await served.run(lambda library: library.images.forget(id, where.collection))
+    await run(request, lambda library: library.images.forget(id, where.collection))
 
 
 @router.get("/{id}/file", response_class=Response, responses=PICTURE)
+@Rule("read")
 async def original(
-    served: Served, id: IdInPath, where: InCollection, if_none_match: IfNoneMatch = None
+    request: Request, id: IdInPath, where: InCollection, if_none_match: IfNoneMatch = None
 ) -> Response:
     def work(library: Library) -> Response:
         image = library.images.get(id, where.collection)
@@ -100,15 +106,17 @@ async def original(
         )
         return reply
 
-    return await served.read_files(work)
+    return await run(request, work, slow=True)
 
 
 @router.get("/{id}/thumbnail", response_class=Response, responses=PICTURE)
+@Rule("read")
 async def thumbnail(
-    served: Served, id: IdInPath, preview: Annotated[Preview, InUrl()], if_none_match: IfNoneMatch = None
+    request: Request, id: IdInPath, preview: Annotated[Preview, InUrl()], if_none_match: IfNoneMatch = None
 ) -> Response:
     """An upright JPEG with no EXIF."""
-    return await served.read_files(
+    return await run(
+        request,
         lambda library: _picture(
             library,
             id,
@@ -116,20 +124,23 @@ async def thumbnail(
             if_none_match,
             "image/jpeg",
             lambda: library.images.thumbnail(id, size=preview.size),
-        )
+        ),
+        slow=True,
     )
 
 
 @router.get("/{id}/features")
-async def features(served: Served, id: IdInPath, where: InCollection) -> Features:
+@Rule("read")
+async def features(request: Request, id: IdInPath, where: InCollection) -> Features:
     """The paper's 32 histogram bins, 27 colour moments and 12 GLCM features."""
-    return await served.run(lambda library: library.images.features(id, where.collection))
+    return await run(request, lambda library: library.images.features(id, where.collection))
 
 
 @router.get("/{id}/palette")
-async def palette(served: Served, id: IdInPath, where: InCollection) -> Palette:
+@Rule("read")
+async def palette(request: Request, id: IdInPath, where: InCollection) -> Palette:
     """The dominant colours, in the form that a search takes as `colors`."""
-    return await served.read_files(lambda library: library.images.palette(id, where.collection))
+    return await run(request, lambda library: library.images.palette(id, where.collection), slow=True)
 
 
 def _picture(

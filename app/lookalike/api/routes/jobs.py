@@ -2,12 +2,11 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body
+from fastapi import APIRouter, Body, Request
 from pydantic import BaseModel, Field
 
 from lookalike.api.forms import InCollection, given
-from lookalike.api.routes.images import IdInPath
-from lookalike.api.service import Served
+from lookalike.api.routing import IdInPath, Rule, run
 from lookalike_types.options import DEFAULT_COLLECTION, IndexOptions
 from lookalike_types.replies import JobInfo
 from lookalike_types.validation import model_of
@@ -25,30 +24,34 @@ class JobList(BaseModel):
 
 
 @router.post("", status_code=202)
+@Rule("write")
 async def start_job(
-    served: Served,
+    request: Request,
     where: InCollection,
     job: Annotated[NewJob | None, Body(examples=[{"folder": "/photos"}])] = None,
 ) -> JobInfo:
     options = given(job or NewJob(), where)
     folder = options.pop("folder", None)
-    return await served.read_files(lambda library: library.jobs.submit_if_allowed(folder, **options))
+    return await run(request, lambda library: library.jobs.submit_if_allowed(folder, **options), slow=True)
 
 
 @router.get("")
-async def list_jobs(served: Served, where: InCollection) -> JobList:
+@Rule("read")
+async def list_jobs(request: Request, where: InCollection) -> JobList:
     """The latest twenty, the newest first."""
     return JobList(
-        jobs=await served.run(lambda library: library.jobs.list(where.collection or DEFAULT_COLLECTION))
+        jobs=await run(request, lambda library: library.jobs.list(where.collection or DEFAULT_COLLECTION))
     )
 
 
 @router.get("/{id}")
-async def get_job(served: Served, id: IdInPath, where: InCollection) -> JobInfo:
-    return await served.run(lambda library: library.jobs.get(id, where.collection))
+@Rule("read")
+async def get_job(request: Request, id: IdInPath, where: InCollection) -> JobInfo:
+    return await run(request, lambda library: library.jobs.get(id, where.collection))
 
 
 @router.delete("/{id}")
-async def cancel_job(served: Served, id: IdInPath, where: InCollection) -> JobInfo:
+@Rule("write")
+async def cancel_job(request: Request, id: IdInPath, where: InCollection) -> JobInfo:
     """What it has committed stays."""
-    return await served.run(lambda library: library.jobs.cancel(id, where.collection))
+    return await run(request, lambda library: library.jobs.cancel(id, where.collection))

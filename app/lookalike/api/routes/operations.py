@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from lookalike.api.service import Served
+from lookalike.api.routing import Rule
 
 router = APIRouter(tags=["operations"])
 
@@ -24,6 +24,7 @@ PAGE_HEADERS = {
 }
 
 
+@Rule(None)
 class PageFiles(StaticFiles):
     """Checked at each load, so that a browser never mixes the modules of two releases."""
 
@@ -38,6 +39,7 @@ class Health(BaseModel):
 
 
 @router.get("/", include_in_schema=False)
+@Rule(None)
 def page(request: Request) -> Response:
     """The page is told whether to ask for the key, so that it need not find out by being refused."""
     html = (WEB / "index.html").read_text("utf-8")
@@ -45,24 +47,15 @@ def page(request: Request) -> Response:
 
 
 @router.get("/healthz")
-async def health(served: Served) -> Health:
+@Rule(None)
+async def health(request: Request) -> Health:
     """200 while the database answers. It needs no key, and does not queue behind searches."""
-    await asyncio.to_thread(served.library.check_health)
+    await asyncio.to_thread(request.app.state.library.check_health)
     return Health(status="ok")
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics(served: Served) -> Response:
+@Rule("read")
+def metrics(request: Request) -> Response:
     """For Prometheus."""
-    found = served.library.collections.list()
-    served.metrics.images.clear()
-    for info in found:
-        counts = {
-            "present": info.images,
-            "missing": info.missing,
-            "forgotten": info.forgotten,
-            "failed": info.failed,
-        }
-        for state, count in counts.items():
-            served.metrics.images.labels(info.name, state).set(count)
-    return Response(generate_latest(served.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_LATEST)

@@ -4,13 +4,12 @@ import base64
 import binascii
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Form, UploadFile
+from fastapi import APIRouter, Body, Form, Request, UploadFile
 from fastapi import Query as InUrl
 from pydantic import Field
 
-from lookalike.api.forms import InCollection, Where, flat, given
-from lookalike.api.routes.images import IdInPath
-from lookalike.api.service import Served
+from lookalike.api.forms import InCollection, Where, form_of, given
+from lookalike.api.routing import IdInPath, Rule, run
 from lookalike.library import Library
 from lookalike_types.errors import InvalidRequest
 from lookalike_types.options import DEFAULT_COLLECTION, ClassifyOptions, ImageId, Page, SearchOptions
@@ -46,15 +45,11 @@ class JsonSearch(model_of(SearchOptions)):  # type: ignore[misc]
     image_base64: str | None = Field(None, description="A picture file in base64, bare or as a `data:` URL.")
 
 
-class FlatSearch(flat(SearchOptions)):  # type: ignore[misc]
-    pass
-
-
-class UploadSearch(FlatSearch):
+class UploadSearch(form_of(SearchOptions)):  # type: ignore[misc]
     image: UploadFile
 
 
-class UploadToClassify(flat(ClassifyOptions)):  # type: ignore[misc]
+class UploadToClassify(form_of(ClassifyOptions)):  # type: ignore[misc]
     image: UploadFile
 
 
@@ -68,27 +63,32 @@ class Pair(Where):
 
 
 @router.post("/search/upload")
+@Rule("search", uploads=1)
 async def search_by_upload(
-    served: Served, form: Annotated[UploadSearch, MULTIPART], where: InCollection
+    request: Request, form: Annotated[UploadSearch, MULTIPART], where: InCollection
 ) -> SearchReply:
     """Search by a picture file. It is never stored."""
-    return await served.run(lambda library: library.search(form.image.file.read(), **given(form, where)))
+    return await run(request, lambda library: library.search(form.image.file.read(), **given(form, where)))
 
 
 @router.post("/search")
+@Rule("search", uploads=1)
 async def search(
-    served: Served, query: Annotated[JsonSearch, Body(openapi_examples=EXAMPLES)], where: InCollection
+    request: Request, query: Annotated[JsonSearch, Body(openapi_examples=EXAMPLES)], where: InCollection
 ) -> SearchReply:
     """Search by any mix of a picture, indexed images for and against, colours and words."""
     options = given(query, where)
     encoded = options.pop("image_base64", None)
-    return await served.run(
-        lambda library: library.search(None if encoded is None else _decoded(encoded), **options)
+    return await run(
+        request, lambda library: library.search(None if encoded is None else _decoded(encoded), **options)
     )
 
 
 @router.get("/images/{id}/similar")
-async def similar(served: Served, id: IdInPath, query: Annotated[FlatSearch, InUrl()]) -> SearchReply:
+@Rule("search")
+async def similar(
+    request: Request, id: IdInPath, query: Annotated[form_of(SearchOptions), InUrl()]
+) -> SearchReply:
     """Search by an indexed image, by default in its own collection. It is left out of the results."""
 
     def work(library: Library) -> SearchReply:
@@ -99,34 +99,38 @@ async def similar(served: Served, id: IdInPath, query: Annotated[FlatSearch, InU
             **options | {"collection": options.get("collection") or library.images.get(id).collection}
         )
 
-    return await served.run(work)
+    return await run(request, work)
 
 
 @router.post("/classify")
+@Rule("search", uploads=1)
 async def classify(
-    served: Served, form: Annotated[UploadToClassify, MULTIPART], where: InCollection
+    request: Request, form: Annotated[UploadToClassify, MULTIPART], where: InCollection
 ) -> Classification:
     """Label a picture by the vote of the nearest labelled images. `min_score` sets what counts as near."""
-    return await served.run(lambda library: library.classify(form.image.file.read(), **given(form, where)))
+    return await run(request, lambda library: library.classify(form.image.file.read(), **given(form, where)))
 
 
 @router.post("/compare")
-async def compare(served: Served, form: Annotated[Pair, MULTIPART], where: InCollection) -> Comparison:
+@Rule("search", uploads=2)
+async def compare(request: Request, form: Annotated[Pair, MULTIPART], where: InCollection) -> Comparison:
     """Score two images by every method, and say whether one is a copy of the other."""
     collection = given(form, where).get("collection", DEFAULT_COLLECTION)
-    return await served.run(
+    return await run(
+        request,
         lambda library: library.compare(
             _either("first", form.first, form.first_id),
             _either("second", form.second, form.second_id),
             collection,
-        )
+        ),
     )
 
 
 @router.get("/duplicates")
-async def duplicates(served: Served, page: Annotated[model_of(Page), InUrl()]) -> Duplicates:
+@Rule("read")
+async def duplicates(request: Request, page: Annotated[model_of(Page), InUrl()]) -> Duplicates:
     """Groups of exact and near copies, the best copy first. Nothing is changed."""
-    return await served.read_files(lambda library: library.duplicates(**given(page)))
+    return await run(request, lambda library: library.duplicates(**given(page)), slow=True)
 
 
 def _either(name: str, file: UploadFile | None, image_id: int | None) -> bytes | int:

@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from lookalike.api.access import COOKIE
 from lookalike.api.forms import NoOptions
-from lookalike.api.service import Served
+from lookalike.api.routing import Rule, run
 
 router = APIRouter(prefix="/session", tags=["session"])
 
@@ -19,22 +19,27 @@ class Session(BaseModel):
 
 
 @router.get("")
-async def get_session(served: Served, request: Request, _: NoOptions) -> Session:
+@Rule("search")
+async def get_session(request: Request, _: NoOptions) -> Session:
     """What this caller may do."""
     can_write = request.scope["role"] == "write"
-    folders = await served.run(lambda library: library.jobs.allowed_folders()) if can_write else []
-    return Session(key_required=served.access.key is not None, can_write=can_write, allowed_folders=folders)
+    folders = await run(request, lambda library: library.jobs.allowed_folders()) if can_write else []
+    return Session(
+        key_required=request.app.state.access.key is not None, can_write=can_write, allowed_folders=folders
+    )
 
 
 @router.post("", status_code=204)
-async def sign_in(served: Served, request: Request, reply: Response, _: NoOptions) -> None:
+@Rule("read")
+async def sign_in(request: Request, reply: Response, _: NoOptions) -> None:
     """Send the key as usual, and get a cookie that stands for it."""
-    if served.access.key is not None:
-        value = served.access.session(request.scope["role"])
+    if request.app.state.access.key is not None:
+        value = request.app.state.access.session(request.scope["role"])
         secure = request.scope["scheme"] == "https"
         reply.set_cookie(COOKIE, value, COOKIE_SECONDS, httponly=True, samesite="strict", secure=secure)
 
 
 @router.delete("", status_code=204)
+@Rule("read")
 async def sign_out(reply: Response, _: NoOptions) -> None:
     reply.delete_cookie(COOKIE, httponly=True, samesite="strict")
