@@ -2,6 +2,12 @@
 
 from alembic import context
 
-context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+connection = context.config.attributes["connection"]
+context.configure(
+    connection=connection,
+    transactional_ddl=True,
+    version_table=context.config.attributes["version_table"],
+    version_table_schema=connection.dialect.default_schema_name,
+)
 with context.begin_transaction():
     context.run_migrations()

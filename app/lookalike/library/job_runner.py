@@ -92,6 +92,7 @@ class JobRunner:
     def _work(self) -> None:
         while not self._stop.wait(POLL_SECONDS):
             try:
+                self._database.clear_log_if_due()
                 if job := self._claim():
                     self._see_through(job)
             except LookalikeError as error:  # the database is away; the job's lease runs out meanwhile

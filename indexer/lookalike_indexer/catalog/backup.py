@@ -1,17 +1,21 @@
-"""Consistent copies of an SQLite catalog, and their way back."""
+"""Back up an SQLite catalog, and restore one, while it is in use."""
 
 import os
 import secrets
 import sqlite3
 import tempfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import URL
 
 from lookalike_indexer.catalog import collections
 from lookalike_indexer.catalog.database import Database
+from lookalike_indexer.catalog.migrate import CORE_TABLES
 from lookalike_types.errors import Conflict, InvalidRequest, StorageUnavailable
+
+PAGES_A_STEP = 4096
 
 
 def sqlite_url(path: Path) -> str:
@@ -19,14 +23,16 @@ def sqlite_url(path: Path) -> str:
 
 
 def back_up(database: Database, target: Path) -> None:
-    """One snapshot, whatever is being written meanwhile. `target` appears whole or not at all."""
+    """Write one snapshot, whatever is being written meanwhile. `target` appears whole or not at all."""
     source = _file_of(database)
     if target.exists():
         raise Conflict(f"{target} already exists. Choose a new file for the backup.")
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
         partial = Path(scratch, "catalog")
         partial.touch(mode=0o600)
-        _copy(source, partial, journal="DELETE")
+        with _connected(source, partial) as (reader, writer):
+            reader.backup(writer)
+            writer.execute("PRAGMA journal_mode = DELETE")
         os.replace(partial, target)
 
 
@@ -35,36 +41,54 @@ def restore(database: Database, backup: Path) -> None:
     target = _file_of(database)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".restore-") as scratch:
         staged = Path(scratch, "catalog")
-        _copy(backup, staged)
-        with closing(sqlite3.connect(staged)) as copy:
+        with _connected(backup, staged) as (reader, copy):
+            reader.backup(copy)
             tables = {name for (name,) in copy.execute("SELECT name FROM sqlite_master")}
-            sound = copy.execute("PRAGMA quick_check").fetchone() == ("ok",)
-        if not sound or not {"alembic_version", "collections", "images"} <= tables:
-            raise InvalidRequest(f"{backup} is damaged or is not a Lookalike backup. Nothing was changed.")
+            if not tables >= CORE_TABLES or copy.execute("PRAGMA quick_check").fetchone() != ("ok",):
+                raise InvalidRequest(
+                    f"{backup} is damaged or is not a Lookalike backup. Nothing was changed."
+                )
         with closing(Database(sqlite_url(staged))) as upgraded, upgraded.write() as db:
             for collection in collections.every(db):
                 collections.change(db, collection.id, epoch=secrets.token_hex(8))
-        _keep_ids_unused(target, staged)
-        _copy(staged, target)
+        _overwrite(target, staged)
 
 
-def _keep_ids_unused(replaced: Path, staged: Path) -> None:
-    """Ids handed out since the backup was made must not come to mean other images."""
-    with closing(sqlite3.connect(replaced)) as old, closing(sqlite3.connect(staged)) as new, new:
-        counters = "SELECT name, seq FROM sqlite_sequence"
+def _overwrite(live: Path, staged: Path) -> None:
+    """Copy page by page, which also mends a damaged `live`, and keep what must outlast a restore."""
+    with _connected(staged, live) as (reader, writer):
+        carried = False
+
+        def after_step(status: int, remaining: int, total: int) -> None:
+            # From its first step the copy holds the write lock, so no id can be handed out after this.
+            # SQLite takes what is now written through `reader` into the copy.
+            nonlocal carried
+            if status == sqlite3.SQLITE_OK and not carried:
+                carried = True
+                with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(live)) as old:  # if damaged
+                    _carry_over(old, reader)
+
+        [(pages,)] = reader.execute("PRAGMA page_count").fetchall()
+        reader.backup(writer, pages=min(PAGES_A_STEP, pages // 2), progress=after_step)
+
+
+def _carry_over(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
+    """Keep the id counters, so that no id handed out since the backup comes to mean something else."""
+    counters = "SELECT name, seq FROM sqlite_sequence"
+    with new:
         highest = dict(sorted([*old.execute(counters), *new.execute(counters)]))
         new.execute("DELETE FROM sqlite_sequence")
         new.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", highest.items())
 
 
-def _copy(source: Path, target: Path, journal: str = "WAL") -> None:
+@contextmanager
+def _connected(source: Path, target: Path) -> Iterator[tuple[sqlite3.Connection, sqlite3.Connection]]:
+    """Open both files by plain paths. SQLite refuses a `file:` URI with a host, as a UNC path has."""
+    if not source.is_file():
+        raise InvalidRequest(f"There is no file {source}. Nothing was changed.")
     try:
-        with (
-            closing(sqlite3.connect(f"{source.resolve().as_uri()}?mode=ro", uri=True)) as reader,
-            closing(sqlite3.connect(target)) as writer,
-        ):
-            reader.backup(writer)
-            writer.execute(f"PRAGMA journal_mode = {journal}")
+        with closing(sqlite3.connect(source)) as reader, closing(sqlite3.connect(target)) as writer:
+            yield reader, writer
     except sqlite3.Error as error:
         raise StorageUnavailable(f"{source} could not be copied ({error}). Nothing was changed.") from error
 

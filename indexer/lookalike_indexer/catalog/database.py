@@ -1,21 +1,23 @@
-"""Connections, transactions and migrations, for SQLite and PostgreSQL alike."""
+"""Connections and transactions, for SQLite and PostgreSQL alike."""
 
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from importlib.resources import files
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, inspect, make_url, text
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url, select
 from sqlalchemy.dialects import sqlite
 
-from lookalike_indexer.catalog import postgresql
-from lookalike_indexer.catalog.tables import SCHEMA_VERSION
+from lookalike_indexer.catalog import migrate, postgresql
+from lookalike_indexer.catalog.tables import SCHEMA_VERSION, collections
 from lookalike_types.errors import Busy, InvalidRequest, LookalikeError, StorageFull, StorageUnavailable
 
 WRITE_WAIT_SECONDS = 120
-SCRUB_WAIT_MS = 200
+CLEAR_LOG_WAIT_MS = 50
+CLEAR_LOG_RETRY_SECONDS = 0.25
+OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 MAX_BOUND_VALUES = 5000
 POOL: dict[str, Any] = {"pool_size": 16, "max_overflow": -1, "pool_use_lifo": True}
 
@@ -23,7 +25,7 @@ Item = TypeVar("Item")
 
 
 class Database:
-    """One writer at a time, in either database; readers never wait."""
+    """An open catalog, migrated to the current schema. One writer works at a time; readers never wait."""
 
     def __init__(self, url: str) -> None:
         try:
@@ -39,24 +41,28 @@ class Database:
                 f"The database driver is missing ({error}). Install Lookalike's `cluster` extra."
             ) from error
         self._writing = threading.Lock()  # threads queue here instead of polling the database's lock
+        self._closed = threading.Event()
+        self._log_clearer: threading.Thread | None = None
+        self._log_flag = Path(f"{self.url.database}-clear")  # exists while the log holds deleted data
         self._migrate()
+        self.clear_log_if_due()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """Each statement sees all that was committed before it began."""
+        """A connection on which each statement sees all that was committed before it began."""
         try:
             with self.engine.connect() as db:
                 yield db
         except exc.DBAPIError as error:
-            if not self.is_sqlite and (known := postgresql.explained(self.url, error)):
+            if not self.is_sqlite and (known := postgresql.translate_error(self.url, error)):
                 raise known from error
             if isinstance(error, exc.IntegrityError | exc.ProgrammingError):
                 raise  # a fault of ours, not of the storage
-            raise self._explained(error) from error
+            raise self._translate_error(error) from error
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """All or nothing."""
+        """A transaction that holds the write lock. It commits unless the block raises."""
         if not self._writing.acquire(timeout=WRITE_WAIT_SECONDS):
             raise Busy("Another write has been under way for minutes. Try again later.")
         try:
@@ -68,21 +74,56 @@ class Database:
             self._writing.release()
 
     def clear_log(self) -> None:
-        """Empty SQLite's log, which still holds what was just deleted. A busy log empties later."""
-        if self.is_sqlite:
-            with self._writing, self.read() as db:
-                db.exec_driver_sql(f"PRAGMA busy_timeout = {SCRUB_WAIT_MS}")
-                try:
-                    db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
-                finally:
-                    db.exec_driver_sql(f"PRAGMA busy_timeout = {WRITE_WAIT_SECONDS * 1000}")
+        """Empty SQLite's write-ahead log, which still holds what was just deleted.
+
+        An open reader prevents that. A thread then keeps trying, and a flag file leaves the task to
+        other processes, in case this one ends first.
+        """
+        if not self.is_sqlite:
+            return
+        with self._writing:
+            with suppress(OSError):  # a full disk must not stop a deletion
+                self._log_flag.touch()
+            if not self._truncate_log() and self._log_clearer is None:
+                self._log_clearer = threading.Thread(target=self._keep_clearing, daemon=True)
+                self._log_clearer.start()
+
+    def clear_log_if_due(self) -> None:
+        """Finish a `clear_log` that another process had to leave undone."""
+        if self.is_sqlite and self._log_clearer is None and self._log_flag.exists():
+            self.clear_log()
 
     def ping(self) -> None:
         with self.read() as db:
-            db.execute(text("SELECT version_num FROM alembic_version")).all()
+            db.execute(select(collections.c.id).limit(1)).all()
 
     def close(self) -> None:
+        self._closed.set()
+        if clearer := self._log_clearer:
+            clearer.join()
         self.engine.dispose()
+
+    def _keep_clearing(self) -> None:
+        while True:
+            last_try = self._closed.wait(CLEAR_LOG_RETRY_SECONDS)
+            with self._writing:
+                if self._truncate_log() or last_try:
+                    self._log_clearer = None
+                    return
+
+    def _truncate_log(self) -> bool:
+        """Returns whether the log was emptied. Writers are held up while this waits for readers."""
+        with suppress(LookalikeError), self.read() as db:
+            db.exec_driver_sql(f"PRAGMA busy_timeout = {CLEAR_LOG_WAIT_MS}")
+            try:
+                busy = db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                db.exec_driver_sql(f"PRAGMA busy_timeout = {WRITE_WAIT_SECONDS * 1000}")
+            if not busy:
+                with suppress(OSError):
+                    self._log_flag.unlink()
+                return True
+        return False
 
     def _begin_writing(self, db: Connection) -> None:
         if self.is_sqlite:
@@ -92,7 +133,7 @@ class Database:
 
     def _migrate(self) -> None:
         with self.read() as db:
-            if _schema_version(db) == SCHEMA_VERSION:
+            if migrate.stored_version(db) == SCHEMA_VERSION:
                 return
             if self.is_sqlite:
                 _prepare_sqlite_file(db)
@@ -100,12 +141,12 @@ class Database:
             self._begin_writing(db)
             if not self.is_sqlite:
                 postgresql.install_pgvector(db)
-            _upgrade(db)
+            migrate.upgrade(db)
             db.commit()
         self.engine.dispose()
 
-    def _explained(self, error: exc.DBAPIError) -> LookalikeError:
-        place = self.url.database if self.is_sqlite else postgresql.place_of(self.url)
+    def _translate_error(self, error: exc.DBAPIError) -> LookalikeError:
+        place = self.url.database if self.is_sqlite else postgresql.display_url(self.url)
         code = getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", None)
         if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100"):
             return StorageFull(
@@ -120,7 +161,7 @@ class Database:
 
 
 def chunks(values: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    """Pieces small enough to be bound in one statement."""
+    """Split values into pieces small enough to be bound in one statement."""
     for start in range(0, len(values), MAX_BOUND_VALUES):
         yield values[start : start + MAX_BOUND_VALUES]
 
@@ -143,6 +184,11 @@ def _engine_for(url: URL) -> Engine:
         return postgresql.engine_for(url, WRITE_WAIT_SECONDS, **POOL)
     if url.get_backend_name() != "sqlite":
         raise ValueError(url.drivername)
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise StorageUnavailable(
+            f"Lookalike needs SQLite {'.'.join(map(str, OLDEST_SQLITE))} or newer, and this Python has "
+            f"{sqlite3.sqlite_version}. Use a Python from python.org, uv or conda, which bring their own."
+        )
     engine = create_engine(url, **POOL)
     event.listen(engine, "connect", _configure_sqlite)
     return engine
@@ -166,26 +212,3 @@ def _prepare_sqlite_file(db: Connection) -> None:
         except exc.OperationalError as error:
             if getattr(error.orig, "sqlite_errorname", None) != "SQLITE_BUSY":
                 raise
-
-
-def _schema_version(db: Connection) -> str | None:
-    if not inspect(db).has_table("alembic_version"):
-        return None
-    version: str | None = db.scalar(text("SELECT version_num FROM alembic_version"))
-    return version
-
-
-def _upgrade(db: Connection) -> None:
-    from alembic import command
-    from alembic.config import Config
-    from alembic.script import ScriptDirectory
-
-    config = Config(attributes={"connection": db})
-    config.set_main_option("script_location", str(files("lookalike_migrations")).replace("%", "%%"))
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-    if (found := _schema_version(db)) not in {None, *known}:
-        raise StorageUnavailable(
-            f"This database was written by a newer Lookalike (format {found}; this release reads up to "
-            f"{SCHEMA_VERSION}). Upgrade Lookalike to open it."
-        )
-    command.upgrade(config, "head")

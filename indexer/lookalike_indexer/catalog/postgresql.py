@@ -1,4 +1,4 @@
-"""What connecting to PostgreSQL takes, and what its errors mean."""
+"""Connect to PostgreSQL, switch pgvector on, and translate the server's errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +22,22 @@ CONNECTION_DEFAULTS = {
     "tcp_user_timeout": "30000",
 }
 
+# Two schemas are searched: the one of the user's path that holds Lookalike's tables (or, before there are
+# any, its first), and then pgvector's, wherever that was installed.
+SET_SEARCH_PATH = """
+    SELECT set_config('search_path', concat_ws(',', quote_ident(name), (
+        SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'
+    )), false)
+    FROM (
+        SELECT name FROM unnest(current_schemas(false)) WITH ORDINALITY AS path (name, position)
+        ORDER BY (
+            SELECT count(*) < 2 FROM pg_tables
+            WHERE schemaname = name AND tablename IN ('contents', 'vectors')
+        ), position
+        LIMIT 1
+    ) AS home
+"""
+
 
 def engine_for(url: URL, wait_seconds: int, **pool: Any) -> Engine:
     if "@" in f"{url.host}{url.database}":  # the rest of a password, which messages would then show
@@ -33,19 +49,24 @@ def engine_for(url: URL, wait_seconds: int, **pool: Any) -> Engine:
         **pool,
     )
 
-    @event.listens_for(engine, "connect")
+    @event.listens_for(engine, "connect", insert=True)  # before SQLAlchemy asks for the default schema
     def configure(connection: Any, _: object) -> None:
         # The keepalives free the write lock of a client that has vanished.
         connection.execute(
             f"SET lock_timeout = '{wait_seconds}s'; SET jit = off; SET work_mem = '64MB';"
             "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4"
         )
+        connection.execute(SET_SEARCH_PATH)
         connection.commit()
 
     return engine
 
 
 def install_pgvector(db: Connection) -> None:
+    if db.dialect.default_schema_name is None:
+        raise StorageUnavailable(
+            "No schema of this user's search_path exists. Make one with CREATE SCHEMA, or correct the URL."
+        )
     version = db.scalar(
         text(
             "SELECT coalesce(installed_version, default_version) FROM pg_available_extensions "
@@ -64,20 +85,25 @@ def install_pgvector(db: Connection) -> None:
             "This user may not switch pgvector on. Have a superuser run `CREATE EXTENSION vector` "
             "in the database, once."
         ) from error
+    if db.scalar(text("SELECT to_regtype('vector')")) is None:
+        raise StorageUnavailable(
+            "This user may not use the schema that holds pgvector. Have its owner run "
+            "`GRANT USAGE ON SCHEMA name TO user`."
+        )
 
 
-def place_of(url: URL) -> str:
-    """For messages. A password can stand in the query too."""
+def display_url(url: URL) -> str:
+    """The URL for messages: without its password, and without its query, which can hold one."""
     return URL.create("postgresql", url.username, None, url.host, url.port, url.database).render_as_string()
 
 
-def explained(url: URL, error: exc.DBAPIError) -> LookalikeError | None:
-    """None for what is no different from SQLite."""
+def translate_error(url: URL, error: exc.DBAPIError) -> LookalikeError | None:
+    """Lookalike's error for one that only PostgreSQL raises; None for any other."""
     code = getattr(error.orig, "sqlstate", None)
     reason = str(error.orig).partition("\n")[0]
     if code == "42501":
         return StorageUnavailable(
-            f"The database {place_of(url)} refuses this user ({reason}). Make the user its owner."
+            f"The database {display_url(url)} refuses this user ({reason}). Make the user its owner."
         )
     if code in ("55P03", "40P01"):
         return Busy("Another process is holding up the database. Try again later.")

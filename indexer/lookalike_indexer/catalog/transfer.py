@@ -12,7 +12,7 @@ TELL_EVERY = 5000  # rows
 
 
 def transfer(source: Database, target: Database, advance: Advance) -> None:
-    """One snapshot of the source, in one transaction of the target: it arrives whole or not at all."""
+    """Copy one snapshot of the source in one transaction of the target, so that all of it arrives or none."""
     if not source.is_sqlite or target.is_sqlite:
         raise InvalidRequest(
             "An index is transferred from SQLite to a URL like postgresql://user:password@host/database."
@@ -23,7 +23,7 @@ def transfer(source: Database, target: Database, advance: Advance) -> None:
             raise InvalidRequest(f"The index {source.url.database} is empty. Name its folder with --data.")
         if not _is_empty(writer):
             raise Conflict(
-                f"{postgresql.place_of(target.url)} already holds an index. Transfer into a new database."
+                f"{postgresql.display_url(target.url)} already holds an index. Transfer into a new database."
             )
         writer.execute(delete(collections))  # a server makes an empty one when it starts
         for table in schema.sorted_tables:

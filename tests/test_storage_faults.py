@@ -1,0 +1,165 @@
+"""Storage under awkward conditions: concurrent users, damaged caches, shared databases, old libraries."""
+
+import sqlite3
+import threading
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from sqlalchemy import create_engine, make_url
+
+from lookalike import Library
+from lookalike_indexer.catalog import backup, images
+from lookalike_types.errors import StorageUnavailable
+from tests.pictures import picture
+
+SECRET = picture(1, (300, 300), comment=b"a private picture")
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_restores_under_a_busy_writer_never_hand_out_an_id_twice(sqlite_library, tmp_path):
+    library, stop, ids = sqlite_library, threading.Event(), []
+    library.images.add(picture(1))
+    library.back_up(tmp_path / "backup")
+
+    def write():
+        with closing(backup.Database(backup.sqlite_url(library.settings.data / "lookalike.db"))) as database:
+            while not stop.wait(0.001):
+                with database.write() as db:
+                    ids.append(images.add(db, 1, forgotten=True))
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        for _ in range(8):
+            wait_for(lambda before=len(ids): len(ids) > before + 2)  # noqa: B008
+            library.restore(tmp_path / "backup")
+    finally:
+        stop.set()
+        writer.join()
+    assert ids == sorted(set(ids))
+
+
+def test_a_restore_mends_a_database_that_is_damaged_in_its_middle(tmp_path):
+    with Library(tmp_path / "data") as library:
+        kept = library.images.add(picture(1)).id
+        library.back_up(tmp_path / "backup")
+    path = tmp_path / "data" / "lookalike.db"
+    with closing(sqlite3.connect(path)) as db:
+        pages = db.execute("SELECT rootpage FROM sqlite_master WHERE name IN ('images', 'sqlite_sequence')")
+        starts = [(page - 1) * 8192 for (page,) in pages]
+    with path.open("r+b") as file:
+        for start in starts:
+            file.seek(start)
+            file.write(b"\xff" * 8192)
+    with Library(tmp_path / "data") as library:
+        with pytest.raises(StorageUnavailable, match="restore a backup"):
+            library.images.get(kept)
+        library.restore(tmp_path / "backup")
+        assert library.images.file(kept) == picture(1)
+
+
+def test_a_backup_on_a_unc_path_is_written_and_restored(sqlite_library, tmp_path, monkeypatch):
+    # On Windows such a path has a URI with a host, which SQLite refuses.
+    monkeypatch.setattr(Path, "as_uri", lambda path: f"file://nas/share{path.as_posix()}")
+    kept = sqlite_library.images.add(picture(1)).id
+    sqlite_library.back_up(tmp_path / "backup")
+    written = (tmp_path / "backup").read_bytes()
+    sqlite_library.images.forget(kept)
+    sqlite_library.restore(tmp_path / "backup")
+    assert sqlite_library.images.file(kept) == picture(1)
+    assert (tmp_path / "backup").read_bytes() == written
+
+
+@pytest.mark.parametrize("finisher", ["the same library", "a running server", "the next command"])
+def test_an_upload_deleted_while_a_reader_is_open_is_erased_afterwards(tmp_path, finisher):
+    def erased():
+        return not any(b"a private picture" in path.read_bytes() for path in tmp_path.glob("*.db*"))
+
+    with Library(tmp_path) as other, closing(Library(tmp_path)) as library:
+        image = library.images.add(SECRET)
+        if finisher == "a running server":
+            other.start()
+        with closing(sqlite3.connect(tmp_path / "lookalike.db")) as reader:
+            reader.execute("BEGIN")
+            reader.execute("SELECT * FROM blobs").fetchall()
+            library.images.forget(image.id)
+            assert not erased()
+            if finisher != "the same library":
+                library.close()
+            reader.rollback()
+            if finisher == "the next command":
+                Library(tmp_path).close()
+            wait_for(lambda: not (tmp_path / "lookalike.db-clear").exists())
+            assert erased()
+
+
+def test_an_sqlite_that_is_too_old_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.31.1")
+    with pytest.raises(StorageUnavailable, match=r"SQLite 3\.35 or newer, and this Python has 3\.31\.1"):
+        Library(tmp_path)
+
+
+def run_sql(url, *statements):
+    engine = create_engine(url)
+    with engine.begin() as db:
+        results = [db.exec_driver_sql(statement) for statement in statements]
+        rows = results[-1].all() if results[-1].returns_rows else None
+    engine.dispose()
+    return rows
+
+
+def check_works(data, url):
+    for seed in (1, 2):  # made, then opened again
+        with Library(data, database_url=url) as library:
+            added = library.images.add(picture(seed))
+            assert library.ranked_ids(picture(seed), method="fusion")[0] == added.id
+            assert library.status().images == seed
+            library.check_health()
+
+
+def in_schema(url, path):
+    return make_url(url).update_query_dict({"options": f"-csearch_path={path}"}).render_as_string(False)
+
+
+@pytest.mark.parametrize("theirs", ["ae1027a6acf", "0001"])
+def test_another_applications_alembic_table_is_left_to_it(tmp_path, database_url, theirs):
+    url = database_url or backup.sqlite_url(tmp_path / "shared.db")
+    run_sql(
+        url,
+        "CREATE TABLE alembic_version (version_num text)",
+        f"INSERT INTO alembic_version VALUES ('{theirs}')",
+    )
+    check_works(tmp_path, url)
+    assert run_sql(url, "SELECT * FROM alembic_version") == [(theirs,)]
+
+
+def test_clashing_tables_are_refused_and_a_schema_keeps_them_apart(tmp_path, postgresql_url):
+    run_sql(
+        postgresql_url,
+        "CREATE EXTENSION vector; CREATE TABLE images (name text)",
+        "CREATE TABLE alembic_version (version_num text)",
+    )
+    with pytest.raises(StorageUnavailable, match=r"\(images\).*search_path"):
+        Library(tmp_path, database_url=postgresql_url)
+    with pytest.raises(StorageUnavailable, match="CREATE SCHEMA"):
+        Library(tmp_path, database_url=in_schema(postgresql_url, "ours"))
+    run_sql(postgresql_url, "CREATE SCHEMA ours")
+    check_works(tmp_path, in_schema(postgresql_url, "ours"))
+    assert run_sql(postgresql_url, "SELECT * FROM alembic_version UNION SELECT * FROM images") == []
+
+
+def test_pgvector_can_live_in_a_schema_of_its_own(tmp_path, postgresql_url):
+    run_sql(postgresql_url, 'CREATE SCHEMA "My extensions"; CREATE EXTENSION vector SCHEMA "My extensions"')
+    check_works(tmp_path, postgresql_url)
+    run_sql(postgresql_url, "CREATE SCHEMA newer")  # one that comes first on the path hides no index
+    with Library(tmp_path, database_url=in_schema(postgresql_url, "newer,public")) as library:
+        assert library.status().images == 2
