@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import bare_decode, pictures, print_table, seconds_each
-from lookalike.search.adaptation import fit_adaptation
-from lookalike.search.diffusion import HEAD, rerank
+from lookalike.search.diffusion import HEAD, fit_adaptation, rerank
 from lookalike.search.method import Fitted
 from lookalike.search.methods import fusion as method
 from lookalike_indexer.arrays import Matrix, Pixels

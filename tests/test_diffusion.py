@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from lookalike.search import diffusion
-from lookalike.search.adaptation import FEWEST, adapted, fit_adaptation
-from lookalike.search.diffusion import rerank
+from lookalike.search.diffusion import FEWEST, adapted, fit_adaptation, rerank
 from lookalike_indexer.features.normalise import unit
 
 NONE = np.empty((0, 256), np.float32)

@@ -4,7 +4,7 @@ import pytest
 from skimage import data
 
 from benchmarks import fusion as benchmark
-from lookalike.search.adaptation import FEWEST
+from lookalike.search.diffusion import FEWEST
 from tests import needs, pictures
 
 PHOTOS = {name: getattr(data, name)() for name in ("astronaut", "chelsea", "coffee", "rocket")}

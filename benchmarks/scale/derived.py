@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks import crops
-from lookalike.library.store import DATABASE_FILE, DEFAULT_COLLECTION
 from lookalike.search import methods
+from lookalike.search.store import DATABASE_FILE, DEFAULT_COLLECTION
 from lookalike_indexer.arrays import Matrix
 from lookalike_indexer.catalog import attributes, collections, contents, files, images, vectors
 from lookalike_indexer.catalog.backup import sqlite_url

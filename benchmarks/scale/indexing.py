@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.common import print_table
 from benchmarks.scale.prepare import MEGABYTE, REAL_SIZES, Work
 from lookalike import Library
-from lookalike.library.store import DATABASE_FILE
+from lookalike.search.store import DATABASE_FILE
 
 
 def runs(work: Work) -> None:

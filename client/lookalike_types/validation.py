@@ -17,6 +17,8 @@ from lookalike_types.errors import InvalidRequest
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+MAX_OPTIONS = 100
+
 Options = TypeVar("Options", bound=Mapping[str, object])
 Model = TypeVar("Model", bound="BaseModel")
 
@@ -83,6 +85,8 @@ def model_of(declaration: type) -> type["BaseModel"]:
     def without_nulls(given: Any) -> Any:
         if not isinstance(given, dict):
             return given
+        if len(given) > MAX_OPTIONS:  # one error, where pydantic would make one for each
+            raise ValueError(f"there are {len(given):,} options, far more than any call takes")
         return {name: value for name, value in given.items() if value is not None or name not in defaulted}
 
     definitions: dict[str, Any] = {
@@ -120,7 +124,7 @@ def explain(errors: Iterable[Mapping[str, Any]]) -> str:
     """Turn pydantic's findings into sentences that name each option."""
     sentences = []
     for error in errors:
-        place = ".".join(map(str, error["loc"]))
+        place = ".".join(str(part)[:80] for part in error["loc"])
         message = error["msg"].removeprefix("Value error, ")
         if error["type"] == "extra_forbidden":
             message = "there is no such option here; check its spelling, and whether it belongs in the body"

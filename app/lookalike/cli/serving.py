@@ -48,7 +48,7 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000, data: Data = None) -> None
     from lookalike.api import server
     from lookalike.demo import add_credits, write_pictures
     from lookalike.keys import api_key, is_loopback
-    from lookalike.library.store import DEMO_FOLDER
+    from lookalike.search.store import DEMO_FOLDER
     from lookalike.settings import load_settings
 
     own = load_settings(data)

@@ -4,10 +4,8 @@ from typing import Unpack
 
 from sqlalchemy import Connection
 
-from lookalike.library.pictures import Pictures
-from lookalike.library.store import Store
 from lookalike.search import methods
-from lookalike.search.scope import Sources
+from lookalike.search.store import Store
 from lookalike_indexer.catalog import collections, contents, failures, folders, images
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.paths import as_text
@@ -20,10 +18,8 @@ from lookalike_types.validation import checked
 
 
 class Collections:
-    def __init__(self, store: Store, sources: Sources, pictures: Pictures) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._sources = sources
-        self._pictures = pictures
         self._described: dict[str, tuple[Collection, CollectionInfo]] = {}
 
     def methods(self, name: str = DEFAULT_COLLECTION) -> list[MethodInfo]:
@@ -62,7 +58,7 @@ class Collections:
             collections.next_revision(db, collection.id)
             collections.change(db, collection.id, **wanted)
         if "clusters" in changes:
-            self._sources.indexes.update(collection, methods.switched_on(collection.methods))
+            self._store.indexes.update(collection, methods.switched_on(collection.methods))
         return self.get(name)
 
     def switch_off(self, method: str, name: str = DEFAULT_COLLECTION) -> None:
@@ -86,8 +82,8 @@ class Collections:
         with self._store.database.write() as db:
             collections.remove(db, collection.id)
             spare = contents.drop_unused(db)
-        self._sources.indexes.drop(collection)
-        self._pictures.erase(spare)
+        self._store.indexes.drop(collection)
+        self._store.pictures.erase(spare)
         self._described.pop(name, None)
 
     def purge(self, name: str = DEFAULT_COLLECTION) -> int:
@@ -96,7 +92,7 @@ class Collections:
         with self._store.database.write() as db:
             purged = roots.purge(db, collection.id)
             spare = contents.drop_unused(db)
-        self._pictures.erase(spare)
+        self._store.pictures.erase(spare)
         return purged
 
     def failures(self, name: str = DEFAULT_COLLECTION, limit: int = 100, offset: int = 0) -> FailurePage:
@@ -116,7 +112,7 @@ class Collections:
                 self._described[collection.name] = collection, info
             failed = failures.count(db, collection.id)
         shares = {
-            method.name: self._sources.indexes.coverage(collection, method)
+            method.name: self._store.indexes.coverage(collection, method)
             for method in methods.switched_on(collection.methods)
         }
         coverage = {name: share for name, share in shares.items() if share is not None}

@@ -3,9 +3,9 @@
 import threading
 from collections.abc import Iterable
 
-from lookalike.library.store import Store, image_reply
 from lookalike.search import copies, methods
-from lookalike.search.scope import CollectionScope, Sources
+from lookalike.search.scope import CollectionScope
+from lookalike.search.store import Store, image_reply
 from lookalike.stages import Stages
 from lookalike_indexer.catalog import images
 from lookalike_indexer.catalog.collections import Collection
@@ -20,9 +20,8 @@ WAIT_SECONDS = 2
 class DuplicateFinder:
     """Keeps the last answer, so that turning its pages and forgetting copies need no new search."""
 
-    def __init__(self, store: Store, sources: Sources) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._sources = sources
         self._lock = threading.Lock()
         self._found_at = "", 0
         self._groups: list[list[Image]] = []
@@ -64,9 +63,7 @@ class DuplicateFinder:
         return self._groups
 
     def _find(self, collection: Collection) -> list[set[int]]:
-        alike = copies.find_groups(
-            CollectionScope(self._sources, collection, methods.named("copy"), Stages())
-        )
+        alike = copies.find_groups(CollectionScope(self._store, collection, methods.named("copy"), Stages()))
         with self._store.database.read() as db:
             return _joined([*alike, *images.sharing_content(db, collection.id)])
 

@@ -2,8 +2,7 @@
 
 import os
 
-from lookalike.library.pictures import Pictures
-from lookalike.library.store import Store
+from lookalike.search.store import Store
 from lookalike_indexer.catalog import contents
 from lookalike_indexer.paths import resolved
 from lookalike_indexer.sync import roots
@@ -13,9 +12,8 @@ FolderPath = str | bytes | os.PathLike[str]
 
 
 class Folders:
-    def __init__(self, store: Store, pictures: Pictures) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._pictures = pictures
 
     def move(self, old: FolderPath, new: FolderPath, collection: str = DEFAULT_COLLECTION) -> None:
         """Point an indexed folder at its new place. Ids, labels and metadata stay."""
@@ -29,5 +27,5 @@ class Folders:
         with self._store.database.write() as db:
             count = roots.forget(db, roots.named(db, collection_id, folder))
             spare = contents.drop_unused(db)
-        self._pictures.erase(spare)
+        self._store.pictures.erase(spare)
         return count

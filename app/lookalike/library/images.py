@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Unpack
 
 from sqlalchemy import Connection
 
-from lookalike.library.pictures import CACHED_SIDES, PREVIEW_SIDE, Pictures, PictureSource, picture_bytes
-from lookalike.library.store import Store, image_reply, known_images
+from lookalike.search.pictures import CACHED_SIDES, PREVIEW_SIDE, PictureSource, picture_bytes
+from lookalike.search.store import Store, image_reply, known_images
 from lookalike_indexer import imaging
 from lookalike_indexer.catalog import collections, contents, images, vectors
 from lookalike_indexer.catalog.images import Image
@@ -36,9 +36,8 @@ class Added(NamedTuple):
 class Images:
     """Ids are unique across collections. Given a `collection`, an image of another is not found."""
 
-    def __init__(self, store: Store, pictures: Pictures) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._pictures = pictures
         self._last_total: tuple[object, int] = None, 0
 
     def list(self, **options: Unpack[Listing]) -> ImagePage:
@@ -113,7 +112,7 @@ class Images:
             spare = contents.drop_unused(db, [earlier.content_id]) if earlier else []
             [image] = known_images(db, [image_id])
         if earlier and earlier.hash != content.hash:
-            self._pictures.erase(spare)
+            self._store.pictures.erase(spare)
         return Added(image_reply(ImageInfo, image), earlier is None)
 
     def update(
@@ -144,16 +143,16 @@ class Images:
                 return
             images.destroy(db, image.collection_id, images.among([image.id]))
             spare = contents.drop_unused(db, [image.content_id])
-        self._pictures.erase(spare)
+        self._store.pictures.erase(spare)
 
     def file(self, image_id: int, collection: str | None = None) -> bytes:
-        return self._pictures.original(self._store.image(image_id, collection))
+        return self._store.pictures.original(self._store.image(image_id, collection))
 
     def thumbnail(self, image_id: int, collection: str | None = None, size: int = PREVIEW_SIDE) -> bytes:
         """A JPEG, at most `size` pixels a side."""
         if not 1 <= size <= CACHED_SIDES[-1]:
             raise InvalidRequest(f"A preview's size must be from 1 to {CACHED_SIDES[-1]}.")
-        return self._pictures.preview(self._store.image(image_id, collection), size)
+        return self._store.pictures.preview(self._store.image(image_id, collection), size)
 
     def version(self, image_id: int, collection: str | None = None) -> str:
         """Changes when, and only when, the image's bytes do."""
@@ -174,14 +173,14 @@ class Images:
 
     def palette(self, image_id: int, collection: str | None = None) -> Palette:
         """The image's dominant colours, the largest share first."""
-        pixels = self._pictures.preview_pixels(self._store.image(image_id, collection))
+        pixels = self._store.pictures.preview_pixels(self._store.image(image_id, collection))
         return Palette(colors=[Swatch(hex=color, weight=share) for color, share in dominant_colors(pixels)])
 
     def _vector(self, image: Image, descriptor: Descriptor) -> tuple[float, ...]:
         if (stored := self._store.vector(image, descriptor)) is not None:
             return tuple(stored.tolist())
         pixels = imaging.decode(
-            self._pictures.original(image), max_pixels=self._store.settings.max_pixels
+            self._store.pictures.original(image), max_pixels=self._store.settings.max_pixels
         ).pixels
         return tuple(descriptor.describe(DecodedImage(pixels)).tolist())
 

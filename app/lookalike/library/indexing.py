@@ -4,9 +4,8 @@ import os
 from collections.abc import Sequence
 from functools import partial
 
-from lookalike.library.store import DEMO_FOLDER, Store
 from lookalike.search import methods
-from lookalike.search.scope import Sources
+from lookalike.search.store import DEMO_FOLDER, Store
 from lookalike_indexer.catalog import collections, folders, images
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.folders import Folder
@@ -23,9 +22,8 @@ from lookalike_types.reports import IndexReport, OnProgress, Progress
 
 
 class Indexing:
-    def __init__(self, store: Store, sources: Sources) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._sources = sources
 
     def check(self, paths: Sequence[bytes], options: IndexOptions) -> None:
         roots.check_labels(options.get("labels"))
@@ -77,7 +75,7 @@ class Indexing:
         """Refit and rebuild what is due, so that no search has to."""
         with self._store.database.read() as db:
             collection = collections.current(db, collection.id)
-        self._sources.indexes.update(collection, methods.switched_on(collection.methods))
+        self._store.indexes.update(collection, methods.switched_on(collection.methods))
 
     def _register(
         self, paths: Sequence[bytes], options: IndexOptions

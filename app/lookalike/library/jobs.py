@@ -6,7 +6,7 @@ from typing import Unpack
 
 from lookalike.library.folders import FolderPath
 from lookalike.library.indexing import Indexing
-from lookalike.library.store import Store
+from lookalike.search.store import Store
 from lookalike_indexer.catalog import folders, jobs
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.paths import as_text, relative_to, resolved, spellings

@@ -8,22 +8,19 @@ from typing import Any, Self, Unpack
 
 from threadpoolctl import threadpool_limits
 
-from lookalike.background import BackgroundTasks
 from lookalike.library.collections import Collections
 from lookalike.library.duplicates import DuplicateFinder
-from lookalike.library.examples import Examples
 from lookalike.library.folders import FolderPath, Folders
 from lookalike.library.images import Images
 from lookalike.library.indexing import Indexing
 from lookalike.library.job_runner import JobRunner
 from lookalike.library.jobs import Jobs
-from lookalike.library.pictures import Pictures, PictureSource, picture_bytes
 from lookalike.library.searching import Searching
-from lookalike.library.store import Store
-from lookalike.library.warm_up import warm_up
 from lookalike.library.watcher import Watcher
-from lookalike.search.index import Indexes
-from lookalike.search.scope import Sources
+from lookalike.search import methods
+from lookalike.search.engine import Search
+from lookalike.search.pictures import PictureSource, picture_bytes
+from lookalike.search.store import Store
 from lookalike.settings import load_settings
 from lookalike.stages import Stages
 from lookalike_indexer.catalog import backup, transfer
@@ -35,7 +32,7 @@ from lookalike_types.validation import checked
 
 
 class Library:
-    """Safe to share between threads, and to open from several processes at once.
+    """Index pictures and search them. Threads can share one, and several processes can open one index.
 
     `settings` are the fields of `Settings`; those left out come from `LOOKALIKE_*` variables.
     Every error raised on purpose is a `LookalikeError`.
@@ -44,19 +41,15 @@ class Library:
     def __init__(self, data: str | os.PathLike[str] | None = None, **settings: Any) -> None:
         self.settings = load_settings(data, **settings)
         self._store = store = Store(self.settings)
-        self._background = BackgroundTasks()
         self._services = ExitStack()
         # Threads make products this small slower, and change their last bits from one process to the next.
         self._services.enter_context(threadpool_limits(1, "blas"))
-        self._pictures = pictures = Pictures(store)
-        indexes = Indexes(store.database, store.cache, self._background)
-        sources = Sources(store.database, indexes, pictures.previews_by_id, self._background.stopping)
-        self._indexing = Indexing(store, sources)
-        self._searching = Searching(store, sources, Examples(store, pictures))
-        self._duplicates = DuplicateFinder(store, sources)
-        self.images = Images(store, pictures)
-        self.folders = Folders(store, pictures)
-        self.collections = Collections(store, sources, pictures)
+        self._indexing = Indexing(store)
+        self._searching = Searching(store)
+        self._duplicates = DuplicateFinder(store)
+        self.images = Images(store)
+        self.folders = Folders(store)
+        self.collections = Collections(store)
         self.jobs = Jobs(store, self._indexing)
 
     def index(
@@ -82,19 +75,18 @@ class Library:
 
     def ranked_ids(self, picture: PictureSource | None = None, **options: Unpack[SearchOptions]) -> list[int]:
         """The ids of a whole search, best first, without the cost of reading each image's details."""
-        ranked = self._searching.rank(options, _bytes(picture))
-        return ranked.ids()
+        return Search(self._store, options, _bytes(picture)).ids()
 
     def classify(
         self, picture: PictureSource | None = None, **options: Unpack[ClassifyOptions]
     ) -> Classification:
-        """As `search`, among labelled images. `limit` (5) vote; `min_score` says what counts as near."""
+        """Label a picture by the vote of the nearest labelled images."""
         return self._searching.classify(options, _bytes(picture))
 
     def compare(
         self, first: PictureSource | int, second: PictureSource | int, collection: str = DEFAULT_COLLECTION
     ) -> Comparison:
-        """Each is a picture or an image's id. The collection lends its methods."""
+        """Score two pictures by each method of a collection. Each is a picture or an image's id."""
         one, other = (given if isinstance(given, int) else picture_bytes(given) for given in (first, second))
         return self._searching.compare(one, other, collection)
 
@@ -112,21 +104,23 @@ class Library:
     def restore(self, source: str | os.PathLike[str]) -> None:
         """Replace every collection with those of a backup."""
         backup.restore(self._store.database, Path(source))
-        self._pictures.erase_all()  # some may be of uploads that the backup lacks
+        self._store.pictures.erase_all()  # some may be of uploads that the backup lacks
 
     def transfer(self, url: str, advance: Advance = lambda *_: None) -> dict[str, int]:
         """Copy every collection into an empty PostgreSQL database; give each one's number of images."""
-        with Library(self.settings.data, database_url=url) as target:
-            transfer.transfer(self._store.database, target._store.database, advance)
-            for name in target.collections.names():
+        with closing(Store(self.settings.model_copy(update={"database_url": url}))) as target:
+            transfer.transfer(self._store.database, target.database, advance)
+            copied = Collections(target)
+            for name in copied.names():
                 advance(f"indexing {name}", 0, None)
-                target._indexing.upkeep(target._store.collection(name))
-            return {info.name: info.images for info in target.collections.list()}
+                collection = target.collection(name)
+                target.indexes.update(collection, methods.switched_on(collection.methods))
+            return {info.name: info.images for info in copied.list()}
 
     def warm_up(self, seconds: float = 0) -> None:
         """Load the kernels and indexes in the background, and wait at most `seconds` for that."""
-        self._background.submit(lambda: warm_up(self._searching, self.collections.names()))
-        self._background.wait(seconds)
+        self._store.tasks.submit(lambda: self._searching.warm_up(self.collections.names()))
+        self._store.tasks.wait(seconds)
 
     def start(self, *, watch: bool = False) -> None:
         """Begin what a server does in the background: run jobs and, if asked, watch the folders."""
@@ -142,10 +136,9 @@ class Library:
         self._store.database.ping()
 
     def close(self) -> None:
-        self._background.stopping.set()
+        self._store.tasks.stopping.set()
         self._services.close()
-        self._background.close()
-        self._store.database.close()
+        self._store.close()
 
     def __enter__(self) -> Self:
         return self

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 
 from lookalike.library.jobs import Jobs
-from lookalike.library.store import Store
+from lookalike.search.store import Store
 from lookalike_indexer.catalog import collections, folders
 from lookalike_indexer.paths import relative_to
 from lookalike_indexer.sync.exclusions import Exclusions

@@ -1,7 +1,9 @@
-"""Phase two for any unit vectors: rank candidates by how they cluster around the examples.
+"""Re-rank the nearest unit vectors by how they cluster around the examples.
 
 Heat spreads from the wanted examples over the candidates' nearest-neighbour graph (Zhou et al., "Ranking
 on Data Manifolds", 2003), so a picture that resembles many good matches passes a chance resemblance.
+
+The graph is built in a projection fitted to the collection, the adaptation, which needs no labels.
 """
 
 from collections.abc import Callable
@@ -10,11 +12,11 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike.search.adaptation import adapted
-from lookalike.search.method import DEPTH, Fitted, Neighbours, Scope
+from lookalike.search.method import DEPTH, Fit, Fitted, Neighbours, Scope
 from lookalike.search.query import Query, vectors_of
 from lookalike_indexer.arrays import Ids, Matrix, Vector
 from lookalike_indexer.features.descriptor import ROUNDING, Descriptor
+from lookalike_indexer.features.normalise import unit
 
 HEAD = 256  # how many of the nearest candidates are re-ranked
 LINKS = 16  # from each picture to its nearest others
@@ -26,6 +28,13 @@ RIDGE = 0.3
 UNWANTED = -0.3  # the relevance of an `unlike` example, where a wanted one has 1
 BLOCK = 64
 COPY_RATIO = 0.5  # a copy is at most this far from the query, as a share of its last link's length
+
+# The adaptation.
+FEWEST = 200  # in a smaller collection too few neighbours are true matches
+SAMPLE = 2500  # every pair of them is compared
+NEIGHBOURS = 2
+ADAPTED_SIZE = 96
+EMPHASIS = 0.15  # on the directions along which the collection spreads most
 
 
 def diffused_nearest(
@@ -145,3 +154,45 @@ def _possible_copies(cosines: Vector) -> int:
     """How many of the nearest keep their places: the first, and all that stand far out from the rest."""
     squared = 1 - cosines
     return max(1, int(np.count_nonzero(squared < COPY_RATIO**2 * squared[-1])))
+
+
+def adaptation_of(descriptor: Descriptor) -> Fit:
+    return Fit(descriptor, fit_adaptation, sample=SAMPLE)
+
+
+def fit_adaptation(sample: Matrix, _clusters: int = 0) -> Fitted:
+    """Fit a projection that centres the collection and damps the directions in which neighbours differ.
+
+    Nearest neighbours mostly show the same kind of thing, so those directions matter little.
+    It is empty for a small collection.
+    """
+    if len(sample) < FEWEST:
+        return {}
+    centre = sample.mean(axis=0)
+    centred = sample - centre
+
+    steps = _steps_to_neighbours(centred)
+    noise, directions = np.linalg.eigh(steps.T @ steps)
+    caution = 1 + FEWEST / len(sample)
+    damping = directions / np.sqrt(noise + caution * noise.mean() + 1e-3)
+
+    damped = centred @ damping
+    spread, directions = np.linalg.eigh(damped.T @ damped)
+    axes = damping @ directions[:, -ADAPTED_SIZE:] * np.abs(spread[-ADAPTED_SIZE:]) ** EMPHASIS
+    return {"axes": axes, "origin": centre @ axes}
+
+
+def adapted(vectors: Matrix, adaptation: Fitted) -> Matrix:
+    return unit(vectors @ adaptation["axes"] - adaptation["origin"]) if adaptation else vectors
+
+
+def _steps_to_neighbours(points: Matrix) -> Matrix:
+    directions = unit(points)
+    cosines = directions @ directions.T
+    rows = nearest = np.arange(len(points))
+    steps = []
+    for _ in range(NEIGHBOURS):
+        cosines[rows, nearest] = -np.inf
+        nearest = cosines.argmax(axis=1)
+        steps.append(points[nearest] - points)
+    return np.concatenate(steps)

@@ -11,7 +11,7 @@ from pydantic import Field
 from lookalike.api.forms import InCollection, Where, form_of, given
 from lookalike.api.routing import IdInPath, Rule, run
 from lookalike.library import Library
-from lookalike.library.pictures import CACHED_SIDES, PREVIEW_SIDE
+from lookalike.search.pictures import CACHED_SIDES, PREVIEW_SIDE
 from lookalike_types.options import ImageChanges, Listing, NewImage
 from lookalike_types.replies import API_PREFIX, Features, ImageInfo, ImagePage, Palette
 from lookalike_types.validation import model_of

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lookalike.search.adaptation import adaptation_of
-from lookalike.search.diffusion import cosines_at, diffused_nearest, vectors_by_position
+from lookalike.search.diffusion import adaptation_of, cosines_at, diffused_nearest, vectors_by_position
 from lookalike.search.method import DEPTH, Method, Ranking, Scope
 from lookalike.search.query import REPULSION, Query, vectors_of
 from lookalike_indexer.arrays import Vector

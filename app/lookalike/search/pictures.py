@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from lookalike.library.store import Store
 from lookalike_indexer import imaging
 from lookalike_indexer.arrays import Pixels
 from lookalike_indexer.catalog import contents, images
+from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.content import content_hash, read_file
 from lookalike_indexer.paths import as_text
@@ -35,15 +35,16 @@ def picture_bytes(source: PictureSource) -> bytes:
 
 
 class Pictures:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._folder = store.cache / "previews"
+    def __init__(self, database: Database, folder: Path, max_pixels: int) -> None:
+        self._database = database
+        self._folder = folder
+        self._max_pixels = max_pixels
 
     def original(self, image: Image) -> bytes:
         """Exactly what was indexed. Whatever else now lies at the path is never handed out."""
         name = as_text(image.path)
         if image.folder is None:
-            with self._store.database.read() as db:
+            with self._database.read() as db:
                 if data := contents.blob(db, image.content_id):
                     return data
             raise FileUnavailable(f"The upload {name} has just been deleted or replaced.")
@@ -71,7 +72,7 @@ class Pictures:
             return imaging.decode(self._made(image, PREVIEW_SIDE)).pixels
 
     def previews_by_id(self, ids: Sequence[int]) -> list[Pixels | None]:
-        with self._store.database.read() as db:
+        with self._database.read() as db:
             found = images.by_id(db, ids)
         pixels = {}
         for image in found.values():
@@ -81,13 +82,13 @@ class Pictures:
 
     def erase(self, hashes: Iterable[bytes]) -> None:
         """Leave no trace of contents that have just been deleted from the catalog."""
-        self._store.database.clear_log()
+        self._database.clear_log()
         for destroyed in hashes:
             for side in CACHED_SIDES:
                 self._place(destroyed, side).unlink(missing_ok=True)
 
     def erase_all(self) -> None:
-        self._store.database.clear_log()
+        self._database.clear_log()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _cached(self, image: Image, side: int) -> bytes | None:
@@ -98,13 +99,13 @@ class Pictures:
         return data if data.startswith(JPEG_START) and data.endswith(JPEG_END) else None
 
     def _made(self, image: Image, side: int) -> bytes:
-        data = imaging.preview(self.original(image), side, max_pixels=self._store.settings.max_pixels)
+        data = imaging.preview(self.original(image), side, max_pixels=self._max_pixels)
         # Deleting an upload through one server could not reach its previews on another.
-        if image.folder is not None or self._store.database.is_sqlite:
+        if image.folder is not None or self._database.is_sqlite:
             with suppress(OSError):  # a full or read-only cache only costs time
                 _write_whole(self._place(image.hash, side), data)
         if image.folder is None:
-            with self._store.database.read() as db:
+            with self._database.read() as db:
                 if not contents.ids_by_hash(db, [image.hash]):  # it was deleted meanwhile
                     self._place(image.hash, side).unlink(missing_ok=True)
         return data

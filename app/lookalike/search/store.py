@@ -1,4 +1,4 @@
-"""The data folder and the database, opened, with the look-ups that every part of the library needs."""
+"""`Store`: everything that is opened for a data folder, with the look-ups that all its users need."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,7 +6,10 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
+from lookalike.background import BackgroundTasks
 from lookalike.search import methods
+from lookalike.search.index import Indexes
+from lookalike.search.pictures import Pictures
 from lookalike.settings import Settings
 from lookalike_indexer.arrays import Vector
 from lookalike_indexer.catalog import collections, filters, folders, images, vectors
@@ -31,6 +34,8 @@ Info = TypeVar("Info", bound=ImageInfo)
 
 
 class Store:
+    """The settings, the database, the pictures, the search indexes and the background tasks."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.folder: Path = settings.data.expanduser().resolve()
@@ -42,9 +47,16 @@ class Store:
                 f"The data folder {self.folder} cannot be made ({error.strerror}). Name another with --data."
             ) from error
         self.database = Database(settings.database_url or sqlite_url(self.folder / DATABASE_FILE))
+        self.tasks = BackgroundTasks()
+        self.pictures = Pictures(self.database, self.cache / "previews", settings.max_pixels)
+        self.indexes = Indexes(self.database, self.cache, self.tasks)
+
+    def close(self) -> None:
+        self.tasks.close()
+        self.database.close()
 
     def collection(self, name: str, *, create: bool = False) -> Collection:
-        """The default collection always exists. Others come to be when pictures are first added."""
+        """Find a collection by name. The default one is made on first use, and others with `create`."""
         checked(InCollection, {"collection": name})
         with self.database.read() as db:
             if found := collections.find(db, name):
@@ -59,7 +71,7 @@ class Store:
             return known_images(db, [image_id], collection)[0]
 
     def vector(self, image: Image, descriptor: Descriptor) -> Vector | None:
-        """None while the image lacks it."""
+        """An image's stored vector, or None while it lacks one."""
         with self.database.read() as db:
             found = vectors.of_images(db, descriptor, [image.id])
         return descriptor.decode([found[image.id]])[0] if found else None
@@ -86,7 +98,7 @@ class Store:
 
 
 def known_images(db: Connection, ids: Sequence[int], collection: str | None = None) -> list[Image]:
-    """In order. Missing images count as known, and forgotten ones do not."""
+    """Read these images in order, or raise `NotFound`. Missing images are found; forgotten ones are not."""
     found = images.by_id(db, [image_id for image_id in ids if 0 <= image_id < 2**63])
     for image_id in ids:
         image = found.get(image_id)
