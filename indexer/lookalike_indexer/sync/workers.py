@@ -1,17 +1,24 @@
 """Describe pictures in worker processes, and carry on when one of them crashes or hangs."""
 
+import faulthandler
+import multiprocessing
 import os
 import signal
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import suppress
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import loky
+from loky.backend.context import LokyContext
+from loky.backend.process import LokyProcess
 
 from lookalike_indexer.content import read_file
 from lookalike_indexer.sync.describe import Failed, Outcome, Recipe, Source, describe_each, unreadable
@@ -49,6 +56,22 @@ class Workers(Protocol):
         """Drop all work under way, at once. The next `submit` starts afresh."""
 
 
+class _Process(LokyProcess):  # type: ignore[misc]
+    """A worker that can be killed on a system with neither psutil nor `pgrep`.
+
+    loky needs one of them to find a worker's children, and otherwise falls back on a `kill` that its own
+    processes lack. Our workers have no children.
+    """
+
+    def kill(self) -> None:
+        with suppress(OSError):  # it has ended already
+            os.kill(self.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+
+
+class _Context(LokyContext):  # type: ignore[misc]
+    Process = _Process
+
+
 class LocalWorkers:
     """Low-priority processes on this machine, started on first use. They end when their parent does."""
 
@@ -64,10 +87,13 @@ class LocalWorkers:
     def submit(self, sources: Sequence[Source], recipe: Recipe) -> Future[list[Outcome]]:
         if self._pool is None:
             threads = ONE_THREAD | dict.fromkeys(MODEL_THREADS, str(self._threads))
+            warnings.filterwarnings("ignore", "Failed to kill subprocesses", module="loky")
+            # Only this process holds the writing end, so the system closes it however this process ends.
+            reader, self._writer = multiprocessing.Pipe(duplex=False)
             self._pool = loky.ProcessPoolExecutor(
-                self.count, initializer=_become_worker, initargs=(os.getpid(),), env=threads
+                self.count, context=_Context(), initializer=_start_worker, initargs=(reader,), env=threads
             )
-        future: Future[list[Outcome]] = self._pool.submit(_describe_in_time, sources, recipe)
+        future: Future[list[Outcome]] = self._pool.submit(_describe_in_time, sources, recipe, BATCH_SECONDS)
         return future
 
     def reset(self) -> None:
@@ -76,26 +102,27 @@ class LocalWorkers:
             pool.shutdown(kill_workers=True)
 
 
-def _become_worker(parent: int) -> None:
+def _start_worker(parent: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     if hasattr(os, "nice"):
         os.nice(NICENESS)
-    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    threading.Thread(target=_exit_when_closed, args=(parent,), daemon=True).start()
 
 
-def _exit_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.2)
+def _exit_when_closed(parent: Connection) -> None:
+    with suppress(EOFError, OSError):
+        parent.recv_bytes()
     os._exit(1)
 
 
-def _describe_in_time(sources: Sequence[Source], recipe: Recipe) -> list[Outcome]:
-    alarm = getattr(signal, "alarm", lambda _: 0)
-    alarm(BATCH_SECONDS)
-    try:
-        return describe_each(sources, recipe)
-    finally:
-        alarm(0)
+def _describe_in_time(sources: Sequence[Source], recipe: Recipe, seconds: float) -> list[Outcome]:
+    """Describe, or end this process. faulthandler's timer needs neither signals nor the GIL."""
+    with open(os.devnull, "w") as nowhere:
+        faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)
+        try:
+            return describe_each(sources, recipe)
+        finally:
+            faulthandler.cancel_dump_traceback_later()
 
 
 class Task(NamedTuple, Generic[Key]):
