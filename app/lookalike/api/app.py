@@ -1,6 +1,7 @@
 """The FastAPI application, put together."""
 
 import asyncio
+import mimetypes
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -62,6 +63,8 @@ def create_app(library: Library, key: str | None, *, watch: bool = False, backgr
     for routes in (search, images, collections, jobs, session):
         app.include_router(routes.router, prefix=API_PREFIX, dependencies=[Depends(each_once)])
     app.include_router(operations.router)
+    for suffix, media_type in operations.MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/static", operations.PageFiles(directory=operations.WEB), name="static")
     problems.install(app)
     _complete_openapi(app)

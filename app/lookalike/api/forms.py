@@ -1,5 +1,6 @@
 """Options as forms and URLs carry them: a structured one is a JSON string."""
 
+from collections import Counter
 from typing import Annotated, Any
 
 from fastapi import Query as InUrl
@@ -47,7 +48,8 @@ async def each_once(request: Request) -> None:
     """Of a repeated field FastAPI keeps the last, which would silently drop a picture or an option."""
     is_form = request.headers.get("content-type", "").lower().startswith("multipart/")
     for fields in (request.query_params, await request.form()) if is_form else (request.query_params,):
-        if repeated := [name for name in fields if len(fields.getlist(name)) > 1]:
+        counts = Counter(name for name, _ in fields.multi_items())
+        if repeated := [name for name, count in counts.items() if count > 1]:
             raise InvalidRequest(
                 f"`{repeated[0]}` is given more than once. Send one picture a request, and a list as JSON."
             )

@@ -1,6 +1,7 @@
 """Bounds on the size of a request, and on how many are taken in at once."""
 
 import asyncio
+import re
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -14,6 +15,8 @@ from lookalike_types.replies import API_PREFIX
 BODIES_AT_ONCE = 3
 # A client that stops sending must not keep its place for ever.
 SILENCE_SECONDS = 30
+BASE64_START = re.compile(rb'"image_base64"\s{0,16}:\s{0,16}"')
+BASE64_START_BYTES = 48  # the most that it matches
 
 
 class Stalled(LookalikeError):
@@ -21,8 +24,41 @@ class Stalled(LookalikeError):
     status = 408
 
 
+class Base64Counter:
+    """Counts the bytes of the pictures in a JSON body as it arrives, without parsing it.
+
+    Parsing costs far more for each byte of the rest, so only pictures may make a JSON body large.
+    """
+
+    def __init__(self) -> None:
+        self.total = 0
+        self._in_picture = False
+        self._tail = b""
+
+    def feed(self, chunk: bytes) -> None:
+        data, self._tail, at = self._tail + chunk, b"", 0
+        if b"\0" in data:  # UTF-16 or UTF-32, in which these bytes would mean something else
+            return
+        while True:
+            if self._in_picture:
+                end = data.find(b'"', at)
+                self.total += (len(data) if end < 0 else end) - at
+                if end < 0:
+                    return
+                at = end
+            start = BASE64_START.search(data, at)
+            self._in_picture = start is not None
+            if not start:
+                self._tail = data[max(at, len(data) - BASE64_START_BYTES) :]
+                return
+            at = start.end()
+
+
 class LimitsMiddleware:
-    """Its counts are only touched on the event loop, so they need no lock."""
+    """Refuses a body that is too large for its route, and requests past the queue's length.
+
+    Its counts are only touched on the event loop, so they need no lock.
+    """
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
@@ -38,7 +74,7 @@ class LimitsMiddleware:
         headers = Headers(scope=scope)
         is_form = headers.get("content-type", "").lower().startswith("multipart/")
         pictures = scope["rule"].uploads * (1 if is_form else 4 / 3)  # base64 takes four bytes for three
-        received = held = 0
+        base64, received, held = Base64Counter(), 0, 0
 
         def take(size: int) -> None:
             nonlocal held
@@ -58,8 +94,12 @@ class LimitsMiddleware:
                 raise Stalled(
                     f"Nothing arrived for {SILENCE_SECONDS} seconds. Send the request again."
                 ) from None
-            received += len(message.get("body", b""))
+            chunk = message.get("body", b"")
+            received += len(chunk)
             take(received)
+            if not is_form:
+                base64.feed(chunk)
+                self._check_size(received - base64.total, pictures=0)
             return message
 
         try:
@@ -81,8 +121,8 @@ class LimitsMiddleware:
             self._settings.check_upload_size((size - self._options_bytes) / pictures)
         elif size > self._options_bytes:
             raise LimitExceeded(
-                f"The request is over {self._options_bytes // 1024} KB. Metadata can be "
-                f"{self._settings.max_metadata_kb:g} KB at most (LOOKALIKE_MAX_METADATA_KB)."
+                f"Apart from any picture, the request is over {self._options_bytes // 1024} KB. "
+                f"Metadata can be {self._settings.max_metadata_kb:g} KB at most (LOOKALIKE_MAX_METADATA_KB)."
             )
 
 

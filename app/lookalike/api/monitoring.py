@@ -9,6 +9,7 @@ from urllib.parse import quote
 from prometheus_client import Gauge, Histogram, Metric, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
+from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lookalike.library import Library
@@ -66,7 +67,7 @@ class Metrics:
 
 
 class MonitoringMiddleware:
-    """Logs and times every request."""
+    """Logs and times every request, and sets the headers that every reply needs."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app = app
@@ -82,7 +83,9 @@ class MonitoringMiddleware:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                message["headers"] = [*message["headers"], (b"x-content-type-options", b"nosniff")]
+                headers = MutableHeaders(scope=message)
+                headers["X-Content-Type-Options"] = "nosniff"
+                headers.setdefault("Cache-Control", "no-store")  # or Back would show it after sign-out
             await send(message)
 
         try:

@@ -147,11 +147,17 @@ def _picture(
     library: Library,
     image_id: int,
     where: Where,
-    held: str | None,
+    if_none_match: str | None,
     media_type: str,
     read: Callable[[], bytes],
 ) -> Response:
-    """Browsers must ask again each time, since an image can be replaced or forgotten under its id."""
+    """Answer with a picture, or with 304 if the caller has it.
+
+    Browsers must ask again each time, since an image can be replaced or forgotten, and a session can end.
+    """
     tag = f'"{library.images.version(image_id, where.collection)}"'
     headers = {"ETag": tag, "Cache-Control": "private, no-cache", "Content-Security-Policy": "sandbox"}
-    return Response(None, 304, headers) if held == tag else Response(read(), 200, headers, media_type)
+    # A proxy that compresses marks a tag as weak, and a cache may list several.
+    if {tag, "*"} & {sent.strip().removeprefix("W/") for sent in (if_none_match or "").split(",")}:
+        return Response(None, 304, headers)
+    return Response(read(), 200, headers, media_type)

@@ -19,14 +19,15 @@ PAGE_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; frame-ancestors 'none'"
     ),
-    "Cache-Control": "no-cache",
     "Referrer-Policy": "same-origin",
 }
+# Python would take these from the Windows registry, where `.js` can be text/plain.
+MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 @Rule(None)
 class PageFiles(StaticFiles):
-    """Checked at each load, so that a browser never mixes the modules of two releases."""
+    """The page's files, checked at each load so that a browser never mixes those of two releases."""
 
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
