@@ -42,8 +42,8 @@ def rotate(degrees: float, expand: bool = False, fill: str = "black") -> Edit:
     return lambda image: image.rotate(degrees, Image.Resampling.BICUBIC, expand, fillcolor=fill)
 
 
-def border(width: int, colour: str) -> Edit:
-    return lambda image: ImageOps.expand(image, width, colour)
+def border(width: int, color: str) -> Edit:
+    return lambda image: ImageOps.expand(image, width, color)
 
 
 def shift_hue(degrees: float) -> Edit:

@@ -9,9 +9,8 @@ from functools import partial
 import numpy as np
 
 from benchmarks.common import pictures, print_table
-from lookalike.evaluation.textures import classify, hold_out
+from lookalike.evaluation.textures import classify, cut_tiles, hold_out
 from lookalike.evaluation.textures_cells import FAMILIES
-from lookalike.evaluation.textures_folder import cut_tiles
 from lookalike_indexer.arrays import Pixels
 from lookalike_indexer.features.texture.haralick import (
     CGM,

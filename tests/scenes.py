@@ -44,7 +44,7 @@ def drawing(seed):
     """Two boxes on a plain ground, which can nearly be stretched to fit any other two."""
     chance = np.random.default_rng(seed)
     image = Image.new("RGB", (320, 240), "white")
-    for colour in ("navy", "red"):
+    for color in ("navy", "red"):
         corner = chance.integers(10, (220, 140))
-        ImageDraw.Draw(image).rectangle([*corner, *(corner + chance.integers(30, 90, 2))], colour)
+        ImageDraw.Draw(image).rectangle([*corner, *(corner + chance.integers(30, 90, 2))], color)
     return image

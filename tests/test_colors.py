@@ -83,7 +83,7 @@ def test_the_grid_holds_all_of_srgb():
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 500), (300, 2)])
 @pytest.mark.parametrize("shade", [0, 128, 255])
-def test_any_picture_gives_a_unit_vector_and_its_colour(shape, shade):
+def test_any_picture_gives_a_unit_vector_and_its_color(shape, shade):
     pixels = np.full((*shape, 3), shade, np.uint8)
     assert np.linalg.norm(vector(pixels)) == pytest.approx(1, abs=1e-3)
     assert dominant_colors(pixels) == [("#" + f"{shade:02x}" * 3, 1)]
@@ -96,18 +96,18 @@ def test_distance_grows_with_the_change_of_shade():
     assert distances[1] < 0.1 < 1.4 < distances[-1]
 
 
-def test_dominant_colours_are_the_pictures_own_with_their_shares():
+def test_dominant_colors_are_the_pictures_own_with_their_shares():
     found = dominant_colors(stripes(BLUE, 0.25, RED, 0.6, GREEN, 0.05, WHITE, 0.1))
     assert [color for color, _ in found] == [RED, BLUE, WHITE, GREEN]
     assert [share for _, share in found] == pytest.approx([0.6, 0.25, 0.1, 0.05], abs=0.02)
 
 
-def test_noise_does_not_split_a_colour():
+def test_noise_does_not_split_a_color():
     noise = np.random.default_rng(0).integers(-6, 7, (100, 100, 3))
     assert dominant_colors((noise + np.array([192, 57, 43])).astype(np.uint8)) == [(RED, 1)]
 
 
-def test_a_photos_dominant_colours_find_it():
+def test_a_photos_dominant_colors_find_it():
     photos = [data.astronaut(), data.chelsea(), data.coffee(), data.rocket()]
     for position, photo in enumerate(photos):
         found = dominant_colors(photo)
@@ -116,7 +116,7 @@ def test_a_photos_dominant_colours_find_it():
         assert search(photos, found).ids[0] == position
 
 
-def test_one_colour_ranks_by_its_share():
+def test_one_color_ranks_by_its_share():
     shares = [0.25, 1, 0, 0.5, 0.75]
     ranking = search([stripes(RED, share, BLUE, 1 - share) for share in shares], [(RED, 1)])
     assert ranking.ids.tolist() == [1, 4, 3, 0, 2]
@@ -125,7 +125,7 @@ def test_one_colour_ranks_by_its_share():
 
 @pytest.mark.parametrize("other", [WHITE, BLUE, "#e67e22"])
 @pytest.mark.parametrize(("red", "best"), [(7, 7), (3, 3), (5, 5)])
-def test_two_colours_prefer_their_shares(other, red, best):
+def test_two_colors_prefer_their_shares(other, red, best):
     pictures = [stripes(RED, tenths / 10, other, 1 - tenths / 10) for tenths in range(11)]
     ranking = search(pictures, [(RED, red), (other, 10 - red)])
     assert ranking.ids[0] == best
@@ -134,7 +134,7 @@ def test_two_colours_prefer_their_shares(other, red, best):
     )
 
 
-def test_having_both_colours_beats_being_full_of_one():
+def test_having_both_colors_beats_being_full_of_one():
     pictures = [stripes(RED), stripes(RED, 0.35, WHITE, 0.15, GREEN, 0.5)]
     assert search(pictures, [(RED, 0.7), (WHITE, 0.3)]).ids[0] == 1
 
@@ -162,7 +162,7 @@ def test_spellings_repeats_and_extreme_weights():
     assert search(pictures, [(WHITE, 1e6), (BLUE, 5e-324)]).scores == pytest.approx(plain, abs=1e-3)
 
 
-def test_examples_alone_and_with_colours():
+def test_examples_alone_and_with_colors():
     pictures = [stripes(RED, 0.5, other, 0.5) for other in (BLUE, GREEN)] + [stripes(GREEN)]
     alone = search(pictures, like=[pictures[1]])
     assert (alone.ids.tolist(), alone.scores[0]) == ([1, 2, 0], 1)

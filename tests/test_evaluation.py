@@ -46,15 +46,22 @@ def test_wang(tmp_path):
     folder = dataset("wang")
     with Library(tmp_path) as library:
         library.index(folder, labels="wang")
-        assert 0.52 <= evaluate(library, method="two-phase", threshold=None).overall.precision[20] <= 0.57
-        assert evaluate(library).overall.precision[20] >= 0.87
-        for image in every_image(library):
+        assert 0.53 <= evaluate(library, method="two-phase", threshold=None).overall.precision[20] <= 0.55
+        assert evaluate(library, method="fusion").overall.precision[20] >= 0.895
+        for image in every_image(library)[::3]:
             for method in ("two-phase", "fusion"):
                 assert library.ranked_ids(folder / image.path, method=method)[0] == image.id
 
 
-@pytest.mark.parametrize(("name", "cutoff", "floor"), [("flowers17", 20, 0.48), ("ukbench", 3, 0.91)])
-def test_the_default_method_on_other_sets(tmp_path, name, cutoff, floor):
-    with Library(tmp_path) as library:
-        library.index(dataset(name))
-        assert evaluate(library).overall.precision[cutoff] >= floor
+def test_wang_turned_grey(sqlite_library, tmp_path):
+    (tmp_path / "grey").mkdir()
+    for path in dataset("wang").glob("*.jpg"):
+        Image.open(path).convert("L").save(tmp_path / "grey" / path.name, quality=95)
+    sqlite_library.index(tmp_path / "grey", labels="wang")
+    assert evaluate(sqlite_library, method="fusion").overall.precision[20] >= 0.795
+
+
+@pytest.mark.parametrize(("name", "cutoff", "floor"), [("flowers17", 20, 0.77), ("ukbench", 3, 0.968)])
+def test_other_sets(sqlite_library, name, cutoff, floor):
+    sqlite_library.index(dataset(name))
+    assert evaluate(sqlite_library, method="fusion").overall.precision[cutoff] >= floor

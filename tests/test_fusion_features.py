@@ -96,7 +96,7 @@ def test_any_picture_has_a_unit_vector(shape):
         assert np.linalg.norm(vector) == pytest.approx(1, abs=1e-5)
 
 
-def test_flat_colours_are_ordered_by_likeness():
+def test_flat_colors_are_ordered_by_likeness():
     colors = [(255, 0, 0), (200, 30, 30), (255, 128, 0), (0, 0, 255)]
     vectors = FUSION.describe_all([DecodedImage(np.full((8, 8, 3), color, np.uint8)) for color in colors])
     assert np.all(np.diff(vectors @ vectors[0]) < 0)

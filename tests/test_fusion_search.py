@@ -3,9 +3,8 @@ import numpy as np
 import pytest
 from skimage import data
 
-from benchmarks import fusion as benchmark
 from lookalike.search.diffusion import FEWEST
-from tests import needs, pictures
+from tests import pictures
 
 PHOTOS = {name: getattr(data, name)() for name in ("astronaut", "chelsea", "coffee", "rocket")}
 
@@ -101,13 +100,3 @@ def test_explain_names_what_an_edit_kept(sqlite_library, edit, kept, lost):
     explained = sqlite_library.search(pictures.encode(edit(original), "PNG"), explain=True).results[0].explain
     assert explained["rests_on"] == kept
     assert explained[kept] > explained[lost] + 0.2
-
-
-@pytest.mark.parametrize(
-    ("name", "floor"), [("wang", 0.88), ("grey wang", 0.77), ("flowers17", 0.74), ("ukbench", 0.95)]
-)
-def test_precision_on_the_benchmark_images(name, floor):
-    needs.dataset(name.removeprefix("grey "))
-    precision = float(benchmark.precision(name, benchmark.vectors_of(name)))
-    benchmark.pixels_of.cache_clear()
-    assert precision >= floor

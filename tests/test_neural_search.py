@@ -61,7 +61,7 @@ def labels(reply, count=None):
 
 @pytest.mark.parametrize("descriptor", [DINO, SIGLIP], ids=lambda descriptor: descriptor.name)
 class TestByPicture:
-    def test_finds_the_subject_in_other_colours(self, indexes, descriptor):
+    def test_finds_the_subject_in_other_colors(self, indexes, descriptor):
         library = indexes(descriptor)
         reply = library.search(view("cat", 2), method=descriptor.name, explain=True)
         scores = [result.score for result in reply.results]

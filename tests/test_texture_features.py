@@ -38,7 +38,7 @@ def test_hue_is_the_angle_and_saturation_the_modulus():
     assert treatments.hue_saturation(pixels)[0] == pytest.approx(expected, abs=1e-5)
 
 
-def test_the_principal_component_follows_the_colours_that_vary():
+def test_the_principal_component_follows_the_colors_that_vary():
     pixels = np.stack([3 * X, 4 * X, np.full_like(X, 200)], axis=-1).astype(np.uint8)
     assert treatments.principal_component(pixels) == pytest.approx(5 * X, abs=1e-2)
 

@@ -10,7 +10,7 @@ from lookalike_indexer.features.texture.surface import descriptor, rings, shapes
 SURFACES = {
     name: Image.fromarray(getattr(data, name)()).convert("RGB") for name in ("brick", "grass", "gravel")
 }
-COLOURFUL = np.ascontiguousarray(data.immunohistochemistry()[:64, :64])
+COLORFUL = np.ascontiguousarray(data.immunohistochemistry()[:64, :64])
 Y, X = np.mgrid[:64, :64]
 
 
@@ -29,17 +29,17 @@ def surfaces(sqlite_library, tmp_path):
 
 
 def test_the_statistics_ignore_turning_and_mirroring():
-    for turned in (np.rot90(COLOURFUL), COLOURFUL[:, ::-1]):
+    for turned in (np.rot90(COLORFUL), COLORFUL[:, ::-1]):
         assert descriptor.statistics(turned.copy()) == pytest.approx(
-            descriptor.statistics(COLOURFUL), abs=1e-3
+            descriptor.statistics(COLORFUL), abs=1e-3
         )
 
 
-def test_another_light_moves_the_mean_colour_and_leaves_the_planes():
-    relit = np.asarray(lit(Image.fromarray(COLOURFUL), 0.9, 0.7, 0.6))
-    planes = tones.log_planes(COLOURFUL)
+def test_another_light_moves_the_mean_color_and_leaves_the_planes():
+    relit = np.asarray(lit(Image.fromarray(COLORFUL), 0.9, 0.7, 0.6))
+    planes = tones.log_planes(COLORFUL)
     assert np.abs(tones.log_planes(relit) - planes).mean() < 0.1 * np.abs(planes).mean()
-    assert (tones.mean_colour(relit) - tones.mean_colour(COLOURFUL))[1] == pytest.approx(
+    assert (tones.mean_color(relit) - tones.mean_color(COLORFUL))[1] == pytest.approx(
         np.log(0.9 / 0.7), abs=0.03
     )
 
@@ -83,11 +83,11 @@ def test_a_swatch_is_named_when_turned_nearer_or_in_other_light(surfaces):
 
 def test_a_stranger_gets_no_label(surfaces):
     flat, chequers = np.full((64, 64), 120, np.uint8), (255 * ((X // 4 + Y // 4) % 2)).astype(np.uint8)
-    for pixels in (flat, chequers, COLOURFUL):
+    for pixels in (flat, chequers, COLORFUL):
         assert surfaces.classify(encoded(Image.fromarray(pixels)), method="texture").label is None
 
 
-def test_the_same_pattern_in_the_same_colour_comes_first(surfaces):
+def test_the_same_pattern_in_the_same_color_comes_first(surfaces):
     for label, gains in {"red": (1, 0.5, 0.5), "blue": (0.5, 0.5, 1)}.items():
         surfaces.images.add(encoded(lit(Edit().cut(unindexed("grass"), 100, 100), *gains)), label=label)
     query = encoded(lit(Edit().cut(unindexed("grass"), 300, 100), 1, 0.5, 0.5))

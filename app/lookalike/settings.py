@@ -60,5 +60,5 @@ class Settings(BaseSettings):
 
 
 def load_settings(data: str | os.PathLike[str] | None = None, **given: Any) -> Settings:
-    """What is not given comes from the environment."""
+    """Check the given settings, and take the rest from the environment."""
     return validated(Settings, given if data is None else {**given, "data": data})

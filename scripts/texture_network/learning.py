@@ -24,11 +24,11 @@ Shots = NDArray[np.float32]  # (surfaces, shots, values)
 def learn(shots: Shots) -> Weights:
     usual = as_shipped(shots.mean(axis=(0, 1)))
     directions = as_shipped(discriminants(shots - usual))
-    coloured, grey = ((values - usual) @ directions for values in (shots, without_colour(shots)))
-    return Weights(usual, directions, *contrast(coloured, grey))
+    colored, grey = ((values - usual) @ directions for values in (shots, without_color(shots)))
+    return Weights(usual, directions, *contrast(colored, grey))
 
 
-def without_colour(shots: Shots) -> Shots:
+def without_color(shots: Shots) -> Shots:
     """The statistics of the band ratios are those that any two grey pictures share."""
     planes = np.random.default_rng(0).integers(0, 256, (2, 64, 64, 1), np.uint8)
     one, other = (statistics(np.repeat(plane, 3, axis=2)) for plane in planes)
@@ -52,10 +52,10 @@ def discriminants(centred: Shots) -> Matrix:
     return np.asarray(best / (centred @ best.astype(np.float32)).std(), np.float32)
 
 
-def contrast(coloured: Shots, grey: Shots) -> list[Matrix]:
+def contrast(colored: Shots, grey: Shots) -> list[Matrix]:
     """Layers under which, by cosine, a shot picks out the other shot of its surface from a batch."""
     torch.manual_seed(0)
-    values = torch.from_numpy(np.stack([coloured, grey]))
+    values = torch.from_numpy(np.stack([colored, grey]))
     layers = [
         torch.eye(DIRECTIONS, PATTERN_SIZE) / 2,
         torch.randn(DIRECTIONS, HIDDEN) / (3 * DIRECTIONS) ** 0.5,
@@ -67,9 +67,9 @@ def contrast(coloured: Shots, grey: Shots) -> list[Matrix]:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, total_steps=STEPS)
     partners = torch.arange(BATCH)
     for _ in range(STEPS):
-        surfaces = torch.randperm(len(coloured))[:BATCH, None]
+        surfaces = torch.randperm(len(colored))[:BATCH, None]
         is_grey = (torch.rand(BATCH, 2) < GREY_SHOTS) | (torch.rand(1) < GREY_BATCHES)
-        pairs = values[is_grey.long(), surfaces, torch.rand(BATCH, coloured.shape[1]).argsort()[:, :2]]
+        pairs = values[is_grey.long(), surfaces, torch.rand(BATCH, colored.shape[1]).argsort()[:, :2]]
         pairs += JITTER * torch.randn_like(pairs)
         patterns = normalize(
             pairs @ direct + dropout((pairs @ hidden + bias).relu(), DROPOUT) @ output, dim=-1

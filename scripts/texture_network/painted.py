@@ -25,8 +25,8 @@ def painted_surface(random: Generator, lights: int) -> list[Pixels]:
     strengths = contrast * np.array([1, *(between(random, 0.1, top) for top in (1, 0.8, 0.6))])
     tints = random.uniform(0.2, 1, (4, 1)) + random.normal(size=(4, 3)) * between(random, 0.01, 0.2)
     tints += np.outer(random.normal(size=4), random.normal(size=3)) * between(random, 0.02, 0.4)
-    colour = between(random, 50, 210) * np.exp(random.normal(size=3) * between(random, 0.03, 0.5))
-    albedo = colour * np.exp((fields @ (tints * strengths[:, None])).clip(-3, 0.8))
+    color = between(random, 50, 210) * np.exp(random.normal(size=3) * between(random, 0.03, 0.5))
+    albedo = color * np.exp((fields @ (tints * strengths[:, None])).clip(-3, 0.8))
 
     relief = cv2.GaussianBlur(fields @ (strengths * random.random(4)), (0, 0), 0.7)
     down, across = np.gradient(relief)

@@ -44,8 +44,8 @@ def even_regions(pixels: Pixels, count: int) -> Iterator[tuple[float, Pixels]]:
     lightness = np.log(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) + np.float32(20))
     soft, softer = (cv2.GaussianBlur(lightness, (0, 0), sigma) for sigma in (1, 3))
     contrasts = [cv2.blur(by_cell(np.abs(detail)), (2, 2)) for detail in (lightness - soft, soft - softer)]
-    colour = np.log(by_cell(pixels) + np.float32(20))
-    traits = np.dstack([np.log(np.dstack(contrasts) + 0.002), colour.mean(axis=2), 3 * np.diff(colour)])
+    color = np.log(by_cell(pixels) + np.float32(20))
+    traits = np.dstack([np.log(np.dstack(contrasts) + 0.002), color.mean(axis=2), 3 * np.diff(color)])
     windows = np.lib.stride_tricks.sliding_window_view(traits, (CELLS, CELLS), (0, 1))
     unevenness = windows.var(axis=(3, 4)).sum(axis=2)
     unevenness[windows[:, :, 0].mean(axis=(2, 3)) < np.log(BLANK)] = np.inf

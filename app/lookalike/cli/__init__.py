@@ -10,7 +10,7 @@ import sys
 
 import typer
 
-from lookalike.cli import evaluating, indexing, maintaining, searching, serving, textures, transfer
+from lookalike.cli import evaluating, indexing, maintaining, searching, serving, textures
 from lookalike.cli.output import complain
 from lookalike_types.errors import LookalikeError
 
@@ -38,7 +38,7 @@ for command in (
     maintaining.purge,
     maintaining.backup,
     maintaining.restore,
-    transfer.transfer,
+    maintaining.transfer,
     serving.key,
     evaluating.evaluate,
     textures.evaluate_textures,

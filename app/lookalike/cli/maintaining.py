@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from lookalike.cli.options import AsJson, Collection, Data, Yes, opened, set_only
-from lookalike.cli.output import counted, plain, print_json, say
+from lookalike.cli.output import counted, plain, print_json, progress_bar, say
 
 SHOWN_LABELS = 20
 
@@ -112,3 +112,22 @@ def restore(
             )
         library.restore(file)
     say(f"Restored {file}.")
+
+
+def transfer(
+    url: Annotated[
+        str, typer.Argument(envvar="LOOKALIKE_DATABASE_URL", help="postgresql://user:password@host/database")
+    ],
+    data: Data = None,
+    json_output: AsJson = False,
+) -> None:
+    """Copy the data folder's index into an empty PostgreSQL database. Nothing is described again."""
+    with opened(data, database_url=None) as library, progress_bar() as advance:
+        copied = library.transfer(url, advance)
+    if json_output:
+        print_json({"images": sum(copied.values()), "collections": copied})
+        return
+    say(
+        f"Copied {counted(sum(copied.values()), 'image')} in {counted(len(copied), 'collection')}. "
+        "Set LOOKALIKE_DATABASE_URL to use them there."
+    )

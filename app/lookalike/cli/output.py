@@ -26,14 +26,14 @@ def complain(line: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    """A pydantic model, a dataclass or plain data."""
+    """Print a pydantic model, a dataclass or plain data as JSON."""
     from pydantic_core import to_jsonable_python
 
     print(json.dumps(to_jsonable_python(value), indent=2))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Nothing is cut or wrapped, so that paths can be copied."""
+    """Print aligned columns. Nothing is cut or wrapped, so that paths can be copied."""
     lines = [[plain("" if cell is None else cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
@@ -46,7 +46,7 @@ def counted(number: int, thing: str) -> str:
 
 @contextmanager
 def progress_bar() -> Iterator[Advance]:
-    """On stderr, and only where that is a terminal."""
+    """Show a progress bar on stderr, if that is a terminal."""
     if not sys.stderr.isatty():
         yield lambda stage, done, total: None
         return

@@ -9,7 +9,7 @@ from lookalike.cli.options import AsJson
 from lookalike.cli.output import complain, print_json, print_table, progress_bar, say
 
 if TYPE_CHECKING:
-    from lookalike.evaluation.textures_report import Rate, TextureReport
+    from lookalike.evaluation.textures import Rate, TextureReport
 
 TABLES = (("Gabor",), ("Wavelet",), ("CGM", "SGLDM"))
 

@@ -10,7 +10,7 @@ MAX_NAMED_BARS = 40
 
 
 def check_can_plot(target: Path) -> None:
-    """Before the evaluation, so that its minutes are not spent for nothing."""
+    """Raise now if the plot could not be drawn, so that the evaluation's minutes are not wasted."""
     try:
         from matplotlib.backend_bases import FigureCanvasBase
     except ImportError as error:

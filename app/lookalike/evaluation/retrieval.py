@@ -71,7 +71,7 @@ class Evaluation:
 
 
 def score(lists: Sequence[tuple[Hits, int]]) -> Scores:
-    """From each query's hits, in rank order, and the number of images that it should find."""
+    """Average the measures over queries. Each is its hits in rank order, and how many it should find."""
     rows = np.array([_measures(hits, relevant) for hits, relevant in lists]).mean(axis=0).round(4).tolist()
     at_100, whole, average = rows[len(CUTOFFS) : len(CUTOFFS) + 3]
     precision = dict(zip(CUTOFFS, rows, strict=False))
@@ -108,7 +108,7 @@ def scratch_index(
 
 
 def evaluate(library: Library, advance: Advance = lambda *_: None, **options: Any) -> Evaluation:
-    """`options` go to every search. `two-phase` is also swept over `threshold` unless one is given."""
+    """Search by every labelled image with these options. `two-phase` is also swept over `threshold`."""
     images = every_image(library)
     label_of = {image.id: image.label for image in images}
     sizes = Counter(label_of.values())

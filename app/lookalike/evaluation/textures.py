@@ -10,6 +10,7 @@ from typing import Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
@@ -21,20 +22,12 @@ from lookalike.evaluation.textures_cells import (
     Key,
     describe_tiles,
 )
-from lookalike.evaluation.textures_folder import Photo, find_photos
-from lookalike.evaluation.textures_report import (
-    BandsAgainstRatios,
-    Cell,
-    Confusion,
-    FloatsAgainstBytes,
-    Rate,
-    Skipped,
-    TextureReport,
-)
 from lookalike_indexer.arrays import Ids, Matrix, Pixels
-from lookalike_indexer.imaging import WORKING_SIDE
-from lookalike_indexer.paths import as_text
-from lookalike_types.errors import InvalidRequest, LookalikeError
+from lookalike_indexer.imaging import WORKING_SIDE, decode
+from lookalike_indexer.paths import as_text, resolved
+from lookalike_indexer.sync.roots import LABEL_RULES
+from lookalike_indexer.sync.walk import Walk
+from lookalike_types.errors import FolderUnavailable, InvalidRequest, LookalikeError
 from lookalike_types.reports import Advance
 
 NEIGHBOURS = 5
@@ -45,6 +38,117 @@ THREADS = min(os.cpu_count() or 1, 8)
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 Mask = NDArray[np.bool_]
+
+
+class Finding(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Rate(Finding):
+    mean: float
+    """Tiles labelled correctly, in %, over the splits."""
+    spread: float
+    """The standard deviation between splits, in points."""
+
+
+class Cell(Rate):
+    family: str
+    treatment: str
+    features: int
+    paper: float
+    """The paper's figure, on its 30 VisTex textures."""
+
+
+class BandsAgainstRatios(Finding):
+    """The paper's claim that two ratios match or beat three bands."""
+
+    family: str
+    three_bands: Rate
+    two_ratios: Rate
+    verdict: Literal["beat", "match", "trail"]
+    """What the ratios do. They match when the gap is within the spread of the gaps between splits."""
+
+
+class FloatsAgainstBytes(Finding):
+    """The paper's claim that ratios do better as floats than as bytes, tried on R/G & R/B."""
+
+    family: str
+    byte_range: str
+    """What 0 to 255 spans: each tile's own range, or the full range of a ratio."""
+    floats: Rate
+    bytes: Rate
+    verdict: Literal["beat", "match", "trail"]
+    """What the floats do."""
+
+
+class Confusion(Finding):
+    actual: str
+    predicted: str
+    share: float
+    """Of the actual class's tested tiles, in %."""
+
+
+class Skipped(Finding):
+    path: str
+    reason: str
+
+
+class TextureReport(Finding):
+    classes: int
+    photos: int
+    tiles: int
+    tile_side: int
+    splits: int
+    split_by: Literal["tile", "photo"]
+    cells: list[Cell]
+    bands_against_ratios: list[BandsAgainstRatios]
+    floats_against_bytes: list[FloatsAgainstBytes]
+    best: Cell
+    confused: list[Confusion]
+    """The best cell's commonest mistakes."""
+    untested: list[str]
+    """Classes with a single photo or tile, which can only be trained on."""
+    skipped: list[Skipped]
+
+
+@dataclass(frozen=True)
+class Photo:
+    root: bytes
+    path: bytes
+    label: str
+
+    def tiles(self, tile_side: int, side: int, most: int) -> Pixels:
+        """The photo's tiles, or a seeded sample of `most` of them."""
+        data = Path(os.fsdecode(os.path.join(self.root, self.path))).read_bytes()
+        tiles = cut_tiles(decode(data, side=side).pixels, tile_side)
+        return tiles[np.sort(np.random.default_rng(0).permutation(len(tiles))[:most])]
+
+
+def find_photos(folder: Path) -> tuple[list[Photo], list[Skipped]]:
+    """List a folder's photos by class: its sub-folders if it has two or more, else one for each photo."""
+    walk = Walk(resolved(folder))
+    labels = {path: LABEL_RULES["folders"](path) for path, _, _ in walk}
+    if b"" in walk.unreadable:
+        raise FolderUnavailable(
+            f"{as_text(walk.root)} cannot be read: {walk.unreadable[b'']}. Give a folder of pictures."
+        )
+    if len(set(labels.values()) - {None}) < 2:
+        labels = {path: as_text(path) for path in labels}
+    passed_over = walk.unreadable | {
+        path: "It lies in no class's folder." for path, label in labels.items() if label is None
+    }
+    photos = [Photo(walk.root, path, label) for path, label in labels.items() if label is not None]
+    return photos, [Skipped(path=as_text(path), reason=reason) for path, reason in passed_over.items()]
+
+
+def cut_tiles(pixels: Pixels, side: int) -> Pixels:
+    """Cut a picture into (tiles, side, side, 3), row by row, dropping the right and bottom remainders."""
+    height, width, _ = pixels.shape
+    rows, columns = height // side, width // side
+    if not rows or not columns:
+        raise InvalidRequest(f"At {width} x {height} it holds no tile of {side} x {side}: lower --tile.")
+    grid = pixels[: rows * side, : columns * side].reshape(rows, side, columns, side, 3)
+    return grid.swapaxes(1, 2).reshape(-1, side, side, 3)
 
 
 @dataclass(frozen=True)
@@ -145,7 +249,7 @@ def hold_out(classes: Ids, units: Ids, random: np.random.Generator) -> Mask:
 
 
 def classify(features: Matrix, classes: Ids, tests: Sequence[Mask]) -> Trial:
-    """Features are standardised on the training part alone."""
+    """Classify the tested tiles. Features are standardised on the training part alone."""
     predicted = []
     for test in tests:
         scaler = StandardScaler()

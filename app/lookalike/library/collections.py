@@ -23,6 +23,7 @@ class Collections:
         self._described: dict[str, tuple[Collection, CollectionInfo]] = {}
 
     def methods(self, name: str = DEFAULT_COLLECTION) -> list[MethodInfo]:
+        """Every search method, and whether the collection is indexed for it."""
         enabled = methods.switched_on(self._store.collection(name).methods)
         return [
             MethodInfo(
@@ -77,7 +78,7 @@ class Collections:
             )
 
     def delete(self, name: str) -> None:
-        """Its uploads, labels and metadata are destroyed. Files in its folders are left alone."""
+        """Delete a collection with its uploads, labels and metadata. Files in its folders are left alone."""
         collection = self._store.collection(name)
         with self._store.database.write() as db:
             collections.remove(db, collection.id)
@@ -96,6 +97,7 @@ class Collections:
         return purged
 
     def failures(self, name: str = DEFAULT_COLLECTION, limit: int = 100, offset: int = 0) -> FailurePage:
+        """One page of the files that could not be indexed, with the reasons."""
         page = checked(Page, {"collection": name, "limit": limit, "offset": offset})
         collection = self._store.collection(page["collection"])
         with self._store.database.read() as db:
@@ -104,7 +106,7 @@ class Collections:
             return FailurePage(failures=listed, total=failures.count(db, collection.id))
 
     def _info(self, collection: Collection) -> CollectionInfo:
-        """Counting reads every image, so the counts are kept until the collection changes."""
+        """Describe a collection. Counting reads every image, so the counts are cached until it changes."""
         counted_at, info = self._described.get(collection.name, (None, None))
         with self._store.database.read() as db:
             if info is None or counted_at != collection:

@@ -34,7 +34,7 @@ class Added(NamedTuple):
 
 
 class Images:
-    """Ids are unique across collections. Given a `collection`, an image of another is not found."""
+    """Calls on single images. Ids are unique across collections; `collection` narrows a look-up to one."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -65,11 +65,11 @@ class Images:
     def add(
         self, picture: PictureSource, *, name: str | None = None, **options: Unpack[NewImage]
     ) -> ImageInfo:
-        """Keep a picture in the database."""
+        """Store a picture in the database and make it searchable."""
         return self.put(picture, name=name, **options).image
 
     def put(self, picture: PictureSource, *, name: str | None = None, **options: Unpack[NewImage]) -> Added:
-        """As `add`, and tells a new image from one that was replaced or was there already."""
+        """Add a picture as `add` does, and also say whether the image is new."""
         new = checked(NewImage, options)
         self._check_metadata(new.get("metadata"))
         data = picture_bytes(picture)
@@ -135,7 +135,7 @@ class Images:
             return image_reply(ImageInfo, known_images(db, [image_id])[0])
 
     def forget(self, image_id: int, collection: str | None = None) -> None:
-        """An upload is destroyed. A file is left alone, and stays out of later runs."""
+        """Take an image out of the index. An upload is destroyed; a file stays, and later runs skip it."""
         with self._store.database.write() as db:
             [image] = known_images(db, [image_id], collection)
             if image.folder is not None:
@@ -146,20 +146,21 @@ class Images:
         self._store.pictures.erase(spare)
 
     def file(self, image_id: int, collection: str | None = None) -> bytes:
+        """The image's original bytes."""
         return self._store.pictures.original(self._store.image(image_id, collection))
 
     def thumbnail(self, image_id: int, collection: str | None = None, size: int = PREVIEW_SIDE) -> bytes:
-        """A JPEG, at most `size` pixels a side."""
+        """A JPEG preview, at most `size` pixels a side."""
         if not 1 <= size <= CACHED_SIDES[-1]:
             raise InvalidRequest(f"A preview's size must be from 1 to {CACHED_SIDES[-1]}.")
         return self._store.pictures.preview(self._store.image(image_id, collection), size)
 
     def version(self, image_id: int, collection: str | None = None) -> str:
-        """Changes when, and only when, the image's bytes do."""
+        """A tag for the image's bytes, which changes only when they do."""
         return self._store.image(image_id, collection).hash[:12].hex()
 
     def features(self, image_id: int, collection: str | None = None) -> Features:
-        """The paper's 32, 27 and 12 values, by name."""
+        """The two-phase paper's 32 histogram bins, 27 colour moments and 12 GLCM features, by name."""
         image = self._store.image(image_id, collection)
         regions = self._vector(image, two_phase.REGIONS)
         moments = len(two_phase.MOMENT_NAMES)

@@ -53,13 +53,13 @@ def diffused_nearest(
 
 
 def vectors_by_position(scope: Scope, descriptor: Descriptor, ids: Ids) -> Callable[[int], Vector]:
-    """For explaining a page of results: their vectors are fetched in blocks, when first asked for."""
+    """A function from a position in `ids` to that image's vector, which fetches them in blocks."""
     block = cache(lambda number: scope.vectors(descriptor, ids[number * BLOCK : (number + 1) * BLOCK]))
     return lambda position: block(position // BLOCK)[position % BLOCK]
 
 
 def cosines_at(target: Vector, distances: Vector) -> Vector:
-    """Between `target` and the unit vectors at these distances from it, whatever its own length."""
+    """The cosines between `target`, of any length, and the unit vectors at these distances from it."""
     squared_length = target @ target
     cosines: Vector = (1 + squared_length - np.square(distances)) / (2 * np.sqrt(squared_length) + 1e-9)
     return cosines
@@ -143,7 +143,7 @@ def _spread(graph: Matrix, sources: int) -> Vector:
 
 
 def _relevance(cosines: Matrix, wanted: int, unwanted: int) -> Vector:
-    """Ridge regression on the examples. With one example it is the cosine, scaled."""
+    """Each point's relevance, by ridge regression on the examples. With one it is the cosine, scaled."""
     examples = wanted + unwanted
     marks = np.repeat([1, UNWANTED], [wanted, unwanted])
     weights = np.linalg.solve(cosines[:examples, :examples] + RIDGE * np.eye(examples), marks)

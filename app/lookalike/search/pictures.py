@@ -41,7 +41,7 @@ class Pictures:
         self._max_pixels = max_pixels
 
     def original(self, image: Image) -> bytes:
-        """Exactly what was indexed. Whatever else now lies at the path is never handed out."""
+        """The bytes that were indexed. Raises `FileUnavailable` if the file has gone or changed."""
         name = as_text(image.path)
         if image.folder is None:
             with self._database.read() as db:
@@ -81,7 +81,7 @@ class Pictures:
         return [pixels.get(image_id) for image_id in ids]
 
     def erase(self, hashes: Iterable[bytes]) -> None:
-        """Leave no trace of contents that have just been deleted from the catalog."""
+        """Delete the previews, and the database's log, of contents just deleted from the catalog."""
         self._database.clear_log()
         for destroyed in hashes:
             for side in CACHED_SIDES:

@@ -28,7 +28,7 @@ class QueryImage:
 
     @cached_property
     def sample(self) -> DecodedImage:
-        """Raises `FileUnavailable` for an indexed image whose file has gone."""
+        """The picture's pixels. Raises `FileUnavailable` for an indexed image whose file has gone."""
         return DecodedImage(self._load())
 
     def vector(self, descriptor: Descriptor) -> Vector:

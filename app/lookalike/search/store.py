@@ -84,7 +84,7 @@ class Store:
         return filters.parse(spec, lambda: self.folders(collection))
 
     def recipe(self, optional_methods: Sequence[str]) -> tuple[Recipe, list[str]]:
-        """What to store for each picture, and why any method that is switched on has to wait."""
+        """The descriptors to store for each picture, and a note for each method that cannot run now."""
         ready, notes = [], []
         for method in methods.switched_on(optional_methods):
             try:

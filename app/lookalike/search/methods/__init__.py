@@ -51,7 +51,7 @@ def descriptors_of(methods: Iterable[Method]) -> tuple[Descriptor, ...]:
 
 
 def choose(collection: Collection, options: SearchOptions) -> Method:
-    """The method named; else the default; else one that understands what is asked."""
+    """Pick a search's method: the one named, else the default, else one that takes the options given."""
     asked = {field for field in _METHOD_OPTIONS if options.get(field) is not None}
     able = [name for name, method in METHODS.items() if asked <= method.accepts]
     given = options.get("method")

@@ -45,7 +45,7 @@ class WantedColors:
         return vector
 
     def found_in(self, vectors: Matrix) -> Matrix:
-        """(picture, colour): the share of the picture that has the colour, near shades counting for less."""
+        """The share of each picture (rows) that has each colour (columns). Near shades count for less."""
         claims = self._likeness * self.weights[:, None]
         likeness = self._likeness * claims / claims.sum(axis=0)  # no pixel counts for two colours
         shares = np.vstack([self.weights @ self._swatch_shares, vectors**2])  # the ideal picture first
@@ -58,7 +58,7 @@ class WantedColors:
         return result
 
     def score(self, found: Matrix) -> Vector:
-        """For one colour, its share. For several, a geometric mean that is 1 for the wanted shares."""
+        """Score by the shares found: for several colours, a geometric mean that is 1 at those wanted."""
         score: Vector = TRACE * np.expm1(np.log1p(found / self.weights / TRACE) @ self.weights)
         return score.clip(0, 1)
 

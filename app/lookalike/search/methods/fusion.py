@@ -14,7 +14,7 @@ from lookalike_indexer.features.normalise import unit
 
 
 def score(cosines: Vector) -> Vector:
-    """1 for the same vector and about 0.25 for an unrelated one."""
+    """Map cosines to scores: 1 for the same vector, and about 0.25 for an unrelated one."""
     return np.square(np.clip((1 + cosines) / 2, 0, 1))
 
 

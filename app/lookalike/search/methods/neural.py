@@ -26,7 +26,7 @@ class Scale:
         return np.clip((cosines - self.low) / (self.high - self.low), 0, 1)
 
     def gauge(self, vector: Vector) -> Vector:
-        """Weights and, last, an offset: they give a picture's unclipped score against `vector`."""
+        """The linear map from a picture to its score against `vector`: the weights, then the offset."""
         return np.append(vector, np.float32(-self.low)) / np.float32(self.high - self.low)
 
 
@@ -52,7 +52,7 @@ def _by_pictures(query: Query, scope: Scope, descriptor: Descriptor, scale: Scal
 
 
 def _by_words(query: Query, scope: Scope, text: str) -> Ranking:
-    """The words count as much as all the wanted pictures together, and Rocchio's rule adds the unwanted."""
+    """Rank by text. It weighs as much as all the wanted pictures, and Rocchio's rule adds the unwanted."""
     sources = {"text": (SIGLIP_WORDS, neural.describe_text(text))}
     if query.like:
         sources["like"] = SIGLIP_PICTURES, vectors_of(query.like, neural.SIGLIP).mean(axis=0)

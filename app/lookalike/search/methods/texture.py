@@ -24,8 +24,8 @@ STORED = (TEXTURE_DETAIL, TEXTURE_OVERVIEW)
 
 # The cost of another mean colour grows as a logarithm beyond the tolerance (4% of a band ratio).
 # So in the same light colour settles a doubt, and in other light it cannot outvote the pattern.
-COLOUR_TOLERANCE = 0.02
-COLOUR_COST = 0.04
+COLOR_TOLERANCE = 0.02
+COLOR_COST = 0.04
 # More views are more chances of a false match, so one must be clearly better to count.
 FURTHER_VIEW_COST = 0.05
 
@@ -39,15 +39,15 @@ def rank(query: Query, scope: Scope) -> Ranking:
     squares = np.square(stored[:, None] - views[:, None])  # (stored views, query's views, images, size)
     pattern = squares[..., :PATTERN_SIZE].sum(axis=-1)
     pattern[:, len(own) :] += FURTHER_VIEW_COST
-    colour = COLOUR_COST * np.log1p(squares[..., PATTERN_SIZE:].sum(axis=-1) / COLOUR_TOLERANCE**2)
-    costs = (pattern + colour).min(axis=(0, 1))
+    color = COLOR_COST * np.log1p(squares[..., PATTERN_SIZE:].sum(axis=-1) / COLOR_TOLERANCE**2)
+    costs = (pattern + color).min(axis=(0, 1))
     order = by_distance(ids, costs)
 
     def explain(position: int) -> dict[str, Any]:
         """The two factors of the score."""
-        patterns, colours = (part[..., order[position]].ravel() for part in (pattern, colour))
-        best = (patterns + colours).argmin()
-        return {"pattern": float(np.exp(-patterns[best])), "color": float(np.exp(-colours[best]))}
+        patterns, colors = (part[..., order[position]].ravel() for part in (pattern, color))
+        best = (patterns + colors).argmin()
+        return {"pattern": float(np.exp(-patterns[best])), "color": float(np.exp(-colors[best]))}
 
     return Ranking(ids[order], np.exp(-costs[order]), explain)
 

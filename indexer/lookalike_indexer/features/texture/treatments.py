@@ -58,11 +58,11 @@ def green_over_blue(pixels: Pixels) -> Plane:
 
 def principal_component(pixels: Pixels) -> Plane:
     """The bands weighted by each picture's own axis of greatest variance, which points towards white."""
-    colours = pixels.reshape(*pixels.shape[:-3], -1, 3).astype(np.float32)
-    centred = colours - colours.mean(axis=-2, keepdims=True)
+    colors = pixels.reshape(*pixels.shape[:-3], -1, 3).astype(np.float32)
+    centred = colors - colors.mean(axis=-2, keepdims=True)
     axis = np.linalg.eigh(centred.mT @ centred).eigenvectors[..., -1:]
     axis = np.where(axis.sum(axis=-2, keepdims=True) < 0, -axis, axis)
-    return np.asarray(colours @ axis).reshape(pixels.shape[:-1])
+    return np.asarray(colors @ axis).reshape(pixels.shape[:-1])
 
 
 def hue_saturation(pixels: Pixels) -> Plane:

@@ -13,13 +13,13 @@ from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
 from lookalike_indexer.features.texture.surface.network import PATTERN_SIZE, pattern_of
 from lookalike_indexer.features.texture.surface.rings import ring_statistics
 from lookalike_indexer.features.texture.surface.shapes import shape_statistics
-from lookalike_indexer.features.texture.surface.tones import log_planes, mean_colour, tone_statistics
+from lookalike_indexer.features.texture.surface.tones import log_planes, mean_color, tone_statistics
 from lookalike_indexer.features.texture.treatments import grey
 
 VERSION = 1
 # Small, so that a scan finds the same pattern in any light. Exposure varies more than colour does.
-COLOUR_WEIGHTS = np.array([0.08, 0.5, 0.5], np.float32)
-SIZE = PATTERN_SIZE + len(COLOUR_WEIGHTS)
+COLOR_WEIGHTS = np.array([0.08, 0.5, 0.5], np.float32)
+SIZE = PATTERN_SIZE + len(COLOR_WEIGHTS)
 
 DETAIL_SIDE = 192  # more pixels than this cost time and change little
 OVERVIEW_SIDE = 96
@@ -41,7 +41,7 @@ def describe_at(pixels: Pixels, zoom: float) -> Vector:
         view = cast(
             Pixels, cv2.resize(view, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
         )
-    return np.concatenate([pattern_of(statistics(view)), COLOUR_WEIGHTS * mean_colour(view)])
+    return np.concatenate([pattern_of(statistics(view)), COLOR_WEIGHTS * mean_color(view)])
 
 
 def middle(pixels: Pixels, height: int, width: int) -> Pixels:

@@ -20,7 +20,7 @@ QUANTILES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 SHADES = np.array([-1.5, -0.5, 0.5, 1.5], np.float32)  # in deviations from the mean lightness
 
 
-def mean_colour(pixels: Pixels) -> Vector:
+def mean_color(pixels: Pixels) -> Vector:
     """Log lightness and two log band ratios of the mean pixel: all that another light changes."""
     return np.asarray(OPPONENTS @ np.log(_band_means(pixels) + 0.05 * _band_means(pixels).mean() + 2))
 
