@@ -32,6 +32,7 @@ class Settings(BaseSettings):
     allowed_hosts: CommaList = []
     cors_origins: CommaList = []
     allowed_folders: CommaList = []
+    page_collection: str | None = None
 
     max_upload_mb: float = Field(default=100, gt=0)
     max_megapixels: float = Field(default=300, gt=0)

@@ -36,11 +36,23 @@ def _storable_json(value: Any, depth: int = 0) -> Any:
     return value
 
 
+def _collection_name(name: str) -> str:
+    """Refuse a name that could not be one step of a URL, or be printed on one line."""
+    if "/" in name or "\\" in name:
+        raise ValueError("a collection's name cannot contain / or \\. Use a hyphen instead")
+    if name[0] == "." or name[0].isspace():
+        raise ValueError("a collection's name cannot begin with a dot or a space")
+    # Emoji and some scripts need the two zero-width joiners.
+    if not all(letter.isprintable() or letter in "\u200c\u200d" for letter in name):
+        raise ValueError("a collection's name cannot contain invisible or control characters")
+    return name
+
+
 Text = Annotated[str, Option(max_length=512, check=_storable_text)]
 Name = Annotated[str, Option(min_length=1, max_length=512, check=_storable_text)]
 JsonObject = Annotated[dict[str, Any], Option(check=_storable_json)]
 ImageId = Annotated[int, Option(ge=0, lt=2**53)]
-CollectionName = Annotated[str, Option(pattern=r"^\w[\w .-]*$", max_length=64)]
+CollectionName = Annotated[str, Option(min_length=1, max_length=64, check=_collection_name)]
 Filter = Annotated[JsonObject | None, Option('Conditions on the images, such as {"label": "buses"}.')]
 
 
@@ -149,6 +161,15 @@ class ImageChanges(TypedDict, total=False):
     label: Annotated[Name | None, Option("Overrides the folder's label.")]
     external_id: Annotated[Name | None, Option("Your own id. An upload replaces the one that has it.")]
     metadata: Annotated[JsonObject | None, Option("Any JSON object. It replaces the earlier one whole.")]
+
+
+class ImageEdit(ImageChanges, total=False):
+    """A field left out stays as it is; null clears it."""
+
+    if_revision: Annotated[
+        int | None,
+        Option("The image's `revision` when you read it. If it has changed since, nothing is saved.", ge=0),
+    ]
 
 
 class NewImage(InCollection, ImageChanges, total=False):

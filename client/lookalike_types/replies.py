@@ -34,6 +34,8 @@ class ImageInfo(Reply):
     taken_at: str | None
     """As the camera recorded it, with no time zone."""
     state: State
+    revision: int
+    """Rises whenever the image changes. An edit takes it as `if_revision`."""
     thumbnail_url: str
     file_url: str
 
@@ -158,3 +160,10 @@ class JobInfo(Reply):
     report: IndexReport = IndexReport()
     """The counts and the failures so far."""
     error: str | None = None
+
+
+class Changes(Reply):
+    version: str
+    """Differs whenever the collection's images, settings or failures do, or the names of the collections."""
+    jobs: list[JobInfo]
+    """The collection's unfinished jobs and its latest finished one, the newest first."""

@@ -99,7 +99,9 @@ class MonitoringMiddleware:
                 method, getattr(scope.get("route"), "path", "other"), status
             ).observe(seconds)
             client = (scope.get("client") or ["-"])[0]
-            log.info(
+            is_poll = status == 200 and scope["path"].endswith("/changes")  # an open page would fill the log
+            log.log(
+                logging.DEBUG if is_poll else logging.INFO,
                 "%s %s %s %d %.1f ms",
                 quote(client, ":"),
                 method,

@@ -37,6 +37,8 @@ def serve(
 
     with server.listen(host, port) as listener, opened(data) as library:
         library.settings.allowed_folders += map(str, folders or [])
+        if collection != "default":
+            library.settings.page_collection = collection
         known_ones: list[Path | None] = [None] if with_methods or labels else []
         for folder in folders or known_ones:
             library.jobs.submit(folder, collection=collection, labels=labels, with_methods=with_methods or [])

@@ -1,5 +1,6 @@
 """`library.collections`: what each collection holds, its settings, and what it failed to read."""
 
+import hashlib
 from typing import Unpack
 
 from sqlalchemy import Connection
@@ -10,8 +11,8 @@ from lookalike_indexer.catalog import collections, contents, failures, folders, 
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.paths import as_text
 from lookalike_indexer.sync import roots
-from lookalike_types.errors import InvalidRequest
-from lookalike_types.options import DEFAULT_COLLECTION, CollectionChanges, Page
+from lookalike_types.errors import Conflict, InvalidRequest
+from lookalike_types.options import DEFAULT_COLLECTION, CollectionChanges, InCollection, Page
 from lookalike_types.replies import CollectionInfo, FailurePage, FolderInfo, MethodInfo
 from lookalike_types.reports import FailedFile
 from lookalike_types.validation import checked
@@ -61,6 +62,26 @@ class Collections:
         if "clusters" in changes:
             self._store.indexes.update(collection, methods.switched_on(collection.methods))
         return self.get(name)
+
+    def rename(self, name: str, new_name: str) -> CollectionInfo:
+        """Give a collection another name. Its images keep their ids, and its jobs and keys follow it."""
+        checked(InCollection, {"collection": new_name})
+        collection = self._store.collection(name)
+        with self._store.database.write() as db:
+            holder = collections.find(db, new_name)
+            if holder and holder.id != collection.id:
+                raise Conflict(f"There is already a collection called {new_name!r}. Choose another name.")
+            collections.rename(db, collection, new_name)
+        self._described.pop(name, None)
+        return self.get(new_name)
+
+    def version(self, name: str = DEFAULT_COLLECTION) -> str:
+        """A short text that differs whenever `list` or the collection's images would. It reads no image."""
+        collection = self._store.collection(name)
+        with self._store.database.read() as db:
+            settings = collection._replace(described={})  # which a run notes for itself
+            seen = settings, failures.count(db, collection.id), folders.every(db, collection.id)
+        return hashlib.sha256(repr((seen, self.names())).encode()).hexdigest()[:16]
 
     def switch_off(self, method: str, name: str = DEFAULT_COLLECTION) -> None:
         """Stop indexing for an optional method. Its vectors are kept, so switching it on again is cheap."""

@@ -21,7 +21,7 @@ from lookalike_types.errors import (
     LimitExceeded,
     MethodUnavailable,
 )
-from lookalike_types.options import ImageChanges, Listing, NewImage
+from lookalike_types.options import ImageEdit, Listing, NewImage
 from lookalike_types.replies import Features, ImageInfo, ImagePage, Palette, Swatch
 from lookalike_types.validation import checked
 
@@ -97,6 +97,8 @@ class Images:
 
         with self._store.database.write() as db:
             earlier = _earlier_upload(db, collection.id, content.hash, new)
+            if earlier and new.get("external_id") is None:  # a repeat, which keeps its first name
+                return Added(image_reply(ImageInfo, earlier), False)
             content_id = contents.store(db, [content])[content.hash]
             contents.store_blob(db, content_id, data)
             had = contents.descriptor_versions(db, content_id)
@@ -115,16 +117,20 @@ class Images:
             self._store.pictures.erase(spare)
         return Added(image_reply(ImageInfo, image), earlier is None)
 
-    def update(
-        self, image_id: int, collection: str | None = None, **changes: Unpack[ImageChanges]
-    ) -> ImageInfo:
-        """Change an image's label, external id or metadata."""
-        values: dict[str, Any] = dict(checked(ImageChanges, changes))
+    def update(self, image_id: int, collection: str | None = None, **changes: Unpack[ImageEdit]) -> ImageInfo:
+        """Change an image's label, external id or metadata. A stale `if_revision` raises `Conflict`."""
+        values: dict[str, Any] = dict(checked(ImageEdit, changes))
+        if_revision = values.pop("if_revision", None)
         self._check_metadata(values.get("metadata"))
         if "label" in values:
             values["user_label"] = values.pop("label")
         with self._store.database.write() as db:
             [image] = known_images(db, [image_id], collection)
+            if if_revision not in (None, image.revision):
+                raise Conflict(
+                    f"Image {image_id} has changed since it was read, so nothing was saved. "
+                    "Read it again, and repeat the edit with its new `revision`."
+                )
             if external_id := values.get("external_id"):
                 holder = images.by_external_id(db, image.collection_id, external_id)
                 if holder and holder.id != image.id:
@@ -145,15 +151,33 @@ class Images:
             spare = contents.drop_unused(db, [image.content_id])
         self._store.pictures.erase(spare)
 
+    def restore(self, image_id: int, collection: str | None = None) -> ImageInfo:
+        """Bring back a forgotten file, with its label and metadata."""
+        with self._store.database.write() as db:
+            [image] = known_images(db, [image_id], collection, forgotten=True)
+            if image.forgotten:
+                images.change(db, image, forgotten=False)
+            return image_reply(ImageInfo, known_images(db, [image_id])[0])
+
+    def forgotten_thumbnail(self, image_id: int, collection: str | None = None) -> bytes:
+        """A small JPEG of a forgotten file, for choosing what to bring back."""
+        with self._store.database.read() as db:
+            [image] = known_images(db, [image_id], collection, forgotten=True)
+        return self._store.pictures.preview(image)
+
     def file(self, image_id: int, collection: str | None = None) -> bytes:
         """The image's original bytes."""
         return self._store.pictures.original(self._store.image(image_id, collection))
 
     def thumbnail(self, image_id: int, collection: str | None = None, size: int = PREVIEW_SIDE) -> bytes:
         """A JPEG preview, at most `size` pixels a side."""
-        if not 1 <= size <= CACHED_SIDES[-1]:
-            raise InvalidRequest(f"A preview's size must be from 1 to {CACHED_SIDES[-1]}.")
-        return self._store.pictures.preview(self._store.image(image_id, collection), size)
+        return self._store.pictures.preview(self._store.image(image_id, collection), _preview_size(size))
+
+    def preview(self, picture: PictureSource, size: int = PREVIEW_SIDE) -> bytes:
+        """As `thumbnail`, of any picture: upright, as a search sees it. Nothing is stored."""
+        data = picture_bytes(picture)
+        self._store.settings.check_upload_size(len(data))
+        return imaging.preview(data, _preview_size(size), max_pixels=self._store.settings.max_pixels)
 
     def version(self, image_id: int, collection: str | None = None) -> str:
         """A tag for the image's bytes, which changes only when they do."""
@@ -191,6 +215,12 @@ class Images:
             raise LimitExceeded(
                 f"The metadata is over {limit:g} KB. Shorten it, or raise LOOKALIKE_MAX_METADATA_KB."
             )
+
+
+def _preview_size(size: int) -> int:
+    if not 1 <= size <= CACHED_SIDES[-1]:
+        raise InvalidRequest(f"A preview's size must be from 1 to {CACHED_SIDES[-1]}.")
+    return size
 
 
 def _earlier_upload(db: Connection, collection_id: int, content: bytes, new: NewImage) -> Image | None:

@@ -26,7 +26,14 @@ from lookalike.stages import Stages
 from lookalike_indexer.catalog import backup, transfer
 from lookalike_indexer.paths import resolved
 from lookalike_types.options import DEFAULT_COLLECTION, ClassifyOptions, IndexOptions, Page, SearchOptions
-from lookalike_types.replies import Classification, CollectionInfo, Comparison, Duplicates, SearchReply
+from lookalike_types.replies import (
+    Changes,
+    Classification,
+    CollectionInfo,
+    Comparison,
+    Duplicates,
+    SearchReply,
+)
 from lookalike_types.reports import Advance, IndexReport, OnProgress
 from lookalike_types.validation import checked
 
@@ -96,6 +103,15 @@ class Library:
 
     def status(self, collection: str = DEFAULT_COLLECTION) -> CollectionInfo:
         return self.collections.get(collection)
+
+    def changes(self, collection: str = DEFAULT_COLLECTION) -> Changes:
+        """What a caller polls to follow a collection: its version, and its jobs' progress."""
+        jobs = self.jobs.list(collection)  # first, so that a job seen finished has its work in the version
+        finished = [job for job in jobs if job.state not in ("queued", "running")]
+        return Changes(
+            version=self.collections.version(collection),
+            jobs=[job for job in jobs if job not in finished[1:]],
+        )
 
     def back_up(self, target: str | os.PathLike[str]) -> None:
         """Write every collection, uploads included, to one new file."""

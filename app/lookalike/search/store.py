@@ -97,12 +97,14 @@ class Store:
         return Recipe(methods.descriptors_of(ready), self.settings.max_pixels), notes
 
 
-def known_images(db: Connection, ids: Sequence[int], collection: str | None = None) -> list[Image]:
-    """Read these images in order, or raise `NotFound`. Missing images are found; forgotten ones are not."""
+def known_images(
+    db: Connection, ids: Sequence[int], collection: str | None = None, *, forgotten: bool = False
+) -> list[Image]:
+    """Read these images in order, or raise `NotFound`. Forgotten ones are found only with `forgotten`."""
     found = images.by_id(db, [image_id for image_id in ids if 0 <= image_id < 2**63])
     for image_id in ids:
         image = found.get(image_id)
-        if image is None or image.forgotten or collection not in (None, image.collection):
+        if image is None or (image.forgotten and not forgotten) or collection not in (None, image.collection):
             raise NotFound(
                 f"There is no image {image_id}. It may have been forgotten; list the images for ids."
             )
@@ -125,6 +127,7 @@ def image_reply(kind: type[Info], image: Image, **more: Any) -> Info:
         media_type=image.media_type,
         taken_at=image.taken_at.isoformat() if image.taken_at else None,
         state=image.state,
+        revision=image.revision,
         thumbnail_url=f"{API_PREFIX}/images/{image.id}/thumbnail",
         file_url=f"{API_PREFIX}/images/{image.id}/file",
         **more,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from lookalike_indexer.catalog.tables import collections, images
+from lookalike_indexer.catalog.tables import api_keys, collections, images
 from lookalike_types.errors import NotFound
 
 
@@ -63,6 +63,12 @@ def next_revision(db: Connection, collection_id: int) -> int:
 def change(db: Connection, collection_id: int, **values: Any) -> None:
     if values:
         db.execute(update(collections).where(collections.c.id == collection_id).values(values))
+
+
+def rename(db: Connection, collection: Collection, name: str) -> None:
+    next_revision(db, collection.id)
+    change(db, collection.id, name=name)
+    db.execute(update(api_keys).where(api_keys.c.collection == collection.name).values(collection=name))
 
 
 def remove(db: Connection, collection_id: int) -> None:

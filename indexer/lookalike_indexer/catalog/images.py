@@ -42,6 +42,7 @@ class Image(NamedTuple):
     metadata: dict[str, Any] | None
     missing: bool
     forgotten: bool
+    revision: int
 
     @property
     def state(self) -> State:

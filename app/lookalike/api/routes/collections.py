@@ -6,10 +6,10 @@ from fastapi import APIRouter, Body, Path, Request
 from fastapi import Query as InUrl
 from pydantic import BaseModel
 
-from lookalike.api.forms import InCollection, NoOptions
+from lookalike.api.forms import InCollection, NoOptions, Options
 from lookalike.api.routing import Rule, run
 from lookalike_types.options import DEFAULT_COLLECTION, CollectionChanges, CollectionName, Page
-from lookalike_types.replies import CollectionInfo, FailurePage, MethodInfo
+from lookalike_types.replies import Changes, CollectionInfo, FailurePage, MethodInfo
 from lookalike_types.validation import model_of
 
 router = APIRouter(tags=["collections"])
@@ -23,6 +23,10 @@ class CollectionList(BaseModel):
 
 class MethodList(BaseModel):
     methods: list[MethodInfo]
+
+
+class NewName(Options):
+    name: CollectionName
 
 
 class Purged(BaseModel):
@@ -46,14 +50,26 @@ async def get_collection(request: Request, name: NameInPath, _: NoOptions) -> Co
 async def edit_collection(
     request: Request,
     name: NameInPath,
-    changes: Annotated[
+    wanted: Annotated[
         model_of(CollectionChanges), Body(examples=[{"default_method": "two-phase", "clusters": 12}])
     ],
     _: NoOptions,
 ) -> CollectionInfo:
     return await run(
-        request, lambda library: library.collections.update(name, **changes.model_dump(exclude_unset=True))
+        request, lambda library: library.collections.update(name, **wanted.model_dump(exclude_unset=True))
     )
+
+
+@router.post("/collections/{name}/rename")
+@Rule("write")
+async def rename_collection(
+    request: Request,
+    name: NameInPath,
+    new: Annotated[NewName, Body(examples=[{"name": "Mum's photos"}])],
+    _: NoOptions,
+) -> CollectionInfo:
+    """Its images keep their ids, and its jobs and keys follow it."""
+    return await run(request, lambda library: library.collections.rename(name, new.name))
 
 
 @router.delete("/collections/{name}", status_code=204)
@@ -68,6 +84,13 @@ async def delete_collection(request: Request, name: NameInPath, _: NoOptions) ->
 async def purge(request: Request, name: NameInPath, _: NoOptions) -> Purged:
     """Drop the images whose files are missing, with their labels and metadata."""
     return Purged(purged=await run(request, lambda library: library.collections.purge(name)))
+
+
+@router.get("/changes")
+@Rule("read")
+async def changes(request: Request, where: InCollection) -> Changes:
+    """Cheap enough to ask every second. When `version` differs, read the collection again."""
+    return await run(request, lambda library: library.changes(where.collection or DEFAULT_COLLECTION))
 
 
 @router.get("/failures")

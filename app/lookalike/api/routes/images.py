@@ -8,15 +8,15 @@ from fastapi import APIRouter, Body, Form, Header, Request, Response, UploadFile
 from fastapi import Query as InUrl
 from pydantic import Field
 
-from lookalike.api.forms import InCollection, Where, form_of, given
+from lookalike.api.forms import InCollection, NoOptions, Options, Where, form_of, given
 from lookalike.api.routing import IdInPath, Rule, run
 from lookalike.library import Library
 from lookalike.search.pictures import CACHED_SIDES, PREVIEW_SIDE
-from lookalike_types.options import ImageChanges, Listing, NewImage
+from lookalike_types.options import ImageEdit, Listing, NewImage
 from lookalike_types.replies import API_PREFIX, Features, ImageInfo, ImagePage, Palette
 from lookalike_types.validation import model_of
 
-router = APIRouter(prefix="/images", tags=["images"])
+router = APIRouter(tags=["images"])
 
 IfNoneMatch = Annotated[str | None, Header(include_in_schema=False)]
 
@@ -30,15 +30,25 @@ class Upload(form_of(NewImage)):  # type: ignore[misc]
     image: UploadFile
 
 
-class Edit(model_of(ImageChanges), Where):  # type: ignore[misc]
+class Edit(model_of(ImageEdit), Where):  # type: ignore[misc]
     pass
 
 
-class Preview(Where):
+class Sized(Options):
     size: int = Field(default=PREVIEW_SIDE, ge=1, le=CACHED_SIDES[-1])
+    """The most pixels a side."""
 
 
-@router.get("")
+class Preview(Sized, Where):
+    v: str | None = Field(default=None, max_length=64)
+    """Ignored. Some of the `content_hash` here makes a browser load a picture that was replaced."""
+
+
+class PictureToPreview(Sized):
+    image: UploadFile
+
+
+@router.get("/images")
 @Rule("read")
 async def list_images(request: Request, listing: Annotated[form_of(Listing), InUrl()]) -> ImagePage:
     """By rising id."""
@@ -46,7 +56,9 @@ async def list_images(request: Request, listing: Annotated[form_of(Listing), InU
 
 
 @router.post(
-    "", status_code=201, responses={200: {"model": ImageInfo, "description": "Replaced, or already there."}}
+    "/images",
+    status_code=201,
+    responses={200: {"model": ImageInfo, "description": "Replaced, or already there."}},
 )
 @Rule("write", uploads=1)
 async def add_image(
@@ -67,13 +79,13 @@ async def add_image(
     return image
 
 
-@router.get("/{id}")
+@router.get("/images/{id}")
 @Rule("read")
 async def get_image(request: Request, id: IdInPath, where: InCollection) -> ImageInfo:
     return await run(request, lambda library: library.images.get(id, where.collection))
 
 
-@router.patch("/{id}")
+@router.patch("/images/{id}")
 @Rule("write")
 async def edit_image(
     request: Request,
@@ -86,14 +98,41 @@ async def edit_image(
     return await run(request, lambda library: library.images.update(id, collection, **values))
 
 
-@router.delete("/{id}", status_code=204)
+@router.delete("/images/{id}", status_code=204)
 @Rule("write")
 async def forget_image(request: Request, id: IdInPath, where: InCollection) -> None:
     """An upload is destroyed. A file in a folder is left alone, and stays out of later runs."""
     await run(request, lambda library: library.images.forget(id, where.collection))
 
 
-@router.get("/{id}/file", response_class=Response, responses=PICTURE)
+@router.post("/images/{id}/restore")
+@Rule("write")
+async def restore_image(request: Request, id: IdInPath, where: InCollection) -> ImageInfo:
+    """Bring back a forgotten file, with its label and metadata."""
+    return await run(request, lambda library: library.images.restore(id, where.collection))
+
+
+@router.get("/images/{id}/forgotten-thumbnail", response_class=Response, responses={200: PICTURE[200]})
+@Rule("write")
+async def forgotten_thumbnail(request: Request, id: IdInPath, where: InCollection) -> Response:
+    """A forgotten file is shown only to those who can bring it back."""
+    data = await run(
+        request, lambda library: library.images.forgotten_thumbnail(id, where.collection), slow=True
+    )
+    return Response(data, headers={"Cache-Control": "no-store"}, media_type="image/jpeg")
+
+
+@router.post("/preview", response_class=Response, responses={200: PICTURE[200]})
+@Rule("search", uploads=1)
+async def preview_picture(
+    request: Request, form: Annotated[PictureToPreview, Form(media_type="multipart/form-data")], _: NoOptions
+) -> Response:
+    """An upright JPEG of any picture, as a search sees it, for choosing a `crop`. It is not stored."""
+    data = await run(request, lambda library: library.images.preview(form.image.file.read(), form.size))
+    return Response(data, headers={"Cache-Control": "no-store"}, media_type="image/jpeg")
+
+
+@router.get("/images/{id}/file", response_class=Response, responses=PICTURE)
 @Rule("read")
 async def original(
     request: Request, id: IdInPath, where: InCollection, if_none_match: IfNoneMatch = None
@@ -109,7 +148,7 @@ async def original(
     return await run(request, work, slow=True)
 
 
-@router.get("/{id}/thumbnail", response_class=Response, responses=PICTURE)
+@router.get("/images/{id}/thumbnail", response_class=Response, responses=PICTURE)
 @Rule("read")
 async def thumbnail(
     request: Request, id: IdInPath, preview: Annotated[Preview, InUrl()], if_none_match: IfNoneMatch = None
@@ -129,14 +168,14 @@ async def thumbnail(
     )
 
 
-@router.get("/{id}/features")
+@router.get("/images/{id}/features")
 @Rule("read")
 async def features(request: Request, id: IdInPath, where: InCollection) -> Features:
     """The paper's 32 histogram bins, 27 colour moments and 12 GLCM features."""
     return await run(request, lambda library: library.images.features(id, where.collection))
 
 
-@router.get("/{id}/palette")
+@router.get("/images/{id}/palette")
 @Rule("read")
 async def palette(request: Request, id: IdInPath, where: InCollection) -> Palette:
     """The dominant colours, in the form that a search takes as `colors`."""

@@ -2,9 +2,10 @@
 
 import asyncio
 from pathlib import Path
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import HTMLResponse, PlainTextResponse
+from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 from starlette.staticfiles import StaticFiles
@@ -43,6 +44,10 @@ class Health(BaseModel):
 @Rule(None)
 def page(request: Request) -> Response:
     """The page is told whether to ask for the key, so that it need not find out by being refused."""
+    library = request.app.state.library
+    first = library.settings.page_collection
+    if first and request.scope["role"] and not request.query_params and first in library.collections.names():
+        return RedirectResponse(f"?{urlencode({'collection': first})}", headers={"Cache-Control": "no-store"})
     html = (WEB / "index.html").read_text("utf-8")
     return HTMLResponse(html.replace("{{role}}", request.scope["role"] or "none"), headers=PAGE_HEADERS)
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from lookalike.api.access import COOKIE
 from lookalike.api.forms import NoOptions
 from lookalike.api.routing import Rule, run
+from lookalike_indexer.imaging.suffixes import PICTURE_SUFFIXES
 
 router = APIRouter(prefix="/session", tags=["session"])
 
@@ -16,6 +17,8 @@ class Session(BaseModel):
     key_required: bool
     can_write: bool
     allowed_folders: list[str]
+    suffixes: list[str] = sorted(PICTURE_SUFFIXES)
+    """The endings of the file names that are worth uploading."""
 
 
 @router.get("")
