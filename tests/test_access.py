@@ -10,7 +10,7 @@ from fastapi.testclient import TestClient
 
 from lookalike import Library
 from lookalike.api.app import create_app
-from lookalike.keys import key_for
+from lookalike.main_key import key_for_server
 from lookalike.settings import Settings
 from tests.pictures import picture
 
@@ -34,12 +34,12 @@ def client_with(tmp_path):
 
 def test_a_key_is_needed_beyond_loopback_and_is_kept(tmp_path):
     settings = Settings(data=tmp_path)
-    assert [key_for(settings, host) for host in ("127.0.0.1", "::1", "localhost")] == [None] * 3
-    key = key_for(settings, "0.0.0.0")
-    assert len(key) >= 32 and key_for(settings, "::") == key
+    assert [key_for_server(settings, host) for host in ("127.0.0.1", "::1", "localhost")] == [None] * 3
+    key = key_for_server(settings, "0.0.0.0")
+    assert len(key) >= 32 and key_for_server(settings, "::") == key
     assert stat.S_IMODE((tmp_path / "api-key").stat().st_mode) == 0o600
-    assert key_for(Settings(data=tmp_path, read_only_key="look"), "127.0.0.1") == key
-    assert key_for(Settings(data=tmp_path, api_key="mine"), "127.0.0.1") == "mine"
+    assert key_for_server(Settings(data=tmp_path, read_only_key="look"), "127.0.0.1") == key
+    assert key_for_server(Settings(data=tmp_path, api_key="mine"), "127.0.0.1") == "mine"
 
 
 def test_with_no_key_foreign_hosts_and_origins_are_refused(client_with):
@@ -112,6 +112,8 @@ def test_a_read_only_key_can_search_and_change_nothing(client_with):
         } == {403}
     assert client.get("/api/v1/session").json() == {
         "key_required": True,
+        "role": "read",
+        "collection": None,
         "can_write": False,
         "allowed_folders": [],
     }

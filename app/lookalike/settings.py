@@ -29,6 +29,7 @@ class Settings(BaseSettings):
 
     api_key: str | None = Field(default=None, repr=False, min_length=1)
     read_only_key: str | None = Field(default=None, repr=False, min_length=1)
+    signed_url_seconds: int = Field(default=3600, ge=1, le=366 * 24 * 3600)
     allowed_hosts: CommaList = []
     cors_origins: CommaList = []
     allowed_folders: CommaList = []

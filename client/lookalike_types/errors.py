@@ -23,6 +23,11 @@ class LimitExceeded(LookalikeError):
     status = 413
 
 
+class RequestTimeout(LookalikeError):
+    code = "request_timeout"
+    status = 408
+
+
 class NotFound(LookalikeError):
     code = "not_found"
     status = 404

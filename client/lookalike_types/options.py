@@ -13,6 +13,7 @@ MAX_EXAMPLES = 100
 MAX_JSON_DEPTH = 32
 
 State = Literal["present", "missing", "forgotten"]
+Role = Literal["search", "read", "write"]  # each may do all that those before it may
 
 
 def _storable_text(text: str) -> str:
@@ -197,3 +198,9 @@ class IndexOptions(InCollection, total=False):
     ]
     retry_failed: Annotated[bool, Option("Try failed files again although unchanged.", default=False)]
     include_forgotten: Annotated[bool, Option("Bring back forgotten files.", default=False)]
+
+
+class NewKey(TypedDict):
+    name: Annotated[CollectionName, Option("Your name for the key.")]
+    role: Annotated[Role, Option("What it may do.")]
+    collection: Annotated[CollectionName | None, Option("The one collection that it is for.")]

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from lookalike_types.options import State
+from lookalike_types.options import Role, State
 from lookalike_types.reports import FailedFile, IndexReport
 
 API_PREFIX = "/api/v1"
@@ -20,9 +20,9 @@ class ImageInfo(Reply):
     id: int
     collection: str
     path: str
-    """Within its folder; for an upload, the file's name."""
+    """Within its folder; for an upload, the file's name. Empty for a `search` key."""
     folder: str | None
-    """Null for an upload."""
+    """Null for an upload, and for a `search` key."""
     label: str | None
     external_id: str | None
     metadata: dict[str, Any]
@@ -37,7 +37,9 @@ class ImageInfo(Reply):
     revision: int
     """Rises whenever the image changes. An edit takes it as `if_revision`."""
     thumbnail_url: str
+    """For a `search` key it is signed, and works with no key until it expires."""
     file_url: str
+    """Empty for a `search` key."""
 
 
 class ImagePage(Reply):
@@ -167,3 +169,11 @@ class Changes(Reply):
     """Differs whenever the collection's images, settings or failures do, or the names of the collections."""
     jobs: list[JobInfo]
     """The collection's unfinished jobs and its latest finished one, the newest first."""
+
+
+class KeyInfo(Reply):
+    name: str
+    role: Role
+    collection: str | None
+    """Null for a key that is for every collection."""
+    created_at: str

@@ -33,7 +33,7 @@ def create_app(library: Library, key: str | None, *, watch: bool = False, backgr
     jobs and the watching to another process.
     """
     settings = library.settings
-    access, metrics = Access(settings, key), Metrics(library)
+    access, metrics = Access(library, key), Metrics(library)
     pools = [ThreadPoolExecutor(settings.threads, name) for name in ("lookalike", "lookalike-slow")]
 
     @asynccontextmanager

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic_core import from_json
 from starlette.datastructures import UploadFile
 
+from lookalike import restrictions
 from lookalike_types.errors import InvalidRequest
 from lookalike_types.options import CollectionName
 from lookalike_types.validation import fields_of, model_of
@@ -56,7 +57,10 @@ async def each_once(request: Request) -> None:
 
 
 def given(options: BaseModel, where: Where | None = None) -> dict[str, Any]:
-    """What the caller gave, apart from files, as the library takes it. The URL may name the collection."""
+    """Return what the caller gave, apart from files, as the library takes it.
+
+    The collection may also be named in the URL, or by a key that is for one collection.
+    """
     values = {}
     for name, field in type(options).model_fields.items():
         value = getattr(options, name)
@@ -67,6 +71,8 @@ def given(options: BaseModel, where: Where | None = None) -> dict[str, Any]:
         if values.get("collection", where.collection) != where.collection:
             raise InvalidRequest("The URL and the body name different collections. Name it in one of them.")
         values["collection"] = where.collection
+    if only := restrictions.only_collection():
+        restrictions.check_collection(values.setdefault("collection", only))
     return values
 
 

@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lookalike.api.problems import refusal
 from lookalike.settings import MEGABYTE, Settings
-from lookalike_types.errors import Busy, LimitExceeded, LookalikeError
+from lookalike_types.errors import Busy, LimitExceeded, LookalikeError, RequestTimeout
 from lookalike_types.replies import API_PREFIX
 
 # Large bodies end up in memory, so only this many uploads' worth are taken in together.
@@ -17,11 +17,6 @@ BODIES_AT_ONCE = 3
 SILENCE_SECONDS = 30
 BASE64_START = re.compile(rb'"image_base64"\s{0,16}:\s{0,16}"')
 BASE64_START_BYTES = 48  # the most that it matches
-
-
-class Stalled(LookalikeError):
-    code = "request_timeout"
-    status = 408
 
 
 class Base64Counter:
@@ -91,7 +86,7 @@ class LimitsMiddleware:
                 async with asyncio.timeout(SILENCE_SECONDS):
                     message = await receive()
             except TimeoutError:
-                raise Stalled(
+                raise RequestTimeout(
                     f"Nothing arrived for {SILENCE_SECONDS} seconds. Send the request again."
                 ) from None
             chunk = message.get("body", b"")
@@ -107,7 +102,7 @@ class LimitsMiddleware:
                 raise Busy("The server has all the requests that it can queue. Try again shortly.")
             take(int(headers.get("content-length", 0)))
         except LookalikeError as error:
-            await refusal(error)(scope, receive, send)
+            await refusal(error, scope)(scope, receive, send)
             return
         self._requests += 1
         try:

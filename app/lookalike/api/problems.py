@@ -1,5 +1,6 @@
 """Every error leaves as an RFC 9457 problem document."""
 
+import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -8,7 +9,9 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.types import Scope
 
+from lookalike_types import errors
 from lookalike_types.errors import InvalidRequest, LookalikeError
 from lookalike_types.validation import explain
 
@@ -31,6 +34,20 @@ REMEDIES = {
     404: "The routes are listed at /docs.",
     405: "The routes are listed at /docs.",
 }
+# Other errors may name a path on the server, which only a key that can read may learn.
+ABOUT_THE_REQUEST = (
+    errors.Busy,
+    errors.Forbidden,
+    errors.InvalidRequest,
+    errors.LimitExceeded,
+    errors.NoLabels,
+    errors.NotFound,
+    errors.RequestTimeout,
+    errors.Unauthorized,
+    errors.UnreadableImage,
+)
+
+log = logging.getLogger("lookalike")
 
 
 class Problem(BaseModel):
@@ -49,8 +66,12 @@ def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | No
     )
 
 
-def refusal(error: LookalikeError) -> Response:
-    return problem(error.status, error.code, str(error))
+def refusal(error: LookalikeError, scope: Scope) -> Response:
+    key, detail = scope.get("user"), str(error)
+    if (key is None or key.role == "search") and not isinstance(error, ABOUT_THE_REQUEST):
+        log.warning("%r", error)
+        detail = "The server cannot do this now. Its log has the cause."
+    return problem(error.status, error.code, detail)
 
 
 def documented() -> dict[int | str, dict[str, Any]]:
@@ -60,22 +81,22 @@ def documented() -> dict[int | str, dict[str, Any]]:
 
 def install(app: FastAPI) -> None:
     @app.exception_handler(LookalikeError)
-    async def refused(_: Request, error: LookalikeError) -> Response:
-        return refusal(error)
+    async def refused(request: Request, error: LookalikeError) -> Response:
+        return refusal(error, request.scope)
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> Response:
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
         detail = explain({**found, "loc": found["loc"][1:] or found["loc"]} for found in error.errors())
         if any(found["type"] == "json_invalid" for found in error.errors()):
             detail = f"The body is not valid JSON: {error.errors()[0]['ctx']['error']}."
         elif isinstance(error.body, bytes):
             detail = "The body must be JSON, sent with `Content-Type: application/json`."
-        return refusal(InvalidRequest(detail))
+        return refusal(InvalidRequest(detail), request.scope)
 
     @app.exception_handler(HTTPException)
-    async def unroutable(_: Request, error: HTTPException) -> Response:
+    async def unroutable(request: Request, error: HTTPException) -> Response:
         if isinstance(error.__cause__, LookalikeError):  # raised while the body was being read
-            return refusal(error.__cause__)
+            return refusal(error.__cause__, request.scope)
         code = HTTPStatus(error.status_code).name.lower()
         detail = f"{error.detail.rstrip('.')}. {REMEDIES.get(error.status_code, '')}".strip()
         return problem(error.status_code, code, detail, error.headers)

@@ -4,14 +4,18 @@ import asyncio
 import contextvars
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from fastapi import FastAPI, Path, Request
 from fastapi.routing import iter_route_contexts
+from pydantic import BaseModel
 from starlette.types import Scope
 
 from lookalike.library import Library
-from lookalike_indexer.catalog.access import Role
+from lookalike.library.keys import signed
+from lookalike_indexer.catalog.access import Key
+from lookalike_types.options import Role
+from lookalike_types.replies import ImageInfo
 
 Endpoint = TypeVar("Endpoint")
 Reply = TypeVar("Reply")
@@ -23,17 +27,25 @@ IdInPath = Annotated[int, Path(ge=0, lt=2**53, examples=[1])]
 class Rule:
     """Who may call a route, and how large its body may be. Put it under the route's own decorator.
 
-    The middleware enforces it before the body is read. A route without one gets the strictest, `Rule()`.
+    The middleware enforces it before the body is read. A route without one needs a `write` key for
+    the whole index, and takes no upload.
     """
 
-    role: Role | None = "write"
+    role: Role | None
     """The least role that may call it, of `search`, `read` and `write`. None needs no key."""
     uploads: int = 0
     """The body may carry this many times the upload limit, as files or as `image_base64`."""
+    whole_index: bool = False
+    """It reaches past any one collection, so a key for one collection may not call it."""
+    signed: bool = False
+    """A signed address stands in for a key."""
 
     def __call__(self, endpoint: Endpoint) -> Endpoint:
         endpoint.rule = self  # type: ignore[attr-defined]
         return endpoint
+
+
+STRICTEST = Rule("write", whole_index=True)
 
 
 class RuleTable:
@@ -41,7 +53,7 @@ class RuleTable:
 
     def __init__(self, app: FastAPI) -> None:
         self._routes = [
-            (route.methods, route.path_regex, getattr(route.endpoint or route.app, "rule", Rule()))
+            (route.methods, route.path_regex, getattr(route.endpoint or route.app, "rule", STRICTEST))
             for route in iter_route_contexts(app.routes)
         ]
 
@@ -58,9 +70,28 @@ async def run(request: Request, call: Callable[[Library], Reply], *, slow: bool 
     """Call the library off the event loop, in a bounded pool.
 
     A `slow` call reads files or a whole collection. Those have their own pool, so that searches never
-    wait for them.
+    wait for them. What a `search` key may not see is taken out of the reply.
     """
-    state = request.app.state
+    state, key = request.app.state, request.user
     pool = state.slow_pool if slow else state.pool
-    context = contextvars.copy_context()
-    return await asyncio.get_running_loop().run_in_executor(pool, context.run, call, state.library)
+    context = contextvars.copy_context()  # which holds the key's restrictions
+    reply: Reply = await asyncio.get_running_loop().run_in_executor(pool, context.run, call, state.library)
+    if key and key.role == "search":
+        reply = _redacted(reply, key, state.library.settings.signed_url_seconds)
+    return reply
+
+
+def _redacted(value: Any, key: Key, seconds: int) -> Any:
+    """Copy a reply, with each image's paths taken out and its thumbnail's address signed."""
+    if isinstance(value, ImageInfo):
+        thumbnail_url = signed(value.thumbnail_url, key, seconds)
+        return value.model_copy(
+            update={"path": "", "folder": None, "file_url": "", "thumbnail_url": thumbnail_url}
+        )
+    if isinstance(value, BaseModel):
+        return value.model_copy(update=_redacted(dict(value), key, seconds))
+    if isinstance(value, dict):
+        return {name: _redacted(part, key, seconds) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_redacted(part, key, seconds) for part in value]
+    return value

@@ -10,7 +10,7 @@ import sys
 
 import typer
 
-from lookalike.cli import evaluating, indexing, maintaining, searching, serving, textures
+from lookalike.cli import evaluating, indexing, keys, maintaining, searching, serving, textures
 from lookalike.cli.output import complain
 from lookalike_types.errors import LookalikeError
 
@@ -39,12 +39,13 @@ for command in (
     maintaining.backup,
     maintaining.restore,
     maintaining.transfer,
-    serving.key,
+    keys.key,
     evaluating.evaluate,
     textures.evaluate_textures,
 ):
     app.command()(command)
 app.add_typer(maintaining.folders, name="folders")
+app.add_typer(keys.keys, name="keys")
 
 
 def main() -> None:

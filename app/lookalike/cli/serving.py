@@ -1,5 +1,6 @@
-"""`lookalike serve`, `demo` and `key`."""
+"""`lookalike serve` and `demo`."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -49,13 +50,13 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000, data: Data = None) -> None
     """Index sample pictures and serve them, apart from your own index."""
     from lookalike.api import server
     from lookalike.demo import add_credits, write_pictures
-    from lookalike.keys import api_key, is_loopback
+    from lookalike.main_key import is_loopback, main_key
     from lookalike.search.store import DEMO_FOLDER
     from lookalike.settings import load_settings
 
     own = load_settings(data)
     home = own.data.expanduser() / DEMO_FOLDER
-    shared_key = own.api_key if is_loopback(host) else api_key(own)  # the one that `lookalike key` shows
+    shared_key = own.api_key if is_loopback(host) else main_key(own)  # the one that `lookalike key` shows
     with (
         server.listen(host, port) as listener,
         opened(home, database_url=None, api_key=shared_key) as library,
@@ -72,20 +73,13 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000, data: Data = None) -> None
         _serve(library, listener)
 
 
-def key(data: Data = None) -> None:
-    """Show the key that the server asks for on any address but loopback."""
-    from lookalike.keys import api_key
-    from lookalike.settings import load_settings
-
-    say(api_key(load_settings(data)))
-
-
 def _serve(library: "Library", listener: "socket", *, watch: bool = False, processes: int = 1) -> None:
     from lookalike.api import server
-    from lookalike.keys import key_for
+    from lookalike.main_key import key_for_server
 
     host, port = listener.getsockname()[:2]
-    key = key_for(library.settings, host)
+    key = key_for_server(library.settings, host, has_named_keys=bool(library.keys.list()))
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    say(f"Lookalike is at {address}" + (" and needs its key: `lookalike key` shows it." if key else ""))
+    source = "LOOKALIKE_API_KEY has it" if os.getenv("LOOKALIKE_API_KEY") else "`lookalike key` shows it"
+    say(f"Lookalike is at {address}" + (f" and needs its key: {source}." if key else ""))
     server.serve(library, listener, key, watch=watch, processes=processes)

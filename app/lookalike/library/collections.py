@@ -5,6 +5,7 @@ from typing import Unpack
 
 from sqlalchemy import Connection
 
+from lookalike import restrictions
 from lookalike.search import methods
 from lookalike.search.store import Store
 from lookalike_indexer.catalog import collections, contents, failures, folders, images
@@ -43,9 +44,9 @@ class Collections:
     def list(self) -> list[CollectionInfo]:
         with self._store.database.read() as db:
             found = collections.every(db)
-        return [
-            self._info(collection) for collection in found or [self._store.collection(DEFAULT_COLLECTION)]
-        ]
+        if not found and restrictions.may_see(DEFAULT_COLLECTION):
+            found = [self._store.collection(DEFAULT_COLLECTION)]
+        return [self._info(collection) for collection in found if restrictions.may_see(collection.name)]
 
     def get(self, name: str = DEFAULT_COLLECTION) -> CollectionInfo:
         return self._info(self._store.collection(name))

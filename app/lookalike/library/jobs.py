@@ -4,10 +4,11 @@ import os
 from collections.abc import Sequence
 from typing import Unpack
 
+from lookalike import restrictions
 from lookalike.library.folders import FolderPath
 from lookalike.library.indexing import Indexing
 from lookalike.search.store import Store
-from lookalike_indexer.catalog import folders, jobs
+from lookalike_indexer.catalog import collections, folders, jobs
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.paths import as_text, relative_to, resolved, spellings
 from lookalike_indexer.sync.exclusions import Exclusions
@@ -53,7 +54,7 @@ class Jobs:
 
     def get(self, job_id: int, collection: str | None = None) -> JobInfo:
         with self._store.database.read() as db:
-            if (job := jobs.find(db, job_id)) and collection in (None, job.collection):
+            if (job := jobs.find(db, job_id)) and restrictions.may_see(job.collection, collection):
                 return _info(job)
         raise NotFound(f"There is no job {job_id}. Only the last {jobs.KEPT_WHEN_FINISHED} are kept.")
 
@@ -77,6 +78,10 @@ class Jobs:
         return path in allowed or (not excluded and any(relative_to(outer, path) for outer in allowed))
 
     def _allowed(self) -> set[bytes]:
+        if name := restrictions.only_collection():  # any other folder may hold another collection's pictures
+            with self._store.database.read() as db:
+                own = collections.find(db, name)
+                return {folder.path for folder in folders.every(db, own.id)} if own else set()
         with self._store.database.read() as db:
             known = {folder.path for folder in folders.every(db)}
         return known | set(map(resolved, self._store.settings.allowed_folders))

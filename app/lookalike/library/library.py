@@ -15,6 +15,7 @@ from lookalike.library.images import Images
 from lookalike.library.indexing import Indexing
 from lookalike.library.job_runner import JobRunner
 from lookalike.library.jobs import Jobs
+from lookalike.library.keys import Keys
 from lookalike.library.searching import Searching
 from lookalike.library.watcher import Watcher
 from lookalike.search import methods
@@ -58,6 +59,7 @@ class Library:
         self.folders = Folders(store)
         self.collections = Collections(store)
         self.jobs = Jobs(store, self._indexing)
+        self.keys = Keys(store.database)
 
     def index(
         self,

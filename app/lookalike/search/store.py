@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
+from lookalike import restrictions
 from lookalike.background import BackgroundTasks
 from lookalike.search import methods
 from lookalike.search.index import Indexes
@@ -58,6 +59,7 @@ class Store:
     def collection(self, name: str, *, create: bool = False) -> Collection:
         """Find a collection by name. The default one is made on first use, and others with `create`."""
         checked(InCollection, {"collection": name})
+        restrictions.check_collection(name)
         with self.database.read() as db:
             if found := collections.find(db, name):
                 return found
@@ -81,6 +83,7 @@ class Store:
             return folders.every(db, collection.id)
 
     def filter(self, collection: Collection, spec: Mapping[str, Any] | None) -> Filter | None:
+        restrictions.check_filter(spec)
         return filters.parse(spec, lambda: self.folders(collection))
 
     def recipe(self, optional_methods: Sequence[str]) -> tuple[Recipe, list[str]]:
@@ -104,7 +107,8 @@ def known_images(
     found = images.by_id(db, [image_id for image_id in ids if 0 <= image_id < 2**63])
     for image_id in ids:
         image = found.get(image_id)
-        if image is None or (image.forgotten and not forgotten) or collection not in (None, image.collection):
+        is_gone = image is None or (image.forgotten and not forgotten)
+        if is_gone or not restrictions.may_see(found[image_id].collection, collection):
             raise NotFound(
                 f"There is no image {image_id}. It may have been forgotten; list the images for ids."
             )

@@ -2,17 +2,16 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select
 
 from lookalike_indexer.catalog.tables import api_keys, sessions
-
-Role = Literal["search", "read", "write"]
+from lookalike_types.options import Role
 
 
 class Key(NamedTuple):
-    id: int
+    id: int | None  # None for a key from the settings
     name: str
     role: Role
     collection: str | None

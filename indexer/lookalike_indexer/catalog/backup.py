@@ -73,9 +73,17 @@ def _overwrite(live: Path, staged: Path) -> None:
 
 
 def _carry_over(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
-    """Keep the id counters, so that no id handed out since the backup comes to mean something else."""
+    """Keep the id counters, the keys and the sessions.
+
+    Otherwise an id handed out since the backup could come to mean something else, and a removed key would
+    work again. An index that never had a key, as on a new machine, takes the backup's keys.
+    """
     counters = "SELECT name, seq FROM sqlite_sequence"
     with new:
+        for table in ("api_keys", "sessions") if "api_keys" in dict(old.execute(counters)) else ("sessions",):
+            new.execute(f"DELETE FROM {table}")
+            for row in old.execute(f"SELECT * FROM {table}"):
+                new.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
         highest = dict(sorted([*old.execute(counters), *new.execute(counters)]))
         new.execute("DELETE FROM sqlite_sequence")
         new.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", highest.items())

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Body, Path, Request
 from fastapi import Query as InUrl
 from pydantic import BaseModel
 
-from lookalike.api.forms import InCollection, NoOptions, Options
+from lookalike.api.forms import InCollection, NoOptions, Options, given
 from lookalike.api.routing import Rule, run
 from lookalike_types.options import DEFAULT_COLLECTION, CollectionChanges, CollectionName, Page
 from lookalike_types.replies import Changes, CollectionInfo, FailurePage, MethodInfo
@@ -97,14 +97,13 @@ async def changes(request: Request, where: InCollection) -> Changes:
 @Rule("read")
 async def failures(request: Request, page: Annotated[model_of(Page), InUrl()]) -> FailurePage:
     """The files that could not be indexed, with the reasons."""
-    return await run(
-        request, lambda library: library.collections.failures(page.collection, page.limit, page.offset)
-    )
+    name = given(page).get("collection", DEFAULT_COLLECTION)
+    return await run(request, lambda library: library.collections.failures(name, page.limit, page.offset))
 
 
 @router.get("/methods")
 @Rule("search")
 async def methods(request: Request, where: InCollection) -> MethodList:
     """Every search method, and whether the collection is indexed for it."""
-    name = where.collection or DEFAULT_COLLECTION
+    name = given(where).get("collection", DEFAULT_COLLECTION)
     return MethodList(methods=await run(request, lambda library: library.collections.methods(name)))

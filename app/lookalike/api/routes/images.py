@@ -42,6 +42,8 @@ class Sized(Options):
 class Preview(Sized, Where):
     v: str | None = Field(default=None, max_length=64)
     """Ignored. Some of the `content_hash` here makes a browser load a picture that was replaced."""
+    signature: str | None = None
+    """Stands in for a key, in the addresses that a `search` key is given. It allows no other option."""
 
 
 class PictureToPreview(Sized):
@@ -149,7 +151,7 @@ async def original(
 
 
 @router.get("/images/{id}/thumbnail", response_class=Response, responses=PICTURE)
-@Rule("read")
+@Rule("read", signed=True)
 async def thumbnail(
     request: Request, id: IdInPath, preview: Annotated[Preview, InUrl()], if_none_match: IfNoneMatch = None
 ) -> Response:

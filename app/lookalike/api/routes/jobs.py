@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from lookalike.api.forms import InCollection, given
 from lookalike.api.routing import IdInPath, Rule, run
-from lookalike_types.options import DEFAULT_COLLECTION, IndexOptions
+from lookalike_types.options import IndexOptions
 from lookalike_types.replies import JobInfo
 from lookalike_types.validation import model_of
 
@@ -39,9 +39,7 @@ async def start_job(
 @Rule("read")
 async def list_jobs(request: Request, where: InCollection) -> JobList:
     """The latest twenty, the newest first."""
-    return JobList(
-        jobs=await run(request, lambda library: library.jobs.list(where.collection or DEFAULT_COLLECTION))
-    )
+    return JobList(jobs=await run(request, lambda library: library.jobs.list(**given(where))))
 
 
 @router.get("/{id}")

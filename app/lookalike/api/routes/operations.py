@@ -49,7 +49,8 @@ def page(request: Request) -> Response:
     if first and request.scope["role"] and not request.query_params and first in library.collections.names():
         return RedirectResponse(f"?{urlencode({'collection': first})}", headers={"Cache-Control": "no-store"})
     html = (WEB / "index.html").read_text("utf-8")
-    return HTMLResponse(html.replace("{{role}}", request.scope["role"] or "none"), headers=PAGE_HEADERS)
+    role = request.user.role if request.user and request.user.role != "search" else "none"
+    return HTMLResponse(html.replace("{{role}}", role), headers=PAGE_HEADERS)
 
 
 @router.get("/healthz")
@@ -61,7 +62,7 @@ async def health(request: Request) -> Health:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-@Rule("read")
+@Rule("read", whole_index=True)
 def metrics(request: Request) -> Response:
     """For Prometheus."""
     return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_LATEST)
