@@ -15,19 +15,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sqlalchemy import create_engine, insert, make_url, select
+from sqlalchemy import create_engine, insert, make_url
 
 from benchmarks.processes import eventually, run, run_json, server
 from lookalike import Library
 from lookalike.background import BackgroundTasks
-from lookalike.search.candidates.postgresql import PostgresqlFinder
+from lookalike.search.index import Indexes
 from lookalike_indexer.catalog import collections, filters, images, postgresql, tables, vectors
 from lookalike_indexer.catalog.database import Database
-from lookalike_indexer.catalog.pgvector import cells, nearest, spaces
 from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_types.errors import Conflict, InvalidRequest, NotFound, StorageUnavailable
 from tests import pictures
 from tests.needs import need
+from tests.vector_stock import method_of
 
 API = "/api/v1"
 SECRET = "hunter2hunter2"
@@ -49,9 +49,9 @@ def administering(url):
 class Cloud:
     """Clustered vectors put straight into the catalog, and NumPy's answers about them."""
 
-    def __init__(self, database, descriptor):
+    def __init__(self, database, descriptor, cache):
         self.database, self.descriptor, self.background = database, descriptor, BackgroundTasks()
-        self.finder = PostgresqlFinder(database, self.background)
+        self.finder = Indexes(database, cache, self.background)
         self.chance = np.random.default_rng(0)
         self.centres = self.chance.normal(size=(40, descriptor.size))
         self.points = np.empty((0, descriptor.size), np.float32)  # image n is row n - 1
@@ -88,8 +88,8 @@ class Cloud:
         order = order[keep(ids[order])][:count]
         return ids[order], distances[order]
 
-    def upkeep(self):
-        self.finder.upkeep(self.collection, self.descriptor)
+    def update(self):
+        self.finder.update(self.collection, [method_of(self.descriptor)])
 
     def indexes(self):
         """Each index of cells, with the number of times that searches have used it."""
@@ -100,23 +100,23 @@ class Cloud:
 
 
 @pytest.fixture
-def cloud(request, postgresql_url):
+def cloud(request, postgresql_url, tmp_path):
     with closing(Database(postgresql_url)) as database:
-        made = Cloud(database, Descriptor("cloud", 1, 12, None, getattr(request, "param", "<f2")))
+        made = Cloud(database, Descriptor("cloud", 1, 12, None, getattr(request, "param", "<f2")), tmp_path)
         yield made
         made.background.wait()
 
 
 @pytest.fixture
 def small_cells(monkeypatch):
-    monkeypatch.setattr(cells, "MIN_IMAGES", 1000)
+    monkeypatch.setattr("lookalike.search.index.postgresql.PgvectorIndex.min_images", 1000)
 
 
 @pytest.mark.parametrize("cloud", ["<f2", "<f4"], indirect=True)
 def test_cells_give_full_lists_and_exact_is_exact(cloud, small_cells):
     cloud.add(cloud.draw(6000))
     cloud.add(np.repeat(cloud.points[:1], 30, axis=0))
-    cloud.upkeep()
+    cloud.update()
     queries = cloud.draw(4)  # few enough to be answered inside the database
     for spec, keep in [
         (None, lambda ids: ids > 0),
@@ -143,9 +143,9 @@ def test_cells_give_full_lists_and_exact_is_exact(cloud, small_cells):
 
 @pytest.mark.parametrize(("number", "effort"), [(20, "close"), (300, "usual"), (300, "exact")])
 def test_many_queries_are_answered_in_their_order(cloud, small_cells, monkeypatch, number, effort):
-    monkeypatch.setattr(nearest, "BATCH", 400)
+    monkeypatch.setattr(vectors, "BATCH", 400)
     cloud.add(cloud.draw(1500))
-    cloud.upkeep()
+    cloud.update()
     found = cloud.nearest(cloud.points[:number], 3, {"label": {"ne": "0"}}, effort)
     firsts = [(near.ids[0], near.distances[0]) for n, near in enumerate(found, 1) if n % 10]
     assert firsts == [(n, 0) for n in range(1, number + 1) if n % 10]
@@ -154,7 +154,7 @@ def test_many_queries_are_answered_in_their_order(cloud, small_cells, monkeypatc
 
 def test_cells_follow_the_collection_and_come_back_when_dropped(cloud, small_cells):
     cloud.add(cloud.draw(1100))
-    cloud.upkeep()
+    cloud.update()
     [first] = cloud.indexes()
 
     cloud.add(cloud.draw(1))
@@ -162,25 +162,25 @@ def test_cells_follow_the_collection_and_come_back_when_dropped(cloud, small_cel
         images.mark_changed(db, 1, tables.images.c.id == 7, missing=True)
     gone, new = cloud.nearest(cloud.points[[6, -1]], 5)
     assert 7 not in gone.ids and new.ids[0] == 1101
-    cloud.upkeep()
+    cloud.update()
     assert list(cloud.indexes()) == [first]
 
     cloud.add(cloud.draw(1500))
     with ThreadPoolExecutor() as servers:
-        list(servers.map(lambda _: cloud.upkeep(), range(3)))
+        list(servers.map(lambda _: cloud.update(), range(3)))
     [second] = cloud.indexes()
     assert second != first
     with cloud.database.write() as db:
-        assert spaces.find(db, 1, cloud.descriptor).images == 2600
+        assert db.exec_driver_sql("SELECT count(*) FROM embeddings").scalar() == 2600
         db.exec_driver_sql(f"DROP INDEX {second}")
     assert cloud.nearest(cloud.points[-1:], 5)[0].ids[0] == 2601
     cloud.background.wait()
-    assert list(cloud.indexes()) == [second]
+    assert len(cloud.indexes()) == 1
 
     collection = cloud.collection
     with cloud.database.write() as db:
         collections.remove(db, collection.id)
-        assert not db.execute(select(spaces.embeddings.c.image_id)).all()
+        assert not db.exec_driver_sql("SELECT 1 FROM embeddings").all()
     cloud.finder.drop(collection)
     cloud.background.wait()
     assert not cloud.indexes()

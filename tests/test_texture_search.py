@@ -61,10 +61,7 @@ def test_shapes_tell_dark_cracks_from_bright_ridges_which_have_the_same_spectrum
 def test_any_picture_has_finite_views(shape):
     noise = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
     for pixels in (noise, 0 * noise, np.full_like(noise, 255)):
-        stored = [
-            kind.describe(DecodedImage(pixels))
-            for kind in (descriptor.TEXTURE_DETAIL, descriptor.TEXTURE_OVERVIEW)
-        ]
+        stored = descriptor.TEXTURE_VIEWS.split(descriptor.describe(DecodedImage(pixels)))
         views = np.vstack([*stored, descriptor.further_views(pixels)])
         assert (views.shape[1], views.dtype) == (descriptor.SIZE, np.float32)
         assert np.isfinite(views).all()

@@ -1,11 +1,12 @@
 """A real catalog filled with bare vectors, beside a plain copy that is searched by brute force."""
 
 import secrets
+from types import SimpleNamespace
 
 import numpy as np
 
 from lookalike.background import BackgroundTasks
-from lookalike.search.candidates.local import LocalFinder
+from lookalike.search.index import Indexes
 from lookalike_indexer.catalog import collections, contents, files, filters, images, vectors
 from lookalike_indexer.catalog.backup import sqlite_url
 from lookalike_indexer.catalog.database import Database
@@ -16,6 +17,10 @@ from lookalike_indexer.features.descriptor import Descriptor
 SIZE = 24
 HALVES = Descriptor("halves", 1, SIZE, None)
 SINGLES = Descriptor("singles", 1, SIZE, None, "<f4")
+
+
+def method_of(descriptor):
+    return SimpleNamespace(fit=None, scanned=[descriptor])
 
 
 def clustered(count, seed):
@@ -34,7 +39,7 @@ class Stock:
         self.truth = dict(truth or {})
         self.database = Database(sqlite_url(folder / "catalog.db"))
         self.background = BackgroundTasks()
-        self.finder = LocalFinder(self.database, self.cache, self.background)
+        self.indexes = Indexes(self.database, folder, self.background)
         with self.database.write() as db:
             self.id = collections.ensure(db, "default").id
 
@@ -67,12 +72,12 @@ class Stock:
         for image in ids:
             del self.truth[image]
 
-    def upkeep(self):
-        self.finder.upkeep(self.collection, self.descriptor)
+    def update(self):
+        self.indexes.update(self.collection, [method_of(self.descriptor)])
 
     def nearest(self, queries, count=20, where=None, effort="usual"):
         queries = self.descriptor.as_stored(np.asarray(queries))
-        return self.finder.nearest(
+        return self.indexes.nearest(
             self.collection, self.descriptor, queries, count, filters.parse(where), effort
         )
 

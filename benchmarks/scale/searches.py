@@ -7,6 +7,7 @@ from statistics import mean, median
 from typing import Any, TypeVar
 
 import cv2
+import faiss
 import numpy as np
 
 from benchmarks.common import print_table
@@ -15,8 +16,7 @@ from benchmarks.scale.derived import SUBJECT, all_vectors, default_collection, l
 from benchmarks.scale.prepare import MILLION, REAL_SIZES, Work
 from lookalike import Library
 from lookalike.background import BackgroundTasks
-from lookalike.search.candidates.centroids import load_faiss
-from lookalike.search.candidates.local import LocalFinder
+from lookalike.search.index import Indexes
 from lookalike.search.method import DEPTH
 from lookalike_indexer import imaging
 from lookalike_indexer.features.descriptor import DecodedImage
@@ -68,11 +68,11 @@ def _size_row(work: Work, size: int) -> tuple[str, ...]:
 
 def _candidates_and_exact_scan(work: Work, size: int, queries: Sequence[bytes]) -> tuple[float, float]:
     targets = FUSION.describe_all([DecodedImage(imaging.decode(query).pixels) for query in queries])[:, None]
-    flat = load_faiss().IndexFlatL2(FUSION.size)
+    flat = faiss.IndexFlatL2(FUSION.size)
     with open_catalog(work.data(size)) as database:
         flat.add(all_vectors(database, FUSION))
-        finder = LocalFinder(database, work.data(size) / "cache" / "cells", BackgroundTasks())
-        find = partial(finder.nearest, default_collection(database), FUSION, count=DEPTH, allowed=None)
+        indexes = Indexes(database, work.data(size) / "cache", BackgroundTasks())
+        find = partial(indexes.nearest, default_collection(database), FUSION, count=DEPTH, allowed=None)
         find(targets[0], effort="exact")  # loads the cells
         found = milliseconds(partial(find, effort="usual"), targets)
     return median(found), median(milliseconds(lambda target: flat.search(target, DEPTH), targets))

@@ -20,6 +20,7 @@ from lookalike_indexer.catalog.attributes import canonical, flatten
 from lookalike_indexer.catalog.filters import Filter
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.content import content_hash
+from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_types.errors import FileUnavailable, InvalidRequest, NotFound
 from lookalike_types.options import Crop, SearchOptions
 from lookalike_types.validation import checked
@@ -60,7 +61,8 @@ class Search:
                 allowed = filters.both(allowed, filters.parse({field: {"not_in": own}}))
         with stages.timing("describe"):
             for example in self._query.like:
-                example.vector(method.scanned[0])
+                if isinstance(first := method.scanned[0], Descriptor):
+                    example.vector(first)
         scope = CollectionScope(store, collection, method, stages, allowed, options["exact"])
         with stages.timing("rank"):
             self.ranking = method.rank(self._query, scope)

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.search.query import Query
 from lookalike_indexer.arrays import Ids, Matrix, Pixels, Vector
-from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_indexer.features.descriptor import BaseDescriptor, Descriptor, InvertedLists, LocalDescriptor
 from lookalike_types.validation import fields_of
 
 # Every ranking goes this deep whatever page is asked for, so that pages join up.
 DEPTH = 1000
 
 Fitted = Mapping[str, NDArray[Any]]
+# How hard an index looks: `close` wants only near-identical vectors, and `exact` looks at every one.
+Effort = Literal["close", "usual", "exact"]
 
 
 class Neighbours(NamedTuple):
@@ -23,6 +25,13 @@ class Neighbours(NamedTuple):
 
     ids: Ids
     distances: Vector  # Euclidean, not squared; exactly 0 for an equal vector
+
+
+class Postings(NamedTuple):
+    """One segment of an inverted index of local features."""
+
+    lists: InvertedLists
+    allowed: NDArray[np.bool_]  # by image id, for every id in the lists; entries of the others do not count
 
 
 class Scope(Protocol):
@@ -42,6 +51,12 @@ class Scope(Protocol):
 
     def scan(self, descriptor: Descriptor) -> Iterator[tuple[Ids, Matrix]]:
         """Every allowed image that has this vector, in batches, by rising id."""
+
+    def segments(self, descriptor: LocalDescriptor) -> list[Postings]:
+        """The inverted index of the allowed images' local features. Each image counts in one segment."""
+
+    def records(self, descriptor: LocalDescriptor, ids: Ids) -> list[bytes | None]:
+        """The stored local features of these images, in order; None for an image that lacks them."""
 
     def previews(self, ids: Sequence[int]) -> list[Pixels | None]:
         """Each image's cached preview, at most 384 pixels a side; None where it cannot be had."""
@@ -78,8 +93,8 @@ class Fit:
 class Method:
     name: str
     summary: str
-    descriptors: tuple[Descriptor, ...]  # all that indexing must store for it
-    scanned: tuple[Descriptor, ...]  # those of them that it passes to `Scope.nearest`
+    descriptors: tuple[BaseDescriptor, ...]  # all that indexing must store for it
+    scanned: tuple[Descriptor | LocalDescriptor, ...]  # those of them that it searches, which get an index
     rank: Callable[[Query, Scope], Ranking]
     near: float  # below this score, `classify` takes nothing for near
     optional: bool = False  # switched on by `index --with`

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from lookalike_indexer.arrays import Matrix, Pixels, Vector
-from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
+from lookalike_indexer.features.descriptor import DecodedImage, Descriptor, LocalDescriptor
 from lookalike_types.options import SearchOptions
 
 # How far the target moves on from the wanted examples, away from the unwanted ones.
@@ -25,6 +25,7 @@ class QueryImage:
         self._load = load
         self._stored = stored
         self._vectors: dict[str, Vector] = {}
+        self._records: dict[str, bytes] = {}
 
     @cached_property
     def sample(self) -> DecodedImage:
@@ -38,6 +39,12 @@ class QueryImage:
                 vector = descriptor.as_stored(descriptor.describe_all([self.sample]))[0]
             self._vectors[descriptor.name] = vector
         return self._vectors[descriptor.name]
+
+    def record(self, descriptor: LocalDescriptor) -> bytes:
+        """Its local features, as the catalog would store them."""
+        if descriptor.name not in self._records:
+            self._records[descriptor.name] = descriptor.describe(self.sample)
+        return self._records[descriptor.name]
 
 
 @dataclass(frozen=True)

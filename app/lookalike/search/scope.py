@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lookalike.search.candidates.finder import Effort
-from lookalike.search.method import Fitted, Method, Neighbours
+from lookalike.search.method import Effort, Fitted, Method, Neighbours, Postings
 from lookalike.search.query import QueryImage
 from lookalike.search.store import Store
 from lookalike.stages import Stages
@@ -14,7 +13,7 @@ from lookalike_indexer.arrays import Ids, Matrix, Pixels
 from lookalike_indexer.catalog import vectors
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.filters import Filter
-from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_indexer.features.descriptor import Descriptor, LocalDescriptor
 from lookalike_types.errors import Busy
 
 ONLY_ID = np.array([0])
@@ -52,6 +51,12 @@ class CollectionScope:
         where = [self.allowed.condition] if self.allowed else []
         return vectors.batches(self.store.database, self.collection.id, descriptor, *where)
 
+    def segments(self, descriptor: LocalDescriptor) -> list[Postings]:
+        return self.store.indexes.postings(self.collection, descriptor, self.allowed)
+
+    def records(self, descriptor: LocalDescriptor, ids: Ids) -> list[bytes | None]:
+        return self.store.indexes.records(descriptor, np.asarray(ids, np.int64))
+
     def previews(self, ids: Sequence[int]) -> list[Pixels | None]:
         with self.stages.timing("previews"):
             return self.store.pictures.previews_by_id([int(image_id) for image_id in ids])
@@ -71,7 +76,8 @@ class PairScope:
     def nearest(
         self, descriptor: Descriptor, queries: Matrix, count: int, *, close: bool = False
     ) -> list[Neighbours]:
-        distances = np.linalg.norm(queries - self.other.vector(descriptor), axis=1, keepdims=True)
+        parts = descriptor.split(self.other.vector(descriptor))
+        distances = np.linalg.norm(queries[:, None] - parts, axis=2).min(axis=1, keepdims=True)
         return [Neighbours(ONLY_ID, distance) for distance in distances.astype(np.float32)]
 
     def vectors(self, descriptor: Descriptor, ids: Ids) -> Matrix:
@@ -79,6 +85,12 @@ class PairScope:
 
     def scan(self, descriptor: Descriptor) -> Iterator[tuple[Ids, Matrix]]:
         yield ONLY_ID, self.vectors(descriptor, ONLY_ID)
+
+    def segments(self, descriptor: LocalDescriptor) -> list[Postings]:
+        return [Postings(descriptor.invert(ONLY_ID, [self.other.record(descriptor)]), np.ones(1, bool))]
+
+    def records(self, descriptor: LocalDescriptor, ids: Ids) -> list[bytes | None]:
+        return [self.other.record(descriptor)] * len(ids)
 
     def previews(self, ids: Sequence[int]) -> list[Pixels | None]:
         return [self.other.sample.pixels for _ in ids]

@@ -1,5 +1,6 @@
 """Connections and transactions, for SQLite and PostgreSQL alike."""
 
+import json
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -7,8 +8,24 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url, select
+from sqlalchemy import (
+    URL,
+    BindParameter,
+    ColumnElement,
+    Connection,
+    Engine,
+    Table,
+    create_engine,
+    event,
+    exc,
+    literal,
+    make_url,
+    select,
+)
 from sqlalchemy.dialects import sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 from lookalike_indexer.catalog import migrate, postgresql
 from lookalike_indexer.catalog.tables import SCHEMA_VERSION, collections
@@ -49,16 +66,24 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """A connection on which each statement sees all that was committed before it began."""
-        try:
-            with self.engine.connect() as db:
+        """A connection that refuses to write. Each statement sees all that was committed before it began."""
+        with self._connect() as db:
+            yield db if self.is_sqlite else db.execution_options(postgresql_readonly=True)
+
+    @contextmanager
+    def unlocked(self) -> Iterator[Connection]:
+        """A connection that may write without the write lock, for caches. The caller commits."""
+        with self._connect() as db:
+            if not self.is_sqlite:
                 yield db
-        except exc.DBAPIError as error:
-            if not self.is_sqlite and (known := postgresql.translate_error(self.url, error)):
-                raise known from error
-            if isinstance(error, exc.IntegrityError | exc.ProgrammingError):
-                raise  # a fault of ours, not of the storage
-            raise self._translate_error(error) from error
+                return
+            driver = db.connection.cursor()
+            driver.execute("PRAGMA query_only = OFF")
+            try:
+                yield db
+            finally:
+                if not db.invalidated:
+                    driver.execute("PRAGMA query_only = ON")
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -66,7 +91,7 @@ class Database:
         if not self._writing.acquire(timeout=WRITE_WAIT_SECONDS):
             raise Busy("Another write has been under way for minutes. Try again later.")
         try:
-            with self.read() as db:
+            with self.unlocked() as db:
                 self._begin_writing(db)
                 yield db
                 db.commit()
@@ -103,6 +128,18 @@ class Database:
             clearer.join()
         self.engine.dispose()
 
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as db:
+                yield db
+        except exc.DBAPIError as error:
+            if not self.is_sqlite and (known := postgresql.translate_error(self.url, error)):
+                raise known from error
+            if isinstance(error, exc.IntegrityError | exc.ProgrammingError):
+                raise  # a fault of ours, not of the storage
+            raise self._translate_error(error) from error
+
     def _keep_clearing(self) -> None:
         while True:
             last_try = self._closed.wait(CLEAR_LOG_RETRY_SECONDS)
@@ -113,7 +150,7 @@ class Database:
 
     def _truncate_log(self) -> bool:
         """Returns whether the log was emptied. Writers are held up while this waits for readers."""
-        with suppress(LookalikeError), self.read() as db:
+        with suppress(LookalikeError), self.unlocked() as db:
             db.exec_driver_sql(f"PRAGMA busy_timeout = {CLEAR_LOG_WAIT_MS}")
             try:
                 busy = db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
@@ -132,7 +169,7 @@ class Database:
             db.exec_driver_sql(f"SELECT pg_advisory_xact_lock({postgresql.WRITE_LOCK})")
 
     def _migrate(self) -> None:
-        with self.read() as db:
+        with self.unlocked() as db:
             if migrate.stored_version(db) == SCHEMA_VERSION:
                 return
             if self.is_sqlite:
@@ -164,6 +201,23 @@ def chunks(values: Sequence[Item]) -> Iterator[Sequence[Item]]:
     """Split values into pieces small enough to be bound in one statement."""
     for start in range(0, len(values), MAX_BOUND_VALUES):
         yield values[start : start + MAX_BOUND_VALUES]
+
+
+def one_of(column: ColumnElement[Any], ids: Sequence[int] | BindParameter[str]) -> ColumnElement[bool]:
+    """`column IN ids`, for any number of ids. They travel as one JSON array, which may be bound later."""
+    return _OneOf(column, ids if isinstance(ids, BindParameter) else literal(json.dumps(ids)))
+
+
+class _OneOf(FunctionElement[bool]):
+    inherit_cache = True
+
+
+@compiles(_OneOf)
+def _compile_one_of(element: _OneOf, compiler: SQLCompiler, **options: Any) -> str:
+    column, ids = (compiler.process(part, **options) for part in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"({column} IN (SELECT value FROM json_each({ids})))"
+    return f"({column} = ANY(CAST(translate({ids}, '[]', '{{}}') AS bigint[])))"
 
 
 def upsert(db: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
@@ -199,6 +253,7 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.executescript(
         f"PRAGMA busy_timeout = {WRITE_WAIT_SECONDS * 1000}; PRAGMA foreign_keys = ON;"
         "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864;"
+        "PRAGMA query_only = ON;"
     )
 
 

@@ -1,4 +1,4 @@
-"""What has been fitted on a collection: scalings and centroids."""
+"""The last build of each of a collection's fits and indexes, with its arrays, such as centroids."""
 
 import io
 from collections.abc import Mapping
@@ -6,18 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import Connection, bindparam, select
 
 from lookalike_indexer.catalog import collections
 from lookalike_indexer.catalog.database import upsert
 from lookalike_indexer.catalog.tables import fits
 
-# A fit is remade once this share of its collection has changed.
-REFIT_SHARE = 0.1
-
 
 class FitRecord(NamedTuple):
-    token: str
+    token: str  # random, and different for each build
     revision: int  # of the collection, when it was fitted
     images: int
     clusters: int
@@ -32,11 +29,11 @@ def find(db: Connection, collection_id: int, name: str) -> FitRecord | None:
     return FitRecord(*row) if row else None
 
 
-def arrays(db: Connection, collection_id: int, name: str) -> dict[str, NDArray[Any]]:
-    stored = db.scalar(
-        select(fits.c.arrays).where(*_THIS_FIT), {"collection_id": collection_id, "name": name}
-    )
-    return dict(np.load(io.BytesIO(stored))) if stored else {}
+def load(db: Connection, collection_id: int, name: str) -> tuple[FitRecord, dict[str, NDArray[Any]]] | None:
+    row = db.execute(
+        _RECORD.add_columns(fits.c.arrays), {"collection_id": collection_id, "name": name}
+    ).first()
+    return (FitRecord(*row[:-1]), dict(np.load(io.BytesIO(row[-1])))) if row else None
 
 
 def store(
@@ -47,8 +44,3 @@ def store(
     np.savez(packed, allow_pickle=False, **fitted)
     row = {"collection_id": collection_id, "name": name, "arrays": packed.getvalue(), **record._asdict()}
     upsert(db, fits, [row])
-
-
-def remove(db: Connection, collection_id: int, name: str) -> None:
-    collections.next_revision(db, collection_id)
-    db.execute(delete(fits).where(*_THIS_FIT), {"collection_id": collection_id, "name": name})

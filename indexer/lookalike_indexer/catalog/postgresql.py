@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, text
@@ -42,6 +43,7 @@ SET_SEARCH_PATH = """
 def engine_for(url: URL, wait_seconds: int, **pool: Any) -> Engine:
     if "@" in f"{url.host}{url.database}":  # the rest of a password, which messages would then show
         raise InvalidRequest("In LOOKALIKE_DATABASE_URL, write each @ of the password as %40.")
+    import_module("pgvector")  # so that its absence is reported now, as the driver's is
     engine = create_engine(
         url.set(drivername="postgresql+psycopg", query=CONNECTION_DEFAULTS | dict(url.query)),
         isolation_level="READ COMMITTED",

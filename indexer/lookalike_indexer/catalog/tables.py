@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 
 # The newest migration. A database already there opens without loading Alembic.
-SCHEMA_VERSION = "0002"
+SCHEMA_VERSION = "0003"
 
 schema = MetaData()
 

@@ -1,32 +1,45 @@
 """Stored vectors. Only those of a descriptor's current version are ever read."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Select, and_, bindparam, exists, func, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    Text,
+    and_,
+    bindparam,
+    exists,
+    func,
+    or_,
+    select,
+    update,
+)
 
 from lookalike_indexer.arrays import Ids, Matrix
 from lookalike_indexer.catalog import collections
 from lookalike_indexer.catalog.collections import Collection
-from lookalike_indexer.catalog.database import Database, chunks, upsert
+from lookalike_indexer.catalog.database import Database, one_of, upsert
 from lookalike_indexer.catalog.tables import PRESENT, images, vectors
-from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_indexer.features.descriptor import BaseDescriptor, Descriptor
 
 BATCH = 4000
 
 
 class Changes(NamedTuple):
-    """Images stamped since some revision: those that can be searched now, and those that cannot."""
+    """Images changed since some revision: those that can be searched now, and those that cannot."""
 
     ids: Ids
-    vectors: Matrix
+    records: list[bytes]
     gone: Ids
 
 
 def store(
-    db: Connection, descriptors: Sequence[Descriptor], by_content: Mapping[int, Sequence[bytes]]
+    db: Connection, descriptors: Sequence[BaseDescriptor], by_content: Mapping[int, Sequence[bytes]]
 ) -> None:
     rows = [
         {"content_id": content_id, "descriptor": descriptor.name, "version": descriptor.version, "data": data}
@@ -37,7 +50,7 @@ def store(
 
 
 def announce(db: Connection, content_ids: Sequence[int]) -> None:
-    """Stamp the images of every collection whose contents have just gained vectors."""
+    """Mark as changed, in every collection, the images whose contents have just gained vectors."""
     theirs = images.c.content_id.in_(content_ids)
     for collection_id in db.scalars(select(images.c.collection_id).distinct().where(theirs)).all():
         revision = collections.next_revision(db, collection_id)
@@ -46,15 +59,14 @@ def announce(db: Connection, content_ids: Sequence[int]) -> None:
         db.execute(update(images).where(theirs, mine).values(revision=revision))
 
 
-def of_images(db: Connection, descriptor: Descriptor, ids: Sequence[int]) -> dict[int, bytes]:
-    statement = _of_images(descriptor)
-    return dict(row for part in chunks(ids) for row in db.execute(statement, {"ids": part}).all())
+def of_images(db: Connection, descriptor: BaseDescriptor, ids: Sequence[int]) -> dict[int, bytes]:
+    return dict(db.execute(_of_images(descriptor), {"ids": json.dumps(ids)}).all())
 
 
-def batches(
-    database: Database, collection_id: int, descriptor: Descriptor, *where: ColumnElement[bool]
-) -> Iterator[tuple[Ids, Matrix]]:
-    """The present images by rising id, with their vectors. No transaction stays open between batches."""
+def record_batches(
+    database: Database, collection_id: int, descriptor: BaseDescriptor, *where: ColumnElement[bool]
+) -> Iterator[tuple[Ids, list[bytes]]]:
+    """The present images by rising id, with their stored bytes. No transaction stays open between batches."""
     statement = _with_vectors(descriptor).where(images.c.collection_id == collection_id, PRESENT, *where)
     after = 0
     while True:
@@ -63,7 +75,15 @@ def batches(
         if not rows:
             return
         after = rows[-1][0]
-        yield _decoded(rows, descriptor)
+        yield _columns(rows)
+
+
+def batches(
+    database: Database, collection_id: int, descriptor: Descriptor, *where: ColumnElement[bool]
+) -> Iterator[tuple[Ids, Matrix]]:
+    """As `record_batches`, decoded."""
+    for ids, records in record_batches(database, collection_id, descriptor, *where):
+        yield ids, descriptor.decode(records)
 
 
 def sample(db: Connection, descriptor: Descriptor, ids: Ids, most: int) -> Matrix:
@@ -79,26 +99,28 @@ def sample(db: Connection, descriptor: Descriptor, ids: Ids, most: int) -> Matri
     return chosen[:count]
 
 
-def changes(db: Connection, collection_id: int, descriptor: Descriptor, since: int) -> Iterator[Changes]:
+def changes(db: Connection, collection_id: int, descriptor: BaseDescriptor, since: int) -> Iterator[Changes]:
     statement = (
         select(images.c.id, vectors.c.data)
         .outerjoin_from(images, vectors, and_(_vector_of_image(descriptor), PRESENT))
         .where(images.c.collection_id == collection_id, images.c.revision > since)
     )
     for rows in db.execute(statement.execution_options(yield_per=BATCH)).partitions():
-        ids, found = _decoded([row for row in rows if row[1] is not None], descriptor)
+        ids, found = _columns([row for row in rows if row[1] is not None])
         yield Changes(ids, found, np.array([row[0] for row in rows if row[1] is None], np.int64))
 
 
-def has(descriptor: Descriptor) -> ColumnElement[bool]:
+def has(descriptor: BaseDescriptor) -> ColumnElement[bool]:
     """Present images that can be searched by this descriptor."""
     return PRESENT & exists().where(_vector_of_image(descriptor))
 
 
-def lacking(collection: Collection, descriptors: Sequence[Descriptor], since: int = 0) -> ColumnElement[bool]:
+def lacking(
+    collection: Collection, descriptors: Sequence[BaseDescriptor], since: int = 0
+) -> ColumnElement[bool]:
     """Present images that lack one of these descriptors: what resuming, `--with` and upgrades ask for.
 
-    Only images stamped since the descriptors were last found complete need a look.
+    Only images changed since the descriptors were last found complete need a look.
     """
     since = max(since, complete_at(collection, descriptors))
     return and_(
@@ -110,7 +132,7 @@ def lacking(collection: Collection, descriptors: Sequence[Descriptor], since: in
 
 
 def count_lacking(
-    db: Connection, collection: Collection, descriptors: Sequence[Descriptor], since: int = 0
+    db: Connection, collection: Collection, descriptors: Sequence[BaseDescriptor], since: int = 0
 ) -> int:
     return (
         db.scalar(select(func.count()).select_from(images).where(lacking(collection, descriptors, since)))
@@ -118,11 +140,11 @@ def count_lacking(
     )
 
 
-def complete_at(collection: Collection, descriptors: Sequence[Descriptor]) -> int:
+def complete_at(collection: Collection, descriptors: Sequence[BaseDescriptor]) -> int:
     return min(collection.described.get(key_of(descriptor), 0) for descriptor in descriptors)
 
 
-def mark_complete(db: Connection, collection: Collection, descriptors: Sequence[Descriptor]) -> None:
+def mark_complete(db: Connection, collection: Collection, descriptors: Sequence[BaseDescriptor]) -> None:
     """Record that no image lacked these descriptors at the collection's revision."""
     described = collections.current(db, collection.id).described
     names = {descriptor.name for descriptor in descriptors}
@@ -132,11 +154,11 @@ def mark_complete(db: Connection, collection: Collection, descriptors: Sequence[
     )
 
 
-def key_of(descriptor: Descriptor) -> str:
+def key_of(descriptor: BaseDescriptor) -> str:
     return f"{descriptor.name}:{descriptor.version}"
 
 
-def _vector_of_image(descriptor: Descriptor) -> ColumnElement[bool]:
+def _vector_of_image(descriptor: BaseDescriptor) -> ColumnElement[bool]:
     return and_(
         vectors.c.content_id == images.c.content_id,
         vectors.c.descriptor == descriptor.name,
@@ -145,14 +167,14 @@ def _vector_of_image(descriptor: Descriptor) -> ColumnElement[bool]:
 
 
 @cache
-def _of_images(descriptor: Descriptor) -> Select[int, bytes]:
+def _of_images(descriptor: BaseDescriptor) -> Select[int, bytes]:
     """Building the statement takes longer than running it."""
-    return _with_vectors(descriptor).where(images.c.id.in_(bindparam("ids", expanding=True)))
+    return _with_vectors(descriptor).where(one_of(images.c.id, bindparam("ids", type_=Text)))
 
 
-def _with_vectors(descriptor: Descriptor) -> Select[int, bytes]:
+def _with_vectors(descriptor: BaseDescriptor) -> Select[int, bytes]:
     return select(images.c.id, vectors.c.data).join_from(images, vectors, _vector_of_image(descriptor))
 
 
-def _decoded(rows: Sequence[Any], descriptor: Descriptor) -> tuple[Ids, Matrix]:
-    return np.array([row[0] for row in rows], np.int64), descriptor.decode([row[1] for row in rows])
+def _columns(rows: Sequence[Any]) -> tuple[Ids, list[bytes]]:
+    return np.array([row[0] for row in rows], np.int64), [row[1] for row in rows]

@@ -108,17 +108,26 @@ class LocalDescriptor(BaseDescriptor):
 
 @dataclass(frozen=True)
 class Descriptor(BaseDescriptor):
-    """A vector of `size` values, compared by Euclidean distance."""
+    """A vector of `size` values, compared by Euclidean distance.
+
+    It may be several `parts` of equal length, end to end. Each part is then indexed on its own, a query
+    is the length of one, and an image is as near as its nearest part.
+    """
 
     size: int
     describe: Callable[[DecodedImage], Vector]
     dtype: str = "<f2"
+    parts: int = 1
 
     def records(self, images: Sequence[DecodedImage]) -> list[bytes]:
         return [self.encode(vector) for vector in self.describe_all(images)]
 
     def describe_all(self, samples: Sequence[DecodedImage]) -> Matrix:
         return np.stack([self.describe(sample) for sample in samples])
+
+    def split(self, vectors: Matrix) -> Matrix:
+        """A row for each part of each vector."""
+        return vectors.reshape(-1, self.size // self.parts)
 
     def as_stored(self, vectors: Matrix) -> Matrix:
         """Rounded as storage rounds them, so that a query equals its own indexed vector."""

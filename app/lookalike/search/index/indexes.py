@@ -1,48 +1,161 @@
-"""The indexes and fits of every collection."""
+"""The indexes and fits of every collection, each opened when a search first needs it."""
 
-from collections.abc import Sequence
+import secrets
+import shutil
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
 from lookalike.background import BackgroundTasks
-from lookalike.search.candidates.finder import Finder
-from lookalike.search.candidates.local import LocalFinder
-from lookalike.search.coverage import Coverage
-from lookalike.search.fitting import Fitter
-from lookalike.search.method import Method
+from lookalike.search.index.allowed import FilterCache, IdSet
+from lookalike.search.index.coverage import Coverage
+from lookalike.search.index.fitting import StoredFit
+from lookalike.search.index.lifecycle import Lifecycle
+from lookalike.search.index.local import LocalFeatureIndex, LocalVectorIndex
+from lookalike.search.method import Effort, Fit, Fitted, Method, Neighbours, Postings
 from lookalike_indexer.arrays import Ids, Matrix
-from lookalike_indexer.catalog import vectors
+from lookalike_indexer.catalog import collections, vectors
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
-from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_indexer.catalog.filters import Filter
+from lookalike_indexer.features.descriptor import BaseDescriptor, Descriptor, LocalDescriptor
+from lookalike_types.errors import Busy
+
+if TYPE_CHECKING:
+    from lookalike.search.index.postgresql import PgvectorIndex
+
+Kept = TypeVar("Kept", bound=Lifecycle[Any])
 
 
 class Indexes:
+    """Every answer includes all that was committed up to `collection.revision`."""
+
     def __init__(self, database: Database, cache: Path, tasks: BackgroundTasks) -> None:
         self._database = database
-        self._finder: Finder = LocalFinder(database, cache / "cells", tasks)
-        if not database.is_sqlite:
-            from lookalike.search.candidates.postgresql import PostgresqlFinder
+        self._cache = cache
+        self._tasks = tasks
+        self._filters = FilterCache(database)
+        self._open: dict[tuple[str, Hashable], Lifecycle[Any]] = {}  # by the collection's epoch first
+        self._lock = threading.Lock()
+        self.coverage = Coverage(database).of
 
-            self._finder = PostgresqlFinder(database, tasks)
-        self._fitter = Fitter(database, tasks)
-        self.nearest, self.drop = self._finder.nearest, self._finder.drop
-        self.fitted, self.coverage = self._fitter.fitted, Coverage(database).of
+    def nearest(
+        self,
+        collection: Collection,
+        descriptor: Descriptor,
+        queries: Matrix,
+        count: int,
+        allowed: Filter | None,
+        effort: Effort,
+    ) -> list[Neighbours]:
+        """For each query, the nearest allowed images. An image is as near as the nearest of its parts."""
+        index, entries = self._vector_index(collection, descriptor), count * descriptor.parts
+        if isinstance(index, LocalVectorIndex):
+            among = self._allowed(collection, allowed)
+            found = index.nearest(collection.revision, queries, entries, among, effort)
+        else:
+            found = index.nearest(collection.revision, queries, entries, allowed, effort)
+        return found if descriptor.parts == 1 else [_distinct(near, count) for near in found]
+
+    def postings(
+        self, collection: Collection, descriptor: LocalDescriptor, allowed: Filter | None
+    ) -> list[Postings]:
+        segments = self._feature_index(collection, descriptor).at(collection.revision).segments
+        among = self._allowed(collection, allowed)
+        return [Postings(segment.lists, segment.searchable(among).by_id) for segment in segments]
 
     def vectors(self, collection: Collection, descriptor: Descriptor, ids: Ids) -> Matrix:
-        if (held := self._finder.held(collection, descriptor, ids)) is not None:
-            return held
+        """These images' vectors, in order; zeros for an image that lacks one."""
+        index = self._open.get((collection.epoch, descriptor.name))
+        if isinstance(index, LocalVectorIndex):
+            cached = index.cached_vectors(collection.revision, ids)
+            if cached is not None:
+                return cached
+        zeros = descriptor.encode(np.zeros(descriptor.size, np.float32))
+        return descriptor.decode([record or zeros for record in self.records(descriptor, ids)])
+
+    def records(self, descriptor: BaseDescriptor, ids: Ids) -> list[bytes | None]:
+        """What the catalog stores for these images, in order."""
         wanted = ids.tolist()
         with self._database.read() as db:
-            found = vectors.of_images(db, descriptor, wanted)
-        zeros = descriptor.encode(np.zeros(descriptor.size, np.float32))
-        return descriptor.decode([found.get(image_id, zeros) for image_id in wanted])
+            return list(map(vectors.of_images(db, descriptor, wanted).get, wanted))
+
+    def fitted(self, collection: Collection, fit: Fit) -> Fitted:
+        return self._stored_fit(collection, fit).at(collection.revision)
 
     def update(self, collection: Collection, methods: Sequence[Method]) -> None:
-        """Refit and rebuild what is due, so that no search has to."""
-        for method in methods:
-            if method.fit:
-                self._fitter.upkeep(collection, method.fit, settings_changed=True)
+        """Refit and rebuild what is due for these methods, so that no search has to."""
+        kept: list[Lifecycle[Any]] = [self._stored_fit(collection, each.fit) for each in methods if each.fit]
         for descriptor in dict.fromkeys(descriptor for method in methods for descriptor in method.scanned):
-            self._finder.upkeep(collection, descriptor)
+            if isinstance(descriptor, LocalDescriptor):
+                kept.append(self._feature_index(collection, descriptor))
+            else:
+                kept.append(self._vector_index(collection, descriptor))
+        with suppress(Busy):  # the library is closing; a later search sees to it
+            for each in kept:
+                each.update()
+
+    def drop(self, collection: Collection) -> None:
+        """Free what was kept for a collection that has been deleted."""
+        with self._lock:
+            self._close_deleted()
+        if not self._database.is_sqlite:
+            from lookalike.search.index.postgresql import until_stopping
+            from lookalike_indexer.catalog.pgvector import drop_orphans
+
+            work = partial(drop_orphans, self._database)
+            self._tasks.submit(partial(until_stopping, work, self._tasks.stopping))
+
+    def _allowed(self, collection: Collection, allowed: Filter | None) -> IdSet | None:
+        return self._filters.allowed(collection, allowed) if allowed else None
+
+    def _stored_fit(self, collection: Collection, fit: Fit) -> StoredFit:
+        return self._opened(collection, ("fit", fit.descriptor.name), StoredFit, fit)
+
+    def _feature_index(self, collection: Collection, descriptor: LocalDescriptor) -> LocalFeatureIndex:
+        return self._opened(collection, descriptor.name, LocalFeatureIndex, descriptor, self._folder)
+
+    def _vector_index(
+        self, collection: Collection, descriptor: Descriptor
+    ) -> "LocalVectorIndex | PgvectorIndex":
+        if self._database.is_sqlite:
+            return self._opened(collection, descriptor.name, LocalVectorIndex, descriptor, self._folder)
+        from lookalike.search.index.postgresql import PgvectorIndex
+
+        return self._opened(collection, descriptor.name, PgvectorIndex, descriptor)
+
+    def _opened(self, collection: Collection, name: Hashable, kind: Callable[..., Kept], *rest: Any) -> Kept:
+        key = collection.epoch, name
+        if (kept := self._open.get(key)) is None:
+            with self._lock:
+                self._close_deleted()
+                kept = self._open.setdefault(key, kind(self._database, self._tasks, collection, *rest))
+        return cast(Kept, kept)
+
+    def _close_deleted(self) -> None:
+        """Let go of collections that any process has deleted, or replaced from a backup."""
+        folders = list(self._folder.glob("*"))
+        with self._database.read() as db:
+            epochs = {str(collection.id): collection.epoch for collection in collections.every(db)}
+        self._open = {key: kept for key, kept in self._open.items() if key[0] in epochs.values()}
+        for folder in folders:
+            if folder.name not in epochs:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    @cached_property
+    def _folder(self) -> Path:
+        """Where files are kept. On PostgreSQL each server's folder has a name of its own."""
+        if self._database.is_sqlite:
+            return self._cache / "cells"
+        new = self._cache / f"cells-{secrets.token_hex(8)}"
+        return min(self._cache.glob("cells-*"), default=new)
+
+
+def _distinct(found: Neighbours, count: int) -> Neighbours:
+    firsts = np.sort(np.unique(found.ids, return_index=True)[1])[:count]
+    return Neighbours(found.ids[firsts], found.distances[firsts])

@@ -10,7 +10,7 @@ from lookalike.search.methods.neural import DINO, SIGLIP
 from lookalike.search.methods.texture import TEXTURE
 from lookalike.search.methods.two_phase import TWO_PHASE
 from lookalike_indexer.catalog.collections import Collection
-from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_indexer.features.descriptor import BaseDescriptor
 from lookalike_types.errors import InvalidRequest, MethodUnavailable
 from lookalike_types.options import SearchOptions
 
@@ -44,7 +44,7 @@ def default_of(collection: Collection) -> str:
     return collection.default_method or DEFAULT_METHOD
 
 
-def descriptors_of(methods: Iterable[Method]) -> tuple[Descriptor, ...]:
+def descriptors_of(methods: Iterable[Method]) -> tuple[BaseDescriptor, ...]:
     return tuple(
         {descriptor.name: descriptor for method in methods for descriptor in method.descriptors}.values()
     )

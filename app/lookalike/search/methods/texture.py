@@ -12,15 +12,9 @@ from lookalike.search.method import DEPTH, Method, Ranking, Scope, by_distance
 from lookalike.search.query import Query
 from lookalike_indexer.arrays import Ids, Matrix
 from lookalike_indexer.features.normalise import unit
-from lookalike_indexer.features.texture.surface.descriptor import (
-    TEXTURE_DETAIL,
-    TEXTURE_OVERVIEW,
-    further_views,
-)
+from lookalike_indexer.features.texture.surface.descriptor import TEXTURE_VIEWS, further_views
 from lookalike_indexer.features.texture.surface.network import PATTERN_SIZE
 from lookalike_types.errors import FileUnavailable
-
-STORED = (TEXTURE_DETAIL, TEXTURE_OVERVIEW)
 
 # The cost of another mean colour grows as a logarithm beyond the tolerance (4% of a band ratio).
 # So in the same light colour settles a doubt, and in other light it cannot outvote the pattern.
@@ -34,7 +28,7 @@ def rank(query: Query, scope: Scope) -> Ranking:
     own, further = _views(query)
     views = np.concatenate([own, further])
     ids = _candidates(views, scope)
-    stored = np.stack([scope.vectors(descriptor, ids) for descriptor in STORED])
+    stored = np.stack(np.hsplit(scope.vectors(TEXTURE_VIEWS, ids), TEXTURE_VIEWS.parts))
 
     squares = np.square(stored[:, None] - views[:, None])  # (stored views, query's views, images, size)
     pattern = squares[..., :PATTERN_SIZE].sum(axis=-1)
@@ -54,7 +48,7 @@ def rank(query: Query, scope: Scope) -> Ranking:
 
 def _views(query: Query) -> tuple[Matrix, Matrix]:
     """The views that indexing would store, and further ones where there is one example to take them of."""
-    own = np.unique([query.target(descriptor) for descriptor in STORED], axis=0)
+    own = np.unique(TEXTURE_VIEWS.split(query.target(TEXTURE_VIEWS)), axis=0)
     if len(query.like) > 1 or query.unlike:
         own[:, :PATTERN_SIZE] = unit(own[:, :PATTERN_SIZE])
     else:
@@ -65,7 +59,7 @@ def _views(query: Query) -> tuple[Matrix, Matrix]:
 
 def _candidates(views: Matrix, scope: Scope) -> Ids:
     """The images that come nearest to any view."""
-    found = [near for descriptor in STORED for near in scope.nearest(descriptor, views, DEPTH)]
+    found = scope.nearest(TEXTURE_VIEWS, views, DEPTH)
     ids = np.concatenate([near.ids for near in found])
     ids = ids[by_distance(ids, np.concatenate([near.distances for near in found]))]
     firsts = np.unique(ids, return_index=True)[1]
@@ -75,8 +69,8 @@ def _candidates(views: Matrix, scope: Scope) -> Ids:
 TEXTURE = Method(
     name="texture",
     summary="The same fabric, wood, stone or other surface, even turned, nearer or in other light",
-    descriptors=STORED,
-    scanned=STORED,
+    descriptors=(TEXTURE_VIEWS,),
+    scanned=(TEXTURE_VIEWS,),
     rank=rank,
     near=0.4,
     optional=True,

@@ -1,6 +1,6 @@
-"""The two stored vectors of the `texture` method, and the further views that a query adds.
+"""The two stored views of the `texture` method, and the further views that a query adds.
 
-A vector is a pattern of unit length, which ignores turning and light, and then the mean colour.
+A view is a pattern of unit length, which ignores turning and light, and then the mean colour.
 """
 
 from typing import cast
@@ -49,15 +49,14 @@ def middle(pixels: Pixels, height: int, width: int) -> Pixels:
     return np.ascontiguousarray(pixels[top : top + height, left : left + width])
 
 
-def describe_detail(sample: DecodedImage) -> Vector:
-    """Pixel for pixel, so that a crop matches the picture that it was cut from."""
-    return sample.derived(_detail)
+def describe(image: DecodedImage) -> Vector:
+    """Two views, end to end.
 
-
-def describe_overview(sample: DecodedImage) -> Vector:
-    """At one size, so that a small copy matches a large one and coarse patterns are seen."""
-    zoom = OVERVIEW_SIDE / _side(sample.pixels)
-    return describe_at(sample.pixels, zoom) if zoom < 1 else describe_detail(sample)
+    The detail is pixel for pixel, so that a crop matches the picture that it was cut from. The overview
+    is at one size, so that a small copy matches a large one and coarse patterns are seen.
+    """
+    detail, zoom = describe_at(image.pixels, 1), OVERVIEW_SIDE / _side(image.pixels)
+    return np.concatenate([detail, describe_at(image.pixels, zoom) if zoom < 1 else detail])
 
 
 def further_views(pixels: Pixels) -> Matrix:
@@ -73,13 +72,8 @@ def further_views(pixels: Pixels) -> Matrix:
     return np.stack([*views, in_grey])
 
 
-def _detail(pixels: Pixels) -> Vector:
-    return describe_at(pixels, 1)
-
-
 def _side(pixels: Pixels) -> int:
     return int(min(pixels.shape[:2]))
 
 
-TEXTURE_DETAIL = Descriptor("texture-detail", VERSION, SIZE, describe_detail)
-TEXTURE_OVERVIEW = Descriptor("texture-overview", VERSION, SIZE, describe_overview)
+TEXTURE_VIEWS = Descriptor("texture", VERSION, 2 * SIZE, describe, parts=2)

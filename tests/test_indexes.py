@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 from lookalike import Library
-from lookalike.search.candidates import cell_file, cell_store, cells, index
-from lookalike.search.candidates.centroids import Centroids
+from lookalike.search.index import inverted_lists, ivf, lifecycle, local
+from lookalike.search.index.local import LocalVectorIndex
 from lookalike_indexer.catalog import backup, collections, fits
 from lookalike_indexer.features.normalise import unit
 from tests import pictures
@@ -26,10 +26,10 @@ QUERIES = clustered(30, 99)
 
 @pytest.fixture(autouse=True)
 def _small_sizes(monkeypatch):
-    monkeypatch.setattr(cell_store, "MAX_OUTSIDE", 300)
-    monkeypatch.setattr(cells, "FEW", 30)
-    monkeypatch.setattr(index, "MAX_BEHIND", 1500)
-    monkeypatch.setattr(index, "REST", 0)
+    monkeypatch.setattr(LocalVectorIndex, "min_images", 300)
+    monkeypatch.setattr(ivf, "FEW", 30)
+    monkeypatch.setattr(local, "MAX_BEHIND", 1500)
+    monkeypatch.setattr(lifecycle, "REST", 0)
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def stock(opened):
     """2,000 images, all in cells."""
     filled = opened()
     filled.add(clustered(2000, 1))
-    filled.upkeep()
+    filled.update()
     assert len(filled.files()) == 1
     return filled
 
@@ -60,7 +60,7 @@ def stock(opened):
 def calls(monkeypatch):
     """How often centroids were fitted, and cells written and read."""
     counted = Counter()
-    for owner, name in ((Centroids, "fit"), (cell_file, "write"), (cell_file, "read")):
+    for owner, name in ((ivf, "kmeans"), (inverted_lists, "write"), (inverted_lists, "read")):
         real = getattr(owner, name)
 
         def counting(*arguments, name=name, real=real):
@@ -74,7 +74,7 @@ def calls(monkeypatch):
 @pytest.fixture
 def held_build(monkeypatch):
     """The next build sets `began`, then waits for `go`."""
-    gate, real = threading.Event(), cell_file.write
+    gate, real = threading.Event(), inverted_lists.write
     gate.began, gate.go = threading.Event(), gate.set
 
     def write(*arguments):
@@ -83,7 +83,7 @@ def held_build(monkeypatch):
             assert gate.wait(30)
         return real(*arguments)
 
-    monkeypatch.setattr(cell_file, "write", write)
+    monkeypatch.setattr(inverted_lists, "write", write)
     yield gate
     gate.set()
 
@@ -94,38 +94,48 @@ def test_exact_is_exact_and_an_equal_vector_is_at_zero(opened, descriptor, count
     stock = opened(descriptor=descriptor)
     assert len(stock.nearest(QUERIES)[0].ids) == 0
     ids = stock.add(clustered(count, 1))[:300]
-    stock.upkeep()
+    stock.update()
     assert len(stock.files()) == (count > 300)
     assert stock.is_exact()
     stored = [stock.truth[image] for image in ids]
     found = stock.nearest(stored, 1, effort="close")
     assert [(near.ids[0], near.distances[0]) for near in found] == [(image, 0) for image in ids]
-    held = stock.finder.held(stock.collection, descriptor, np.array([*ids, 10**9]))
+    held = stock.indexes.vectors(stock.collection, descriptor, np.array([*ids, 10**9]))
     np.testing.assert_array_equal(held, [*stored, np.zeros(SIZE)])
 
 
-def test_a_usual_search_finds_nearly_all_among_a_few_of_the_vectors(stock):
-    import faiss
+def test_a_usual_search_finds_nearly_all_among_a_few_of_the_vectors(stock, monkeypatch):
+    scanned, real = [], ivf._scan_cells
 
-    faiss.cvar.indexIVF_stats.reset()
+    def counting(codes, offsets, keep, queries, cells, matches):
+        scanned.append(np.diff(offsets)[cells[cells >= 0]].sum())
+        real(codes, offsets, keep, queries, cells, matches)
+
+    monkeypatch.setattr(ivf, "_scan_cells", counting)
     assert stock.recall(QUERIES) >= 0.97
-    assert 0 < faiss.cvar.indexIVF_stats.ndis < len(QUERIES) * 2000 / 4
+    assert 0 < sum(scanned) < len(QUERIES) * 2000 / 4
+
+
+def test_every_half_precision_number_is_read_exactly():
+    bits = np.arange(2**16).astype(np.int16)
+    halves = bits[np.isfinite(bits.view(np.float16))][None]
+    np.testing.assert_array_equal(ivf._decode(halves, np.array([0])), halves.view(np.float16))
 
 
 def test_a_query_unlike_any_image_looks_wider(stock, monkeypatch):
     strangers = np.random.default_rng(0).normal(0, 0.3, (20, SIZE))
     assert stock.recall(strangers, 100) >= 0.98
-    monkeypatch.setattr(cells, "LATE_SHARE", 1)
+    monkeypatch.setattr(ivf, "LATE_SHARE", 1)
     assert stock.recall(strangers, 100) < 0.96
 
 
 def test_unit_vectors_get_unit_centroids(opened):
     stock = opened()
     stock.add(unit(clustered(2000, 1)))
-    stock.upkeep()
+    stock.update()
     assert stock.recall(unit(QUERIES)) >= 0.97
     with stock.database.read() as db:
-        centroids = fits.arrays(db, stock.id, "cells:halves:1")["centroids"]
+        centroids = fits.load(db, stock.id, "cells:halves:1")[1]["centroids"]
     np.testing.assert_allclose(np.linalg.norm(centroids, axis=1), 1, rtol=1e-4)
 
 
@@ -139,7 +149,7 @@ def test_a_filter_whose_images_all_lie_far_from_the_query_fills_its_page(opened)
     stock = opened()
     stock.add(clustered(1500, 1))
     far = stock.add(clustered(400, 2) + 5, label="far")
-    stock.upkeep()
+    stock.update()
     assert stock.recall(QUERIES, where={"label": "far"}, among=far) >= 0.9
     assert len(stock.nearest(QUERIES, where={"label": "none"})[0].ids) == 0
 
@@ -169,7 +179,7 @@ def test_adds_edits_and_forgets_neither_refit_nor_reload(stock, calls):
         gone = stock.nearest(QUERIES[step][None])[0].ids[:2].tolist()
         stock.forget([image for image in gone if image > 10])
         assert stock.is_exact()
-    stock.upkeep()
+    stock.update()
     stock.background.wait()
     assert not calls
 
@@ -193,29 +203,29 @@ def test_searches_and_writes_go_on_during_a_refit_and_it_happens_once(stock, cal
     for _ in range(3):
         stock.background.wait()
         assert stock.is_exact()
-    assert calls == {"fit": 1, "write": 1, "read": 2}
+    assert calls == {"kmeans": 1, "write": 1, "read": 2}
     assert len(stock.files()) == 1 and stock.files() != before
 
 
 def test_centroids_are_kept_until_a_tenth_has_changed(stock, calls, monkeypatch):
-    monkeypatch.setattr(cell_store, "MAX_OUTSIDE", 100)
+    monkeypatch.setattr(LocalVectorIndex, "max_pending", 100)
     for seed, fitted in ((2, 0), (3, 1)):
         stock.add(clustered(150, seed))
-        stock.upkeep()
-        assert (calls["write"], calls["fit"]) == (seed - 1, fitted)
+        stock.update()
+        assert (calls["write"], calls["kmeans"]) == (seed - 1, fitted)
 
 
 def test_a_failed_refit_is_not_tried_again_at_every_search(stock, monkeypatch, caplog):
     def fail(*_):
         raise MemoryError
 
-    monkeypatch.setattr(cell_file, "write", fail)
+    monkeypatch.setattr(inverted_lists, "write", fail)
     for seed in range(3):
         stock.add(clustered(250, seed + 2))
         assert stock.is_exact()
         stock.background.wait()
     assert len(caplog.records) == 1
-    assert [path.suffix for path in stock.files()] == [".cells"]
+    assert [path.suffix for path in stock.files()] == [".index"]
 
 
 def test_a_search_far_behind_gets_cells_first(opened):
@@ -238,19 +248,19 @@ def test_a_process_takes_up_the_cells_that_another_built(stock, opened, calls):
     server = opened(stock)
     server.nearest(QUERIES)
     stock.add(clustered(250, 2))
-    stock.upkeep()
+    stock.update()
     server.truth = stock.truth
     for _ in range(2):
         assert server.is_exact()
         server.background.wait()
-    assert calls == {"fit": 1, "write": 1, "read": 2}
+    assert calls == {"kmeans": 1, "write": 1, "read": 2}
 
 
 def test_of_two_processes_that_build_at_once_the_first_to_finish_wins(stock, opened, held_build, caplog):
     stock.add(clustered(400, 2))
     assert stock.is_exact() and held_build.began.wait(30)
     other = opened(stock)
-    other.upkeep()
+    other.update()
     winner = other.files()
     held_build.go()
     stock.background.wait()
@@ -286,44 +296,40 @@ def test_a_damaged_cache_is_rebuilt_from_the_stored_centroids(stock, calls, dama
         assert stock.is_exact()
         stock.background.wait()
     assert [path.read_bytes() == sound for path in stock.files()] == [True]
-    assert (calls["write"], calls["fit"]) == (1, 0)
+    assert (calls["write"], calls["kmeans"]) == (1, 0)
 
 
 def test_indexing_replaces_a_missing_file_and_what_a_killed_build_left(stock):
     [path] = stock.files()
     path.rename(path.with_suffix(".partial"))
-    stock.upkeep()
-    assert [path.suffix for path in stock.files()] == [".cells"]
+    stock.update()
+    assert [path.suffix for path in stock.files()] == [".index"]
 
 
 @pytest.mark.parametrize("fault", ["no folder", "full"])
-def test_a_cache_that_cannot_be_written_costs_only_time(stock, calls, monkeypatch, caplog, fault):
+def test_a_cache_that_cannot_be_written_costs_only_time(stock, monkeypatch, caplog, fault):
     shutil.rmtree(stock.cache)
     if fault == "no folder":
         stock.cache.touch()
     else:
-        real = cell_file.write
 
         def write(file, *rest):
-            if hasattr(file, "name"):
-                file.write(b"a start")
-                raise OSError(errno.ENOSPC, "No space left on device")
-            return real(file, *rest)
+            file.write(b"a start")
+            raise OSError(errno.ENOSPC, "No space left on device")
 
-        monkeypatch.setattr(cell_file, "write", write)
-    stock.upkeep()
+        monkeypatch.setattr(inverted_lists, "write", write)
+    stock.update()
     for seed in range(3):
         stock.add(clustered(5, seed + 2))
         assert stock.is_exact() and stock.recall(QUERIES) >= 0.97
         stock.background.wait()
-    assert calls["write"] == 1 and not stock.files()
-    assert "cannot be written" in caplog.text
+    assert not stock.files() and caplog.text.count("cannot be written") == 1
 
 
 def test_another_database_never_takes_the_cache_for_its_own(stock, opened):
     other = opened(name="other")
     other.add(clustered(2000, 2))
-    other.upkeep()
+    other.update()
     [ours], [theirs] = stock.files(), other.files()
     shutil.copy(ours, theirs.parent)
     shutil.copy(ours, theirs)
@@ -335,7 +341,7 @@ def test_an_older_database_never_takes_later_cells(stock, opened, tmp_path, by_h
     backup.back_up(stock.database, tmp_path / "backup")
     truth = dict(stock.truth)
     stock.edit(list(range(1, 1001)), clustered(1000, 2))
-    stock.upkeep()
+    stock.update()
     assert stock.is_exact()
     if by_hand:
         stock.close()
@@ -371,7 +377,7 @@ def test_deleting_a_collection_during_a_build_leaves_nothing(stock, held_build, 
     collection = stock.collection
     with stock.database.write() as db:
         collections.remove(db, stock.id)
-    stock.finder.drop(collection)
+    stock.indexes.drop(collection)
     held_build.go()
     stock.background.wait()
     assert not stock.files() and not caplog.records
@@ -383,7 +389,7 @@ def test_identical_vectors_come_by_id_and_hide_nothing(opened, others):
     same = stock.add(np.repeat(QUERIES[:1], 2000, axis=0))
     if others:
         stock.add(clustered(others, 1))
-    stock.upkeep()
+    stock.update()
     for effort in ("close", "usual", "exact"):
         [found] = stock.nearest(QUERIES[:1], 100, effort=effort)
         assert found.ids.tolist() == same[:100] and not found.distances.any()
@@ -394,7 +400,7 @@ def test_identical_vectors_come_by_id_and_hide_nothing(opened, others):
 def test_memory_and_disk_stay_level_under_churn(opened, count):
     stock = opened()
     stock.add(clustered(count, 1))
-    stock.upkeep()
+    stock.update()
 
     def churn(seeds):
         for seed in seeds:
@@ -402,7 +408,7 @@ def test_memory_and_disk_stay_level_under_churn(opened, count):
             stock.add(clustered(60, seed))
             stock.nearest(QUERIES[:1], where={"label": {"ne": "x"}})
             stock.background.wait()
-        ours = [tracemalloc.Filter(True, "*/search/candidates/*")]
+        ours = [tracemalloc.Filter(True, "*/search/index/*")]
         return sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces(ours).traces)
 
     stock.nearest(QUERIES)
@@ -435,12 +441,12 @@ def test_threads_see_their_own_writes_while_cells_come_and_go(stock, caplog):
 ENDLESS_BUILD = """
 import sys, threading
 from pathlib import Path
-from lookalike.search.candidates import cell_store, centroids
+from lookalike.search.index import ivf, local
 from tests.vector_stock import Stock, clustered
 
-began, fit = threading.Event(), centroids.Centroids.fit
-centroids.Centroids.fit = lambda *arguments: began.set() or fit(*arguments)
-cell_store.MAX_OUTSIDE, centroids.ROUNDS = 300, 10**9
+began, fit = threading.Event(), ivf.kmeans
+ivf.kmeans = lambda *arguments: began.set() or fit(*arguments)
+local.LocalVectorIndex.min_images, ivf.ROUNDS = 300, 10**9
 stock = Stock(Path(sys.argv[1]))
 stock.add(clustered(1000, 1))
 stock.nearest(clustered(1, 2))
@@ -470,10 +476,10 @@ def test_every_default_method_answers_alike_from_cells(tmp_path, inline_workers,
     with Library(tmp_path / "data") as library:
         library.index(photos)
         scanned = answers(library)
-        monkeypatch.setattr(cell_store, "MAX_OUTSIDE", 20)
+        monkeypatch.setattr(LocalVectorIndex, "min_images", 20)
         library.index()
-    assert len(list((tmp_path / "data").rglob("*.cells"))) == 4
+    assert len(list((tmp_path / "data").rglob("*.index"))) == 4
     with Library(tmp_path / "data") as library:
         assert answers(library) == scanned
         library.collections.delete("default")
-    assert not list((tmp_path / "data").rglob("*.cells"))
+    assert not list((tmp_path / "data").rglob("*.index"))

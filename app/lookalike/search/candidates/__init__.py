@@ -1,1 +1,0 @@
-"""Phase one of every method: the n nearest among the images allowed."""

@@ -1,0 +1,257 @@
+"""An IVF index: vectors in K-means cells, of which a query is compared with only the nearest few.
+
+It is written here, not taken from faiss, because faiss's OpenMP crashes beside PyTorch's on macOS.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookalike.search.index.allowed import IdSet
+from lookalike.search.index.segments import FlatIndex, scan, squared_lengths
+from lookalike.search.method import Effort, Neighbours
+from lookalike_indexer.arrays import Ids, Matrix, Vector
+from lookalike_indexer.features.descriptor import InvertedLists
+from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.features.normalise import unit
+
+SAMPLES_A_CELL = 32
+ROUNDS = 6
+BLOCK = 256  # vectors compared with every centroid at once
+
+# How many allowed vectors a search first looks at among a million: some, and more for each one wanted.
+SCANNED = 4000
+SCANNED_EACH = 12
+CLOSE_SHARE = 0.5
+MIN_NPROBE = 4
+# A search for many looks again, this much wider, while over this share of its best quarter came from
+# the farther half of its cells. That is so for a query unlike any allowed image.
+MANY = 100
+WIDER = 3
+LATE_SHARE = 0.03
+# Up to this many allowed vectors are all compared, which is quicker than passing over the others.
+FEW = 2500
+
+# A match is one integer that sorts by distance: the bits of its squared distance, then its row.
+NO_MATCH = np.iinfo(np.int64).max
+ROW_BITS = 32
+
+
+def cell_count(vectors: int) -> int:
+    return max(1, round(4 * math.sqrt(vectors)))
+
+
+def kmeans(sample: Matrix, count: int, check: Callable[[], None]) -> Matrix:
+    """Fit up to `count` centroids, seeded. It overwrites `sample`. `check` may raise to give up."""
+    # Repeats would get several equal centroids, and rounding would scatter them among those.
+    distinct = sorted({hash(vector.tobytes()): row for row, vector in enumerate(sample)}.values())
+    for place, row in enumerate(distinct):
+        sample[place] = sample[row]
+    sample = sample[: len(distinct)]
+    # A mean of unit vectors is the shorter the looser its cell, which would draw every query to it.
+    spherical = np.allclose(squared_lengths(sample), 1, atol=0.01)
+    centroids = sample[np.random.default_rng(0).permutation(len(sample))[:count]]
+    for _ in range(ROUNDS):
+        check()
+        cells = nearest_cells(centroids, sample)
+        members = np.split(np.argsort(cells, kind="stable"), np.bincount(cells).cumsum()[:-1])
+        for cell, rows in enumerate(members):
+            if len(rows):
+                centroids[cell] = sample[rows].mean(axis=0)
+        centroids = unit(centroids) if spherical else centroids
+    return centroids
+
+
+def nearest_cells(centroids: Matrix, vectors: Matrix) -> NDArray[np.intp]:
+    half_lengths = squared_lengths(centroids) / 2
+    blocks = np.split(vectors, range(BLOCK, len(vectors), BLOCK))
+    return np.concatenate([_cell_distances(centroids, half_lengths, part).argmin(axis=1) for part in blocks])
+
+
+class _Selection(NamedTuple):
+    keep: NDArray[np.bool_]  # by row
+    cells: NDArray[np.intp]  # those that have any such row
+    sizes: NDArray[np.int64]  # how many each of those has
+    total: int
+
+
+class IvfIndex(FlatIndex):
+    """The lists hold the vectors as the catalog does, so distances are exact: a search can only miss."""
+
+    def __init__(self, image_ids: Ids, lists: InvertedLists, centroids: Matrix) -> None:
+        super().__init__(image_ids, lists)
+        self._centroids, self._half_lengths = centroids, squared_lengths(centroids) / 2
+        self._codes = lists.codes.view(np.int16) if lists.codes.dtype == np.float16 else lists.codes
+        # By the live images, which copies of this index differ in, and then by the allowed ones.
+        self._selections: WeakKeyDictionary[IdSet, WeakKeyDictionary[IdSet, _Selection]] = WeakKeyDictionary()
+
+    def nearest(self, queries: Matrix, count: int, allowed: IdSet | None, effort: Effort) -> list[Neighbours]:
+        among = self._selection(allowed)
+        if among.total <= FEW:
+            rows = np.flatnonzero(among.keep)
+            return scan(self.lists.ids[rows], self._decoded(rows), queries, count)
+        count = min(count, among.total)
+        wanted = _vectors_to_scan(count, among.total, effort)
+        widens = effort == "usual" and count >= MANY
+        found: list[Neighbours] = []
+        for block in np.split(queries, range(BLOCK, len(queries), BLOCK)):
+            distances = _cell_distances(self._centroids, self._half_lengths, block)
+            if len(among.cells) < len(self._centroids):
+                distances = distances[:, among.cells]
+            matches = np.full((len(block), count), NO_MATCH)
+            probed = _cells_to_probe(distances, among, wanted)
+            _scan_cells(self._codes, self.lists.offsets, among.keep, block, probed, matches)
+            for row in range(len(block)) if widens else ():
+                one = slice(row, row + 1)
+                self._widen(block[one], distances[one], among, wanted, probed[row], matches[one])
+            found += self._neighbours(matches)
+        return found
+
+    def _widen(
+        self,
+        query: Matrix,
+        distances: Matrix,
+        among: _Selection,
+        wanted: int,
+        probed: NDArray[np.intp],
+        matches: NDArray[np.int64],
+    ) -> None:
+        """Probe more cells while many of the best matches come from the last ones probed."""
+        probed, quarter = probed[probed >= 0], matches.shape[1] // 4
+        while len(probed) < len(among.cells):
+            rows = np.partition(matches[0], quarter)[:quarter] % 2**ROW_BITS
+            is_late = np.zeros(len(self.lists.offsets), bool)
+            is_late[probed[len(probed) // 2 :] + 1] = True
+            if (
+                np.count_nonzero(is_late[self.lists.offsets.searchsorted(rows, "right")])
+                <= LATE_SHARE * quarter
+            ):
+                return
+            wanted *= WIDER
+            [cells] = _cells_to_probe(distances, among, wanted)
+            further = cells[~np.isin(cells, probed, kind="table")]
+            _scan_cells(self._codes, self.lists.offsets, among.keep, query, further[None], matches)
+            probed = np.concatenate((probed, further))
+
+    def _neighbours(self, matches: NDArray[np.int64]) -> list[Neighbours]:
+        matches.sort()
+        ids = self.lists.ids[matches & (2**ROW_BITS - 1)].astype(np.int64)
+        distances = np.sqrt((matches >> ROW_BITS).astype(np.int32).view(np.float32))
+        # Equal distances are so far in the order of their rows, and should be in that of their ids.
+        matches = np.sort(distances.view(np.int32).astype(np.int64) << ROW_BITS | ids)
+        return list(map(Neighbours, matches & (2**ROW_BITS - 1), distances))
+
+    def _selection(self, allowed: IdSet | None) -> _Selection:
+        known = self._selections.setdefault(self.live, WeakKeyDictionary())
+        if (selection := known.get(allowed or self.live)) is None:
+            keep, sizes = _select(self.lists.offsets, self.lists.ids, self.searchable(allowed).by_id)
+            cells = np.flatnonzero(sizes)
+            selection = known[allowed or self.live] = _Selection(keep, cells, sizes[cells], int(sizes.sum()))
+        return selection
+
+    def _decoded(self, rows: NDArray[np.integer]) -> Matrix:
+        return _decode(self._codes, rows.astype(np.int64))
+
+
+def _vectors_to_scan(count: int, allowed: int, effort: Effort) -> int:
+    """Cells grow as the root of the collection, so this keeps to about the same number of them."""
+    if effort == "exact":
+        return MIN_NPROBE * allowed
+    share = math.sqrt(allowed / 1e6) * (CLOSE_SHARE if effort == "close" else 1)
+    return max(MIN_NPROBE * count, math.ceil((SCANNED + SCANNED_EACH * count) * share))
+
+
+def _cell_distances(centroids: Matrix, half_lengths: Vector, vectors: Matrix) -> Matrix:
+    """(vector, cell): a value that rises with the distance between the two."""
+    products: Matrix = vectors @ centroids.T
+    return np.subtract(half_lengths, products, out=products)
+
+
+def _cells_to_probe(distances: Matrix, among: _Selection, wanted: int) -> NDArray[np.intp]:
+    """For each query, nearest first, enough cells to hold `wanted` allowed vectors; padded with -1.
+
+    So a filter whose images all lie far from the query still fills its pages.
+    """
+    # One crowded cell, of blank pages say, must not use up the whole search.
+    worth = np.minimum(among.sizes, math.ceil(wanted / MIN_NPROBE))
+    most = min(int(np.searchsorted(np.sort(worth).cumsum(), wanted)) + 1, len(worth))
+    queries, order = np.arange(len(distances))[:, None], distances.argpartition(most - 1)[:, :most]
+    order = order[queries, distances[queries, order].argsort()]
+    needed = worth[order].cumsum(axis=1) - worth[order] < wanted
+    nprobe = np.count_nonzero(needed.any(axis=0))
+    return np.ascontiguousarray(np.where(needed[:, :nprobe], among.cells[order[:, :nprobe]], -1))
+
+
+@kernel
+def _value(code: Any) -> np.float32:
+    """A stored number. numba has no 16-bit floats, so those come as their bits."""
+    if isinstance(code, np.int16):
+        return np.int32((code << 13) & -0x70000001).view(np.float32) * np.float32(2.0**112)
+    return np.float32(code)
+
+
+@kernel
+def _decode(codes: NDArray[Any], rows: NDArray[np.int64]) -> Matrix:
+    vectors = np.empty((len(rows), codes.shape[1]), np.float32)
+    for place, row in enumerate(rows):
+        code, vector = codes[row], vectors[place]
+        for column in range(len(code)):
+            vector[column] = _value(code[column])
+    return vectors
+
+
+@kernel
+def _select(
+    offsets: NDArray[np.int64], ids: NDArray[np.uint32], by_id: NDArray[np.bool_]
+) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
+    """Which rows are of these images, and how many of them each cell has."""
+    keep, sizes = np.empty(len(ids), np.bool_), np.zeros(len(offsets) - 1, np.int64)
+    for cell in range(len(sizes)):
+        size = 0
+        for row in range(offsets[cell], offsets[cell + 1]):
+            keep[row] = by_id[ids[row]]
+            size += keep[row]
+        sizes[cell] = size
+    return keep, sizes
+
+
+@kernel
+def _scan_cells(
+    codes: NDArray[Any],
+    offsets: NDArray[np.int64],
+    keep: NDArray[np.bool_],
+    queries: Matrix,
+    cells: NDArray[np.intp],
+    matches: NDArray[np.int64],
+) -> None:
+    """Put the kept vectors of each query's cells into its row of `matches`, a heap with the worst on top."""
+    for number in range(len(queries)):
+        query, heap = queries[number], matches[number]
+        for cell in cells[number]:
+            if cell < 0:
+                break
+            for row in range(offsets[cell], offsets[cell + 1]):
+                if keep[row]:
+                    code, square = codes[row], np.float32(0)
+                    for column in range(len(code)):
+                        difference = _value(code[column]) - query[column]
+                        square += difference * difference
+                    match = np.int64(np.float32(square).view(np.int32)) << ROW_BITS | row
+                    if match < heap[0]:
+                        _replace_top(heap, match)
+
+
+@kernel
+def _replace_top(heap: NDArray[np.int64], value: np.int64) -> None:
+    place, child, last = 0, 1, len(heap) - 1
+    while child <= last:
+        child += heap[min(child + 1, last)] > heap[child]
+        if heap[child] <= value:
+            break
+        heap[place] = heap[child]
+        place, child = child, 2 * child + 1
+    heap[place] = value

@@ -1,0 +1,130 @@
+"""A segment is some images' entries in inverted lists. Those of vectors can be searched exhaustively."""
+
+import copy
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookalike.search.index.allowed import NO_IDS, IdSet
+from lookalike.search.method import Effort, Neighbours, by_distance
+from lookalike_indexer.arrays import Ids, Matrix, Vector
+from lookalike_indexer.features.descriptor import InvertedLists
+
+MAX_PAIRS = 2**21  # distances in memory at once
+MEASURED = 256  # differences in memory at once
+MIN_FOLD = 512
+FINITE = np.float32(1e38)
+ROUNDING = 1e-5
+
+NOTHING = Neighbours(NO_IDS, np.empty(0, np.float32))
+
+
+class Segment:
+    """It is never changed. An image that is edited or removed only leaves `live`."""
+
+    def __init__(self, image_ids: Ids, lists: InvertedLists) -> None:
+        self.image_ids = image_ids
+        self.lists = lists
+        self.live = IdSet.of(image_ids)
+
+    def without(self, ids: Ids) -> Self:
+        if (live := self.live.changed(ids, NO_IDS)) is self.live:
+            return self
+        segment = copy.copy(self)
+        segment.live = live
+        return segment
+
+    def searchable(self, allowed: IdSet | None) -> IdSet:
+        return self.live if allowed is None else self.live & allowed
+
+
+class FlatIndex(Segment):
+    """Vectors that are all compared with every query. An entry's tag says which of its image's it is."""
+
+    def __init__(self, image_ids: Ids, lists: InvertedLists) -> None:
+        super().__init__(image_ids, lists)
+        self._first_id = int(image_ids.min())
+        shape = int(image_ids.max()) - self._first_id + 1, len(lists.ids) // len(image_ids)
+        self._rows = np.empty(shape, np.int32)  # by image and tag
+        self._rows[lists.ids - self._first_id, lists.tags] = np.arange(len(lists.ids), dtype=np.int32)
+        self._lengths: Vector | None = None
+
+    def vectors(self, ids: Ids) -> Matrix:
+        """For each of these live images, its vectors end to end."""
+        return self._decoded(self._rows[ids - self._first_id].ravel()).reshape(len(ids), -1)
+
+    def nearest(self, queries: Matrix, count: int, allowed: IdSet | None, effort: Effort) -> list[Neighbours]:
+        _, ids, vectors, _ = self.lists
+        if self._lengths is None:
+            self._lengths = squared_lengths(vectors)
+        keep = self.live.contains(ids) & (allowed is None or allowed.contains(ids))
+        return scan(ids, vectors, queries, count, self._lengths, keep)
+
+    def _decoded(self, rows: NDArray[np.integer]) -> Matrix:
+        return self.lists.codes[rows]
+
+
+def squared_lengths(vectors: Matrix) -> Vector:
+    lengths: Vector = np.einsum("ij,ij->i", vectors, vectors)
+    return lengths
+
+
+def scan(
+    ids: NDArray[np.integer],
+    vectors: Matrix,
+    queries: Matrix,
+    count: int,
+    lengths: Vector | None = None,
+    keep: NDArray[np.bool_] | None = None,
+) -> list[Neighbours]:
+    """Find each query's exact neighbours among the rows that `keep` marks. `lengths` are squared."""
+    count = min(count, len(ids) if keep is None else int(np.count_nonzero(keep)))
+    if count == 0:
+        return [NOTHING] * len(queries)
+    lengths = squared_lengths(vectors) if lengths is None else lengths
+    slack = ROUNDING * (lengths.max() + squared_lengths(queries).max())
+    offsets = lengths if keep is None else np.where(keep, lengths, np.inf)
+    found: list[Neighbours] = []
+    step = max(1, MAX_PAIRS // len(vectors))
+    for start in range(0, len(queries), step):
+        block = queries[start : start + step]
+        # Squared distances less the query's own squared length. This quick form loses digits near
+        # zero, so it only chooses which pairs are measured properly.
+        rough = (np.float32(-2) * block) @ vectors.T
+        rough += offsets
+        askers, rows = np.divmod(np.flatnonzero(rough <= _bounds(rough, count) + slack), len(vectors))
+        distances = _distances(block, askers, vectors, rows)
+        firsts = np.searchsorted(askers, np.arange(len(block)))
+        chosen = np.lexsort((ids[rows], distances, askers))[firsts[:, None] + np.arange(count)]
+        found += map(Neighbours, ids[rows[chosen]].astype(np.int64), distances[chosen])
+    return found
+
+
+def best(found: Sequence[Neighbours], count: int) -> Neighbours:
+    """The nearest in several answers to one query."""
+    ids, distances = (np.concatenate(column) for column in zip(*found, strict=True))
+    order = by_distance(ids, distances)[:count]
+    return Neighbours(ids[order], distances[order])
+
+
+def _bounds(values: Matrix, count: int) -> Matrix:
+    """For each row, a finite value that its `count` smallest do not pass, and nearly all others do.
+
+    Rows are first folded to the minima of their columns, which is quicker than partitioning them whole.
+    """
+    if (folds := values.shape[1] // max(MIN_FOLD, 16 * count)) > 1:
+        width = values.shape[1] // folds
+        values = values[:, : folds * width].reshape(len(values), folds, width).min(axis=1)
+    return np.minimum(np.partition(values, count - 1)[:, count - 1, None], FINITE)
+
+
+def _distances(queries: Matrix, askers: NDArray[np.intp], vectors: Matrix, rows: NDArray[np.intp]) -> Vector:
+    squares = np.empty(len(rows), np.float32)
+    for start in range(0, len(rows), MEASURED):
+        part = slice(start, start + MEASURED)
+        differences = vectors[rows[part]]
+        differences -= queries if len(queries) == 1 else queries[askers[part]]
+        squares[part] = squared_lengths(differences)
+    return np.sqrt(squares)
