@@ -37,7 +37,7 @@ def _scenes(source: str, random: np.random.Generator) -> Iterator[Pixels]:
     if source == "drawings":
         yield from (drawing(random, SCENE_SIDE) for _ in range(DRAWINGS))
         return
-    paths = _general_photos() if source == "general" else pictures(source)
+    paths = general_photos() if source == "general" else pictures(source)
     if not paths:
         raise SystemExit(f"no {source} images in {DATA}: set BENCHMARK_DATA")
     for path in paths:
@@ -47,7 +47,7 @@ def _scenes(source: str, random: np.random.Generator) -> Iterator[Pixels]:
             yield _resize(scene, min(SCENE_SIDE, max(scene.shape)))
 
 
-def _general_photos() -> list[Path]:
+def general_photos() -> list[Path]:
     return [
         *pictures("camera"),
         *(DATA / "formats" / name for name in _FORMAT_SAMPLES.split()),

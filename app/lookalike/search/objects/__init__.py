@@ -1,0 +1,1 @@
+"""Find a thing, or a picture, within other pictures of it."""

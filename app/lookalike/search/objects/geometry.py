@@ -1,0 +1,196 @@
+"""Match two pictures' keypoints, and find the homography that most of the matches agree on.
+
+A homography takes the candidate's (x, y, 1) to the query's. Both are in longest sides from the centre.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookalike.search.objects.hamming import bit_count
+from lookalike_indexer.arrays import Matrix, Vector
+from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.features.local.network import Codes
+
+Homography = NDArray[np.float64]
+
+CHOICES = 3  # query keypoints that each stored one is paired with
+UNLIKE = 44  # bits of 128 at which a pair counts for nothing
+SEEDS = 40  # pairs whose own turn and zoom are tried as the truth
+FITS = 3  # the best of those, which are refined
+SLACKS = (0.3, 0.18, 0.1, 0.05, 0.02, 0.0, 0.0)  # the error allowed in each round, per distance from the seed
+TOLERANCE = 0.012  # of the candidate's longest side
+RIGIDITY = 4e-4  # how firmly a fit is drawn to a plain turn and zoom, which decides it when pairs are few
+
+# The columns of a table of pairs. COS and SIN hold the turn and the zoom between a pair's keypoints.
+X, Y, U, V, COS, SIN, ZOOM, SIGMA, WEIGHT, STORED, ASKED = range(11)
+
+
+class Fit(NamedTuple):
+    homography: Homography
+    evidence: float  # the inliers' weights: about 1 for a distinctive, close pair
+    inliers: Matrix  # pairs
+
+
+def fit(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) -> Fit:
+    """`query_codes` is (2, count)."""
+    pairs = _pairs(frames, codes, query_frames, query_codes)
+    pairs = pairs[np.argsort(-pairs[:, WEIGHT], kind="stable")]
+    homography, evidence, inliers = _consensus(pairs, len(frames), len(query_frames))
+    return Fit(homography, evidence, pairs[inliers])
+
+
+@kernel
+def _pairs(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) -> Matrix:
+    count = 0
+    pairs = np.empty((CHOICES * len(frames), 11), np.float32)
+    packed, nearest = np.empty(len(query_frames), np.int32), np.empty(CHOICES + 1, np.int32)
+    for stored in range(len(frames)):
+        low, high = codes[stored, 0], codes[stored, 1]
+        for asked in range(len(packed)):
+            distance = bit_count(query_codes[0, asked] ^ low) + bit_count(query_codes[1, asked] ^ high)
+            packed[asked] = distance << 16 | asked
+        floor = np.int32(-1)
+        for rank in range(CHOICES + 1):
+            least = np.int32(UNLIKE << 16)
+            for asked in range(len(packed)):
+                least = min(least, packed[asked] if packed[asked] > floor else np.int32(UNLIKE << 16))
+            nearest[rank] = floor = least
+        for rank in range(CHOICES):
+            distance, asked = nearest[rank] >> 16, nearest[rank] & 0xFFFF
+            if distance >= UNLIKE:
+                break
+            # A pair counts for its likeness, and for standing out from the keypoints that are nearly as like.
+            likeness = min(1.0, (UNLIKE - distance) / 24)
+            lead = min(1.0, 0.3 + ((nearest[CHOICES] >> 16) - distance) / 16)
+            zoom, turn = (
+                query_frames[asked, 2] / frames[stored, 2],
+                query_frames[asked, 3] - frames[stored, 3],
+            )
+            pairs[count, X], pairs[count, Y] = frames[stored, 0], frames[stored, 1]
+            pairs[count, U], pairs[count, V] = query_frames[asked, 0], query_frames[asked, 1]
+            pairs[count, COS], pairs[count, SIN] = zoom * np.cos(turn), zoom * np.sin(turn)
+            pairs[count, ZOOM], pairs[count, SIGMA] = zoom, query_frames[asked, 2]
+            pairs[count, WEIGHT], pairs[count, STORED], pairs[count, ASKED] = likeness * lead, stored, asked
+            count += 1
+    return pairs[:count]
+
+
+@kernel
+def _consensus(pairs: Matrix, stored: int, asked: int) -> tuple[Homography, float, NDArray[np.bool_]]:
+    """Each pair implies a turn, zoom and shift. Those with most support grow into homographies."""
+    best, best_evidence, best_inliers = np.zeros((3, 3)), 0.0, np.zeros(len(pairs), np.bool_)
+    weights, used = np.empty(len(pairs), np.float32), np.empty((2, max(stored, asked)), np.bool_)
+    columns = np.empty((WEIGHT + 1, len(pairs)), np.float32)
+    for column in range(WEIGHT + 1):
+        for pair in range(len(pairs)):
+            columns[column, pair] = pairs[pair, column]
+    supports = np.empty(min(SEEDS, len(pairs)))
+    for seed in range(len(supports)):
+        supports[seed] = _weigh(columns, _similarity(pairs, seed), seed, SLACKS[0], weights)
+    for _ in range(min(FITS, len(supports))):
+        seed = 0
+        for other in range(len(supports)):
+            if supports[other] > supports[seed]:
+                seed = other
+        if supports[seed] <= best_evidence / 2:
+            break
+        supports[seed] = 0
+        homography, evidence = _similarity(pairs, seed), 0.0
+        for slack in SLACKS:
+            _weigh(columns, homography, seed, slack, weights)
+            evidence = _one_to_one(pairs, weights, used)
+            homography = _least_squares(pairs, weights, seed)
+        for other in range(len(supports)):
+            if weights[other] > 0:  # it would grow into the same fit
+                supports[other] *= 0.5
+        if evidence > best_evidence:
+            best, best_evidence = homography, evidence
+            for pair in range(len(pairs)):
+                best_inliers[pair] = weights[pair] > 0
+    return best, best_evidence, best_inliers
+
+
+@kernel
+def _similarity(pairs: Matrix, seed: int) -> Homography:
+    x, y, cos, sin = pairs[seed, X], pairs[seed, Y], pairs[seed, COS], pairs[seed, SIN]
+    matrix = np.zeros((3, 3))
+    matrix[0, 0], matrix[0, 1], matrix[0, 2] = cos, -sin, pairs[seed, U] - cos * x + sin * y
+    matrix[1, 0], matrix[1, 1], matrix[1, 2] = sin, cos, pairs[seed, V] - sin * x - cos * y
+    matrix[2, 2] = 1
+    return matrix
+
+
+@kernel
+def _weigh(columns: Matrix, homography: Homography, seed: int, slack: float, weights: Vector) -> float:
+    """Each pair's weight, falling to 0 as its position, turn or zoom departs from the homography's."""
+    single = np.float32
+    a, b, c = single(homography[0, 0]), single(homography[0, 1]), single(homography[0, 2])
+    d, e, f = single(homography[1, 0]), single(homography[1, 1]), single(homography[1, 2])
+    g, h, spread = single(homography[2, 0]), single(homography[2, 1]), single(slack * slack)
+    seed_x, seed_y, total = columns[X, seed], columns[Y, seed], single(0)
+    for pair in range(len(weights)):
+        x, y = columns[X, pair], columns[Y, pair]
+        near = single(1) / (g * x + h * y + single(1))
+        u, v = (a * x + b * y + c) * near, (d * x + e * y + f) * near
+        xx, xy, yx, yy = (a - g * u) * near, (b - h * u) * near, (d - g * v) * near, (e - h * v) * near
+        area, cos, sin, zoom = xx * yy - xy * yx, xx + yy, yx - xy, columns[ZOOM, pair]
+        along = cos * columns[COS, pair] + sin * columns[SIN, pair]
+        turned = along > single(0.82) * zoom * np.sqrt(cos * cos + sin * sin)
+        sized = (area < single(2.8) * zoom * zoom) & (zoom * zoom < single(2.8) * area) & (near > 0)
+        reach = single(TOLERANCE**2) + spread * ((x - seed_x) ** 2 + (y - seed_y) ** 2)
+        allowed = area * reach + columns[SIGMA, pair] ** 2
+        error = ((u - columns[U, pair]) ** 2 + (v - columns[V, pair]) ** 2) / allowed
+        weight = columns[WEIGHT, pair] * (single(1) - error * error)
+        weights[pair] = weight if turned & sized & (weight > 0) else single(0)
+        total += weights[pair]
+    return float(total)
+
+
+@kernel
+def _one_to_one(pairs: Matrix, weights: Vector, used: NDArray[np.bool_]) -> float:
+    """Leave each keypoint only its best pair, and sum the weights that remain."""
+    for keypoint in range(used.shape[1]):
+        used[0, keypoint] = used[1, keypoint] = False
+    total = 0.0
+    for pair in range(len(pairs)):
+        if weights[pair] > 0:
+            stored, asked = int(pairs[pair, STORED]), int(pairs[pair, ASKED])
+            if used[0, stored] or used[1, asked]:
+                weights[pair] = 0
+            else:
+                used[0, stored] = used[1, asked] = True
+                total += weights[pair]
+    return total
+
+
+@kernel
+def _least_squares(pairs: Matrix, weights: Vector, seed: int) -> Homography:
+    system, terms, prior = np.zeros((8, 9)), np.zeros(9), _similarity(pairs, seed)
+    for pair in range(len(pairs)):
+        if weights[pair] <= 0:
+            continue
+        x, y = pairs[pair, X], pairs[pair, Y]
+        for axis in range(2):
+            seen, own, other = pairs[pair, U + axis], 3 * axis, 3 - 3 * axis
+            terms[own], terms[own + 1], terms[own + 2] = x, y, 1
+            terms[other] = terms[other + 1] = terms[other + 2] = 0
+            terms[6], terms[7], terms[8] = -x * seen, -y * seen, seen
+            for row in range(8):
+                share = weights[pair] * terms[row]
+                for column in range(9):
+                    system[row, column] += share * terms[column]
+    for row in range(8):
+        firmness = 1e-9 if row % 3 == 2 else RIGIDITY * (pairs[seed, ZOOM] ** 2 if row > 5 else 1)
+        system[row, row] += firmness
+        system[row, 8] += firmness * prior[row // 3, row % 3]
+    for pivot in range(8):  # Gauss-Jordan; the matrix is positive definite, so no rows need swapping
+        for row in range(8):
+            if row != pivot:
+                ratio = system[row, pivot] / system[pivot, pivot]
+                for column in range(pivot, 9):
+                    system[row, column] -= ratio * system[pivot, column]
+    for row in range(8):
+        prior[row // 3, row % 3] = system[row, 8] / system[row, row]
+    return prior

@@ -1,0 +1,147 @@
+"""Keypoints: the maxima of the Hessian's determinant over position and scale, spread over the picture."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookalike_indexer.arrays import Matrix, Vector
+from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.features.local.pyramid import Pyramid, level_of, sigma_of
+
+FAINTEST = 0.15  # the response of a blob about one and a half grey levels deep
+MAX_ELONGATION = 12.0  # the ratio of principal curvatures beyond which a point slides along its edge
+BIAS = 0.15
+CELLS = 36  # that the picture is divided into, to spread the points
+
+
+def detect(pyramid: Pyramid, count: int, crowding: float = 1.0, coarse: float = 1.0) -> Matrix:
+    """Up to `count` rows of x, y and sigma in the picture's pixels, best first."""
+    found = _maxima(*pyramid)
+    found = found[np.argsort(-found[:, 3] * found[:, 2] ** coarse)]
+    _, height, width, _ = pyramid.levels[0]
+    ranks = _ranks_in_cells(found, np.sqrt(height * width / CELLS), width)
+    merit = found[:, 3] * found[:, 2] ** coarse / (1 + ranks * (CELLS / count)) ** (4 * crowding)
+    return found[np.argsort(-merit)[:count], :3]
+
+
+@kernel
+def _ranks_in_cells(points: Matrix, cell: float, width: int) -> Vector:
+    """How many earlier points share each one's cell."""
+    columns = int(width / cell) + 1
+    ranks = np.empty(len(points), np.float32)
+    counts = np.zeros(columns * (int(CELLS * cell / width) + 2), np.int32)
+    for index in range(len(points)):
+        place = int(points[index, 1] / cell) * columns + int(points[index, 0] / cell)
+        ranks[index] = counts[place]
+        counts[place] += 1
+    return ranks
+
+
+@kernel
+def _maxima(values: Vector, levels: NDArray[np.int64]) -> Matrix:
+    """Rows of x, y, sigma and response."""
+    found = np.empty((len(values) // 32, 4), np.float32)
+    count = 0
+    if len(levels) < 4:
+        return found[:0]
+    scratch = np.empty((3, levels[0, 1] * levels[0, 2]), np.float32)
+    flags, columns = np.empty(levels[0, 2], np.uint8), np.empty(levels[0, 2], np.uint32)
+    below, here = _responses(values, levels, 1, scratch[1]), _responses(values, levels, 2, scratch[2])
+    for level in range(2, len(levels) - 1):
+        above = _responses(values, levels, level + 1, scratch[(level + 1) % 3])
+        image, step = level_of(values, levels, level), levels[level, 3]
+        to_below, to_above = step / levels[level - 1, 3], step / levels[level + 1, 3]
+        for row in range(2, len(here) - 2):
+            for index in range(_peaks(here, row, flags, columns)):
+                column = columns[index]
+                if below[np.uint32(row * to_below), np.uint32(column * to_below)] > here[row, column]:
+                    continue  # most fail here, before any interpolation
+                x, y = _summit(here, row, column)
+                finer, coarser = (
+                    _at(below, x * to_below, y * to_below),
+                    _at(above, x * to_above, y * to_above),
+                )
+                response = _at(here, x, y)
+                if response <= max(finer, coarser) or _is_edge(image, row, column) or count == len(found):
+                    continue
+                sigma = sigma_of(level + _vertex(finer, response, coarser))
+                found[count, 0], found[count, 1] = x * step, y * step
+                found[count, 2], found[count, 3] = sigma, response
+                count += 1
+        below, here = here, above
+    return found[:count]
+
+
+@kernel
+def _responses(values: Vector, levels: NDArray[np.int64], level: int, space: Vector) -> Matrix:
+    """The Hessian's determinant, scaled so that a blob responds alike at every size."""
+    image = level_of(values, levels, level)
+    height, width = image.shape
+    responses = space[: image.size].reshape((height, width))
+    variance = (sigma_of(level) / levels[level, 3]) ** 2 + BIAS  # differencing blurs a little more
+    gain = np.float32(variance**2)
+    responses[0] = responses[height - 1] = 0
+    for row in range(1, height - 1):
+        up, here, down, out = image[row - 1], image[row], image[row + 1], responses[row]
+        out[0] = out[width - 1] = 0
+        for x in range(width - 2):
+            twice = here[x + 1] + here[x + 1]
+            xy = (up[x] - up[x + 2] - down[x] + down[x + 2]) * np.float32(0.27)
+            out[x + 1] = gain * (
+                (here[x] + here[x + 2] - twice) * (up[x + 1] + down[x + 1] - twice) - xy * xy
+            )
+    return responses
+
+
+@kernel
+def _peaks(responses: Matrix, row: int, flags: NDArray[np.uint8], columns: NDArray[np.uint32]) -> int:
+    """List the row's local maxima in `columns`, and count them. Neither loop branches."""
+    up, here, down = responses[row - 1], responses[row], responses[row + 1]
+    width = len(here) - 4
+    for x in range(width):
+        value = here[x + 2]
+        over = (value > up[x + 1]) & (value > up[x + 2]) & (value > up[x + 3]) & (value > here[x + 1])
+        under = (value >= down[x + 1]) & (value >= down[x + 2]) & (value >= down[x + 3])
+        flags[x] = over & under & (value >= here[x + 3]) & (value > np.float32(FAINTEST))
+    count = np.uint32(0)
+    for x in range(width):
+        columns[np.uint32(count)] = x + 2
+        count += flags[x]
+    return int(count)
+
+
+@kernel
+def _vertex(before: float, peak: float, after: float) -> float:
+    """How far from the middle of three samples the parabola through them peaks."""
+    return (after - before) / (2 * (2 * peak - before - after))
+
+
+@kernel
+def _summit(responses: Matrix, row: int, column: int) -> tuple[float, float]:
+    peak = responses[row, column]
+    return (
+        column + _vertex(responses[row, column - 1], peak, responses[row, column + 1]),
+        row + _vertex(responses[row - 1, column], peak, responses[row + 1, column]),
+    )
+
+
+@kernel
+def _at(plane: Matrix, x: float, y: float) -> float:
+    """By a parabola along each axis, which unlike a line keeps the height of a peak."""
+    column = min(max(int(x + 0.5), 1), plane.shape[1] - 2)
+    row = min(max(int(y + 0.5), 1), plane.shape[0] - 2)
+    dx, dy, middle = x - column, y - row, plane[row, column]
+    left, right = plane[row, column - 1] - middle, plane[row, column + 1] - middle
+    up, down = plane[row - 1, column] - middle, plane[row + 1, column] - middle
+    return float(
+        middle + (dx * (right - left + dx * (right + left)) + dy * (down - up + dy * (down + up))) / 2
+    )
+
+
+@kernel
+def _is_edge(image: Matrix, row: int, column: int) -> bool:
+    twice = 2 * image[row, column]
+    xx = image[row, column - 1] + image[row, column + 1] - twice
+    yy = image[row - 1, column] + image[row + 1, column] - twice
+    falling = image[row - 1, column - 1] + image[row + 1, column + 1]
+    xy = (falling - image[row - 1, column + 1] - image[row + 1, column - 1]) / 4
+    return bool((xx + yy) ** 2 * MAX_ELONGATION > (xx * yy - xy * xy) * (MAX_ELONGATION + 1) ** 2)

@@ -1,0 +1,106 @@
+"""What is stored for an image: its strongest keypoints and a thumbnail, in under 8 KB."""
+
+import struct
+from typing import Any, NamedTuple, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from lookalike_indexer.arrays import Matrix, Pixels
+from lookalike_indexer.features.local.detector import detect
+from lookalike_indexer.features.local.network import shipped
+from lookalike_indexer.features.local.patches import histograms, orient
+from lookalike_indexer.features.local.pyramid import build_pyramid
+
+KEYPOINTS = 224
+AREA = 110_000  # pixels that a picture is resized to, to find them
+MAX_ENLARGEMENT = 3
+THUMBNAIL_AREA = 9000
+THUMBNAIL_BYTES = 2000
+QUALITIES = (75, 55, 35, 20, 10, 1)  # the first that fits is taken
+
+# Positions are in longest sides from the picture's centre, as are sigmas before their logarithm is taken.
+KEYPOINT = np.dtype(
+    [("code", "<u8", 2), ("word", "<u2"), ("x", "<i2"), ("y", "<i2"), ("scale", "u1"), ("angle", "u1")]
+)
+POSITION_STEPS = 2**15  # to a longest side
+SCALE_STEPS = 32  # to an octave
+FINEST_SIGMA = 2**-8.5
+HEADER = struct.Struct("<HHH2x")  # the count of keypoints, the picture's width and its height
+
+
+class Record(NamedTuple):
+    keypoints: NDArray[Any]  # of `KEYPOINT`, strongest first
+    width: int  # of the decoded picture
+    height: int
+    jpeg: bytes
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> "Record":
+        count, width, height = HEADER.unpack_from(stored)
+        keypoints = np.frombuffer(stored, KEYPOINT, count, HEADER.size)
+        return cls(keypoints, width, height, stored[HEADER.size + keypoints.nbytes :])
+
+    def to_bytes(self) -> bytes:
+        return (
+            HEADER.pack(len(self.keypoints), self.width, self.height) + self.keypoints.tobytes() + self.jpeg
+        )
+
+    def frames(self) -> Matrix:
+        """Rows of x, y, sigma and angle, as `centred` gives them."""
+        frames = np.empty((len(self.keypoints), 4), np.float32)
+        frames[:, 0], frames[:, 1] = (
+            self.keypoints["x"] / POSITION_STEPS,
+            self.keypoints["y"] / POSITION_STEPS,
+        )
+        frames[:, 2] = FINEST_SIGMA * np.exp2(self.keypoints["scale"] / SCALE_STEPS)
+        frames[:, 3] = self.keypoints["angle"] * (2 * np.pi / 256)
+        return frames
+
+    def thumbnail(self) -> Pixels:
+        return cast(Pixels, cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR_RGB))
+
+
+def describe(pixels: Pixels) -> Record:
+    grey = resized(cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)), AREA)
+    pyramid = build_pyramid(grey)
+    found = orient(pyramid, detect(pyramid, KEYPOINTS))
+    halves, codes = shipped().embed(histograms(pyramid, found))
+    x, y, sigma, angle = centred(found, grey.shape).T
+    keypoints = np.empty(len(found), KEYPOINT)
+    keypoints["code"], keypoints["word"] = codes, shipped().words(halves)
+    keypoints["x"], keypoints["y"] = np.rint(x * POSITION_STEPS), np.rint(y * POSITION_STEPS)
+    keypoints["scale"] = np.rint(np.log2(sigma / FINEST_SIGMA) * SCALE_STEPS).clip(0, 255)
+    keypoints["angle"] = np.rint(angle * (256 / 2 / np.pi)) % 256
+    return Record(keypoints, pixels.shape[1], pixels.shape[0], _thumbnail(pixels))
+
+
+def centred(keypoints: Matrix, shape: tuple[int, ...]) -> Matrix:
+    """From pixels to longest sides of the picture, measured from its centre."""
+    height, width = shape[:2]
+    origin = np.array([(width - 1) / 2, (height - 1) / 2, 0, 0], np.float32)
+    return (keypoints - origin) / np.array([max(height, width)] * 3 + [1], np.float32)
+
+
+def resized(pixels: Pixels, area: float) -> Pixels:
+    """To about so many pixels. Halving and then interpolating is much faster than averaging areas."""
+    height, width = pixels.shape[:2]
+    scale = min(np.sqrt(area / (height * width)), MAX_ENLARGEMENT)
+    if abs(scale - 1) < 0.07:
+        return pixels
+    size = np.array([width, height]) * scale
+    for halvings in range(max(0, int(np.ceil(-np.log2(scale))) - 1), -1, -1):
+        pixels = cast(Pixels, cv2.resize(pixels, (size.round().clip(1).astype(int) << halvings).tolist()))
+    return pixels
+
+
+def _thumbnail(pixels: Pixels) -> bytes:
+    small = cv2.cvtColor(resized(pixels, min(THUMBNAIL_AREA, pixels.size / 3)), cv2.COLOR_RGB2BGR)
+    for quality in QUALITIES:
+        jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[
+            1
+        ]
+        if len(jpeg) <= THUMBNAIL_BYTES:
+            break
+    return jpeg.tobytes()
