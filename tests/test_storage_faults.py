@@ -7,11 +7,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from sqlalchemy import create_engine, make_url
+from sqlalchemy import create_engine, event, make_url
 
 from lookalike import Library
-from lookalike_indexer.catalog import backup, images
-from lookalike_types.errors import StorageUnavailable
+from lookalike.library.job_runner import JobRunner
+from lookalike.library.jobs import enqueue
+from lookalike_indexer.catalog import backup, images, jobs, tables
+from lookalike_types.errors import Busy, LimitExceeded, StorageUnavailable
 from tests.pictures import picture
 
 SECRET = picture(1, (300, 300), comment=b"a private picture")
@@ -45,6 +47,31 @@ def test_restores_under_a_busy_writer_never_hand_out_an_id_twice(sqlite_library,
         stop.set()
         writer.join()
     assert ids == sorted(set(ids))
+
+
+def test_a_restore_keeps_the_live_keys_and_sessions_unless_the_index_is_new(sqlite_library, tmp_path):
+    def add(library, name):
+        with library._store.database.write() as db:
+            key = {"name": name, "role": "read", "created": 0, "hash": name.encode(), "signing_secret": b""}
+            db.execute(tables.api_keys.insert(), key)
+            db.execute(tables.sessions.insert(), {"hash": name.encode(), "key_proof": b"", "expires": 0})
+
+    def stored(library):
+        with library._store.database.read() as db:
+            return [[row.hash for row in db.execute(table.select())] for table in access]
+
+    access = tables.api_keys, tables.sessions
+    add(sqlite_library, "old")
+    sqlite_library.back_up(tmp_path / "backup")
+    with sqlite_library._store.database.write() as db:
+        for table in access:
+            db.execute(table.delete())
+    add(sqlite_library, "new")
+    sqlite_library.restore(tmp_path / "backup")
+    assert stored(sqlite_library) == [[b"new"], [b"new"]]
+    with Library(tmp_path / "elsewhere") as library:
+        library.restore(tmp_path / "backup")
+        assert stored(library) == [[b"old"], []]
 
 
 def test_a_restore_mends_a_database_that_is_damaged_in_its_middle(tmp_path):
@@ -99,6 +126,85 @@ def test_an_upload_deleted_while_a_reader_is_open_is_erased_afterwards(tmp_path,
                 Library(tmp_path).close()
             wait_for(lambda: not (tmp_path / "lookalike.db-clear").exists())
             assert erased()
+
+
+def test_a_preview_damaged_anywhere_is_made_again(sqlite_library):
+    library = sqlite_library
+    one, other = (library.images.add(picture(seed, (300, 300))).id for seed in (1, 2))
+    sound = library.images.thumbnail(one)
+    [path] = library.settings.data.rglob("*.preview")
+    written = path.stat().st_ino
+    assert library.images.thumbnail(one) == sound and path.stat().st_ino == written
+    flipped = [sound[:at] + bytes([sound[at] ^ 4]) + sound[at + 1 :] for at in (2, len(sound) // 2, -5)]
+    for damaged in [*flipped, sound[:900] + sound[1000:], b"", library.images.thumbnail(other)]:
+        path.write_bytes(damaged)
+        assert library.images.thumbnail(one) == sound == path.read_bytes()
+
+
+def test_an_upload_repeats_another_only_if_their_metadata_is_the_same_json(library):
+    values = [1, True, 0, False, "1", [1], [True], {"b": 0}, {"b": False}]
+    ids = [library.images.add(picture(1), metadata={"a": value, "z": 0}).id for value in values]
+    assert [library.images.add(picture(1), metadata={"z": 0, "a": value}).id for value in values] == ids
+    assert repr([library.images.get(image_id).metadata["a"] for image_id in ids]) == repr(values)
+
+
+def test_metadata_with_too_many_values_is_refused(library):
+    kept = library.images.add(picture(1), metadata={"a": [7] * 999, "b": 1})
+    for metadata in ({"a": list(range(1001))}, {"a": [[{"b": 1, "c": 2}] * 30] * 30}):
+        with pytest.raises(LimitExceeded, match="LOOKALIKE_MAX_METADATA_VALUES"):
+            library.images.add(picture(2), metadata=metadata)
+        with pytest.raises(LimitExceeded, match="LOOKALIKE_MAX_METADATA_VALUES"):
+            library.images.update(kept.id, metadata=metadata)
+    assert library.images.list(filter={"metadata.a": 7}).images == [kept]
+
+
+def test_negated_conditions_cost_no_more_where_images_have_long_lists(sqlite_library):
+    steps = []
+
+    @event.listens_for(sqlite_library._store.database.engine, "checkout")
+    def count_steps(connection, *_):
+        connection.set_progress_handler(lambda: steps.append(1), 100)
+
+    def work(length):
+        name = f"lists of {length}"
+        for seed in range(5):
+            sqlite_library.images.add(picture(seed), collection=name, metadata={"k0": list(range(length))})
+        steps.clear()
+        conditions = {f"metadata.k{number}": {"ne": -1} for number in range(100)}
+        assert sqlite_library.images.list(collection=name, filter=conditions).total == 5
+        return len(steps)
+
+    assert 0 < work(1000) < 2 * work(1)
+
+
+def test_the_job_queue_is_bounded(library, monkeypatch):
+    monkeypatch.setattr(jobs, "MAX_WAITING", 3)
+    waiting = [library.jobs.submit(excludes=[f"{number}"]) for number in range(3)]
+    with pytest.raises(Busy, match="queue is full"):
+        library.jobs.submit(excludes=["one more"])
+    assert library.jobs.submit(excludes=["0"]).id == waiting[0].id
+    library.jobs.cancel(waiting[0].id)
+    assert library.jobs.submit(excludes=["one more"]).state == "queued"
+
+
+def test_a_job_of_any_kind_reports_progress_and_can_be_cancelled(library):
+    store, ended = library._store, threading.Event()
+
+    def endless(job, progress):
+        try:
+            while not ended.wait(0.01):
+                progress("comparing", job.options["done"], 10)
+        finally:
+            ended.set()
+
+    job = enqueue(store, store.collection("default"), "duplicates", {"done": 3}, file=b"given")
+    with closing(JobRunner(store.database, {"duplicates": endless})):
+        wait_for(lambda: library.jobs.get(job.id).done == 3)
+        cancelled = library.jobs.cancel(job.id)
+        wait_for(ended.is_set)
+    assert (cancelled.kind, cancelled.state, cancelled.stage) == ("duplicates", "cancelled", "comparing")
+    with store.database.read() as db:
+        assert jobs.file_of(db, job.id) is None
 
 
 def test_an_sqlite_that_is_too_old_is_named(tmp_path, monkeypatch):

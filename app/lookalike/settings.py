@@ -1,5 +1,6 @@
 """Every setting. Each is also a `LOOKALIKE_*` environment variable."""
 
+import json
 import os
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,6 +17,11 @@ MEGABYTE = 2**20
 
 def _split(value: Any) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _count_values(value: Any) -> int:
+    parts = value.values() if isinstance(value, dict) else value
+    return sum(map(_count_values, parts)) if isinstance(value, dict | list) else 1
 
 
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
@@ -38,6 +44,7 @@ class Settings(BaseSettings):
     max_upload_mb: float = Field(default=100, gt=0)
     max_megapixels: float = Field(default=300, gt=0)
     max_metadata_kb: float = Field(default=64, gt=0)
+    max_metadata_values: int = Field(default=1000, ge=1)
     threads: int = Field(default_factory=lambda: min(32, (os.cpu_count() or 1) + 4), ge=1)
     max_waiting: int = Field(default=256, ge=0)
 
@@ -52,6 +59,20 @@ class Settings(BaseSettings):
     @property
     def max_pixels(self) -> int:
         return int(self.max_megapixels * 1e6)
+
+    def check_metadata(self, metadata: dict[str, Any] | None) -> None:
+        """Refuse an image's metadata if it is too long, or has too many values: each is an indexed row."""
+        text = json.dumps(metadata, ensure_ascii=False, separators=(",", ":"))
+        if len(text.encode()) > self.max_metadata_kb * 1024:
+            raise LimitExceeded(
+                f"The metadata is over {self.max_metadata_kb:g} KB. "
+                "Shorten it, or raise LOOKALIKE_MAX_METADATA_KB."
+            )
+        if _count_values(metadata) > self.max_metadata_values:
+            raise LimitExceeded(
+                f"The metadata has over {self.max_metadata_values} values, counting each item of a list. "
+                "Store a long list as one text, or raise LOOKALIKE_MAX_METADATA_VALUES."
+            )
 
     def check_upload_size(self, size: float) -> None:
         if size > self.max_upload_bytes:

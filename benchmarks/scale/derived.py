@@ -78,7 +78,7 @@ def extend(data: Path, size: int) -> None:
             ids = np.sort(images.ids(db, collections.ensure(db, DEFAULT_COLLECTION).id))
             for image_id, origin in zip(ids.tolist(), origins, strict=True):
                 if has_subject[origin % len(has_subject)]:
-                    attributes.replace(db, image_id, SUBJECT)
+                    attributes.replace(db, {image_id: SUBJECT})
 
 
 def _add(database: Database, numbers: range, descriptors: tuple[Descriptor, ...], made: list[Matrix]) -> None:

@@ -1,15 +1,13 @@
 """What the library answers with. The API and `--json` print exactly these."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from lookalike_types.options import Role, State
-from lookalike_types.reports import FailedFile, IndexReport
+from lookalike_types.reports import FailedFile, IndexReport, JobKind, JobState
 
 API_PREFIX = "/api/v1"
-
-JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 
 
 class Reply(BaseModel):
@@ -152,6 +150,7 @@ class FailurePage(Reply):
 
 class JobInfo(Reply):
     id: int
+    kind: JobKind
     collection: str
     folder: str | None
     """Null for a refresh of all the collection's folders."""

@@ -1,6 +1,5 @@
 """`library.images`: list, add, edit and forget single images."""
 
-import json
 import os
 from typing import Any, NamedTuple, Unpack
 
@@ -10,6 +9,7 @@ from lookalike.search.pictures import CACHED_SIDES, PREVIEW_SIDE, PictureSource,
 from lookalike.search.store import Store, image_reply, known_images
 from lookalike_indexer import imaging
 from lookalike_indexer.catalog import collections, contents, images, vectors
+from lookalike_indexer.catalog.attributes import same
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.features import two_phase
 from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
@@ -18,7 +18,6 @@ from lookalike_indexer.sync.describe import describe
 from lookalike_types.errors import (
     Conflict,
     InvalidRequest,
-    LimitExceeded,
     MethodUnavailable,
 )
 from lookalike_types.options import ImageEdit, Listing, NewImage
@@ -71,7 +70,7 @@ class Images:
     def put(self, picture: PictureSource, *, name: str | None = None, **options: Unpack[NewImage]) -> Added:
         """Add a picture as `add` does, and also say whether the image is new."""
         new = checked(NewImage, options)
-        self._check_metadata(new.get("metadata"))
+        self._store.settings.check_metadata(new.get("metadata"))
         data = picture_bytes(picture)
         self._store.settings.check_upload_size(len(data))
         with self._store.database.read() as db:  # a picture that is refused makes no collection
@@ -121,7 +120,7 @@ class Images:
         """Change an image's label, external id or metadata. A stale `if_revision` raises `Conflict`."""
         values: dict[str, Any] = dict(checked(ImageEdit, changes))
         if_revision = values.pop("if_revision", None)
-        self._check_metadata(values.get("metadata"))
+        self._store.settings.check_metadata(values.get("metadata"))
         if "label" in values:
             values["user_label"] = values.pop("label")
         with self._store.database.write() as db:
@@ -209,13 +208,6 @@ class Images:
         ).pixels
         return tuple(descriptor.describe(DecodedImage(pixels)).tolist())
 
-    def _check_metadata(self, metadata: dict[str, Any] | None) -> None:
-        limit = self._store.settings.max_metadata_kb
-        if len(json.dumps(metadata, ensure_ascii=False, separators=(",", ":")).encode()) > limit * 1024:
-            raise LimitExceeded(
-                f"The metadata is over {limit:g} KB. Shorten it, or raise LOOKALIKE_MAX_METADATA_KB."
-            )
-
 
 def _preview_size(size: int) -> int:
     if not 1 <= size <= CACHED_SIDES[-1]:
@@ -233,9 +225,12 @@ def _earlier_upload(db: Connection, collection_id: int, content: bytes, new: New
                 "which an upload cannot replace. Forget that image first."
             )
         return holder
-    alike = None, None, new.get("label"), new.get("metadata") or {}
-    repeats = images.by_hash(db, collection_id, content)
-    return next(
-        (old for old in repeats if (old.folder, old.external_id, old.label, old.metadata or {}) == alike),
-        None,
-    )
+    for old in images.by_hash(db, collection_id, content):
+        unnamed_upload = old.folder is None and old.external_id is None
+        if (
+            unnamed_upload
+            and old.label == new.get("label")
+            and same(old.metadata or {}, new.get("metadata") or {})
+        ):
+            return old
+    return None

@@ -1,18 +1,17 @@
-"""The thread that takes jobs from the queue, one at a time, and keeps their progress up to date."""
+"""The threads that run background jobs and keep their progress up to date."""
 
 import logging
 import secrets
 import threading
+from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, Protocol
 
-from lookalike.library.indexing import Indexing
 from lookalike_indexer.catalog import jobs
 from lookalike_indexer.catalog.database import Database
 from lookalike_types.errors import LookalikeError, StorageUnavailable
-from lookalike_types.options import IndexOptions
-from lookalike_types.reports import IndexReport, Progress
-from lookalike_types.validation import checked
+from lookalike_types.reports import JobKind, JobState
 
 POLL_SECONDS = 0.25
 STOP_SECONDS = 1.5
@@ -21,28 +20,38 @@ RETRY_SECONDS = 5
 log = logging.getLogger("lookalike")
 
 
+class ReportProgress(Protocol):
+    """Called often by a job. It raises, to end the job, once that is cancelled or the server is stopping."""
+
+    def __call__(self, stage: str, done: int, total: int | None, /, report: Any = None) -> None:
+        """`report` is a dataclass of counts, which the job may go on changing."""
+
+
+# Does one kind of job. It fails by raising a `LookalikeError`, and may be started again after a crash.
+JobHandler = Callable[[jobs.Job, ReportProgress], object]
+
+
 class _Stopped(Exception):
     pass
 
 
 class _Attempt(threading.Thread):
-    """One go at one job. It runs apart from the runner, which so stays free to report on it."""
+    """Runs one job in its own thread, so that the runner stays free to store its progress."""
 
-    def __init__(self, indexing: Indexing, job: jobs.Job) -> None:
+    def __init__(self, handler: JobHandler, job: jobs.Job) -> None:
         super().__init__(name="lookalike-job", daemon=True)
         self.stop = threading.Event()
-        self.state: jobs.JobState = "queued"  # where the job goes if this attempt is cut short
+        self.state: JobState = "queued"  # where the job goes if this attempt is cut short
         self.error: str | None = None
-        self._indexing = indexing
+        self._handler = handler
         self._job = job
-        self._progress = Progress("starting", 0, None, IndexReport())
+        self._progress: dict[str, Any] = {"stage": "starting", "done": 0, "total": None}
+        self._report: Any = None
 
     def run(self) -> None:
         job = self._job
         try:
-            report = self._indexing.run(
-                [job.folder] if job.folder else [], checked(IndexOptions, job.options), self._advance
-            )
+            self._handler(job, self._advance)
         except _Stopped:
             pass
         except StorageUnavailable as error:  # it goes back in the queue, in case the database returns
@@ -57,35 +66,38 @@ class _Attempt(threading.Thread):
             log.exception("Job %d failed.", job.id)
             self._fail("The job met a fault in Lookalike. The server's log has the details.")
         else:
-            self._progress = Progress("finished", report.files, report.files, report)
+            self._progress = self._progress | {"stage": "finished"}
             self.state = "done"
-            if report.folder_errors:
-                self._fail(" ".join(report.folder_errors))
 
     def _fail(self, error: str) -> None:
         self.state, self.error = "failed", error
 
     def progress(self) -> dict[str, Any]:
-        report = self._progress.report  # still being written to
-        return asdict(replace(self._progress, report=replace(report, skipped=report.skipped.copy())))
+        if (report := self._report) is None:
+            return self._progress
+        snapshot = replace(report, **{name: copy(value) for name, value in vars(report).items()})
+        return self._progress | {"report": asdict(snapshot)}
 
-    def _advance(self, progress: Progress) -> None:
-        self._progress = progress
+    def _advance(self, stage: str, done: int, total: int | None, report: Any = None) -> None:
+        self._progress = {"stage": stage, "done": done, "total": total}
+        self._report = report or self._report
         if self.stop.is_set():
             raise _Stopped
 
 
 class JobRunner:
-    def __init__(self, database: Database, indexing: Indexing) -> None:
+    """Takes jobs from the queue, one at a time, and gives each to the handler of its kind."""
+
+    def __init__(self, database: Database, handlers: Mapping[JobKind, JobHandler]) -> None:
         self._database = database
-        self._indexing = indexing
+        self._handlers = handlers
         self._name = secrets.token_hex(8)
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._work, name="lookalike-jobs", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
-        """A job under way goes back in the queue, and resumes at the next start."""
+        """Stop. A job under way goes back in the queue, and resumes at the next start."""
         self._stop.set()
         self._thread.join(2 * STOP_SECONDS)
 
@@ -94,7 +106,7 @@ class JobRunner:
             try:
                 self._database.clear_log_if_due()
                 if job := self._claim():
-                    self._see_through(job)
+                    self._run(job)
             except LookalikeError as error:  # the database is away; the job's lease runs out meanwhile
                 log.warning("Jobs are waiting: %s", error)
                 self._stop.wait(jobs.LEASE_SECONDS / 2)
@@ -106,8 +118,8 @@ class JobRunner:
         with self._database.write() as db:
             return jobs.claim(db, self._name)
 
-    def _see_through(self, job: jobs.Job) -> None:
-        attempt = _Attempt(self._indexing, job)
+    def _run(self, job: jobs.Job) -> None:
+        attempt = _Attempt(self._handlers[job.kind], job)
         attempt.start()
         try:
             while attempt.is_alive() and not self._stop.is_set() and self._report(job, attempt, "running"):
@@ -117,7 +129,7 @@ class JobRunner:
             attempt.join(STOP_SECONDS)
         self._report(job, attempt, attempt.state)
 
-    def _report(self, job: jobs.Job, attempt: _Attempt, state: jobs.JobState) -> bool:
+    def _report(self, job: jobs.Job, attempt: _Attempt, state: JobState) -> bool:
         with self._database.write() as db:
             return jobs.report(
                 db, job.id, self._name, state, progress=attempt.progress(), error=attempt.error

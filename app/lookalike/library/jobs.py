@@ -1,20 +1,23 @@
-"""`library.jobs`: indexing in the background. Jobs live in the database, so any server can run them."""
+"""`library.jobs`: work in the background. Jobs live in the database, so any server can run them."""
 
 import os
-from collections.abc import Sequence
-from typing import Unpack
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
 
 from lookalike import restrictions
 from lookalike.library.folders import FolderPath
 from lookalike.library.indexing import Indexing
+from lookalike.library.job_runner import ReportProgress
 from lookalike.search.store import Store
 from lookalike_indexer.catalog import collections, folders, jobs
+from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.paths import as_text, relative_to, resolved, spellings
 from lookalike_indexer.sync.exclusions import Exclusions
-from lookalike_types.errors import Forbidden, NotFound
+from lookalike_types.errors import FolderUnavailable, Forbidden, NotFound
 from lookalike_types.options import DEFAULT_COLLECTION, IndexOptions
 from lookalike_types.replies import JobInfo
+from lookalike_types.reports import JobKind
 from lookalike_types.validation import checked
 
 
@@ -24,7 +27,7 @@ class Jobs:
         self._indexing = indexing
 
     def allowed_folders(self) -> list[str]:
-        """Those that the operator named, in the settings or to `lookalike index`."""
+        """The folders that the operator has named, in the settings or to `lookalike index`."""
         return sorted(map(as_text, self._allowed()))
 
     def submit(self, folder: FolderPath | None = None, **options: Unpack[IndexOptions]) -> JobInfo:
@@ -33,9 +36,7 @@ class Jobs:
         path = None if folder is None else resolved(folder)
         self._indexing.check([path] if path else [], wanted)
         collection = self._store.collection(wanted["collection"], create=path is not None)
-        with self._store.database.write() as db:
-            job_id = jobs.enqueue(db, collection.id, path, dict(wanted))
-        return self.get(job_id)
+        return enqueue(self._store, collection, "index", wanted, path)
 
     def submit_if_allowed(self, folder: str | None, **options: Unpack[IndexOptions]) -> JobInfo:
         """As `submit`, for a caller who is not the operator, and so cannot undo the operator's exclusions."""
@@ -59,14 +60,14 @@ class Jobs:
         raise NotFound(f"There is no job {job_id}. Only the last {jobs.KEPT_WHEN_FINISHED} are kept.")
 
     def cancel(self, job_id: int, collection: str | None = None) -> JobInfo:
-        """What it has committed stays. A finished job is left as it is."""
+        """Stop a job. What it has committed stays. A finished job is left as it is."""
         self.get(job_id, collection)
         with self._store.database.write() as db:
             jobs.cancel(db, job_id)
         return self.get(job_id)
 
     def list(self, collection: str = DEFAULT_COLLECTION) -> list[JobInfo]:
-        """The latest twenty, the newest first."""
+        """A collection's latest twenty jobs, the newest first."""
         collection_id = self._store.collection(collection).id
         with self._store.database.read() as db:
             return [_info(job) for job in jobs.of_collection(db, collection_id)]
@@ -87,8 +88,40 @@ class Jobs:
         return known | set(map(resolved, self._store.settings.allowed_folders))
 
 
+def enqueue(
+    store: Store,
+    collection: Collection,
+    kind: JobKind,
+    options: Mapping[str, Any],
+    folder: bytes | None = None,
+    file: bytes | None = None,
+) -> JobInfo:
+    """Queue a job for the handler that `Library.start` names for its kind. A full queue raises `Busy`."""
+    with store.database.write() as db:
+        job = jobs.find(db, jobs.enqueue(db, collection.id, kind, dict(options), folder, file))
+    assert job is not None
+    return _info(job)
+
+
+def run_index_job(indexing: Indexing, job: jobs.Job, progress: ReportProgress) -> None:
+    report = indexing.run(
+        [job.folder] if job.folder else [],
+        checked(IndexOptions, job.options | {"collection": job.collection}),
+        lambda now: progress(now.stage, now.done, now.total, now.report),
+    )
+    progress("finished", report.files, report.files, report)
+    if report.folder_errors:
+        raise FolderUnavailable(" ".join(report.folder_errors))
+
+
 def _info(job: jobs.Job) -> JobInfo:
     folder = None if job.folder is None else as_text(job.folder)
     return JobInfo(
-        id=job.id, collection=job.collection, folder=folder, state=job.state, error=job.error, **job.progress
+        id=job.id,
+        kind=job.kind,
+        collection=job.collection,
+        folder=folder,
+        state=job.state,
+        error=job.error,
+        **job.progress,
     )

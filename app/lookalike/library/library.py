@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -13,8 +14,8 @@ from lookalike.library.duplicates import DuplicateFinder
 from lookalike.library.folders import FolderPath, Folders
 from lookalike.library.images import Images
 from lookalike.library.indexing import Indexing
-from lookalike.library.job_runner import JobRunner
-from lookalike.library.jobs import Jobs
+from lookalike.library.job_runner import JobHandler, JobRunner
+from lookalike.library.jobs import Jobs, run_index_job
 from lookalike.library.keys import Keys
 from lookalike.library.searching import Searching
 from lookalike.library.watcher import Watcher
@@ -35,7 +36,7 @@ from lookalike_types.replies import (
     Duplicates,
     SearchReply,
 )
-from lookalike_types.reports import Advance, IndexReport, OnProgress
+from lookalike_types.reports import Advance, IndexReport, JobKind, OnProgress
 from lookalike_types.validation import checked
 
 
@@ -142,7 +143,10 @@ class Library:
 
     def start(self, *, watch: bool = False) -> None:
         """Begin what a server does in the background: run jobs and, if asked, watch the folders."""
-        self._services.enter_context(closing(JobRunner(self._store.database, self._indexing)))
+        handlers: dict[JobKind, JobHandler] = {
+            "index": partial(run_index_job, self._indexing),
+        }
+        self._services.enter_context(closing(JobRunner(self._store.database, handlers)))
         if watch:
             self._services.enter_context(closing(Watcher(self._store, self.jobs)))
 

@@ -175,5 +175,5 @@ def _group_reader(field: str) -> Callable[[Image], list[Any]]:
     if field == "label":
         return lambda image: [] if image.label is None else [image.label]
     if field.startswith("metadata.") and field != "metadata.":
-        return lambda image: [value for key, value in flatten("metadata", image.metadata) if key == field]
+        return lambda image: [value for key, value in flatten(image.metadata) if f"metadata.{key}" == field]
     raise InvalidRequest(f"Results cannot be grouped by {field!r}. Use `label` or `metadata.KEY`.")

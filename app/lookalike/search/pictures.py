@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +20,9 @@ from lookalike_types.errors import FileUnavailable, LookalikeError, UnreadableIm
 PREVIEW_SIDE = 384
 # Only these are kept; any other size is made from the next one up.
 CACHED_SIDES = (PREVIEW_SIDE, 768, 1280, 2048)
-JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
+JPEG_END = b"\xff\xd9"
+# A preview's last segment is a JPEG comment that holds a checksum, so that any damage to it shows.
+CHECKSUM_COMMENT = b"\xff\xfe\x00\x0a%08x"
 
 # A picture file's bytes, or its path.
 PictureSource = bytes | str | os.PathLike[str]
@@ -62,14 +65,11 @@ class Pictures:
 
     def preview(self, image: Image, size: int = PREVIEW_SIDE) -> bytes:
         side = next(side for side in CACHED_SIDES if side >= min(size, max(image.width, image.height)))
-        data = (not image.missing and self._cached(image, side)) or self._made(image, side)
+        data = (not image.missing and self._cached(image, side)) or self._make(image, side)
         return data if size >= min(side, max(image.width, image.height)) else imaging.preview(data, size)
 
     def preview_pixels(self, image: Image) -> Pixels:
-        try:
-            return imaging.decode(self.preview(image)).pixels
-        except UnreadableImage:  # a damaged cache file
-            return imaging.decode(self._made(image, PREVIEW_SIDE)).pixels
+        return imaging.decode(self.preview(image)).pixels
 
     def previews_by_id(self, ids: Sequence[int]) -> list[Pixels | None]:
         with self._database.read() as db:
@@ -85,7 +85,7 @@ class Pictures:
         self._database.clear_log()
         for destroyed in hashes:
             for side in CACHED_SIDES:
-                self._place(destroyed, side).unlink(missing_ok=True)
+                self._cache_path(destroyed, side).unlink(missing_ok=True)
 
     def erase_all(self) -> None:
         self._database.clear_log()
@@ -93,26 +93,31 @@ class Pictures:
 
     def _cached(self, image: Image, side: int) -> bytes | None:
         try:
-            data = self._place(image.hash, side).read_bytes()
+            data = self._cache_path(image.hash, side).read_bytes()
         except OSError:
             return None
-        return data if data.startswith(JPEG_START) and data.endswith(JPEG_END) else None
+        return data if data == _with_checksum(data[: -len(CHECKSUM_COMMENT % 0 + JPEG_END)], image) else None
 
-    def _made(self, image: Image, side: int) -> bytes:
+    def _make(self, image: Image, side: int) -> bytes:
         data = imaging.preview(self.original(image), side, max_pixels=self._max_pixels)
+        data = _with_checksum(data.removesuffix(JPEG_END), image)
         # Deleting an upload through one server could not reach its previews on another.
         if image.folder is not None or self._database.is_sqlite:
             with suppress(OSError):  # a full or read-only cache only costs time
-                _write_whole(self._place(image.hash, side), data)
+                _write_whole(self._cache_path(image.hash, side), data)
         if image.folder is None:
             with self._database.read() as db:
                 if not contents.ids_by_hash(db, [image.hash]):  # it was deleted meanwhile
-                    self._place(image.hash, side).unlink(missing_ok=True)
+                    self._cache_path(image.hash, side).unlink(missing_ok=True)
         return data
 
-    def _place(self, content: bytes, side: int) -> Path:
+    def _cache_path(self, content: bytes, side: int) -> Path:
         name = content.hex()
         return self._folder / name[:2] / f"{name}-{side}.preview"
+
+
+def _with_checksum(unended: bytes, image: Image) -> bytes:
+    return unended + CHECKSUM_COMMENT % zlib.crc32(unended, zlib.crc32(image.hash)) + JPEG_END
 
 
 def _write_whole(place: Path, data: bytes) -> None:

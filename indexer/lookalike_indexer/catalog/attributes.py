@@ -3,11 +3,12 @@
 import hashlib
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sqlalchemy import Connection, delete, insert
 
+from lookalike_indexer.catalog.database import chunks
 from lookalike_indexer.catalog.tables import attributes
 
 # PostgreSQL limits the size of an index entry.
@@ -17,31 +18,40 @@ MAX_VALUE = 200
 TEXT_MARK = '"'
 
 
-def replace(db: Connection, image_id: int, metadata: dict[str, Any]) -> None:
-    db.execute(delete(attributes).where(attributes.c.image_id == image_id))
-    rows = [
-        {"image_id": image_id, "key": key, "value": canonical(value), "number": as_number(value)}
-        for name, part in metadata.items()
-        for key, value in flatten(name, part)
-        if len(key) <= MAX_KEY
-    ]
+def replace(db: Connection, by_image: Mapping[int, dict[str, Any] | None]) -> None:
+    """Make these images' rows those of their new metadata."""
+    for part in chunks(list(by_image)):
+        db.execute(delete(attributes).where(attributes.c.image_id.in_(part)))
+    rows = {
+        (image_id, key, text): {"image_id": image_id, "key": key, "value": text, "number": as_number(value)}
+        for image_id, metadata in by_image.items()
+        for key, value in flatten(metadata)
+        for text in [canonical(value)]
+    }
     if rows:
-        db.execute(insert(attributes), rows)
+        db.execute(insert(attributes), list(rows.values()))
 
 
-def flatten(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+def flatten(value: Any, key: str | None = None) -> Iterator[tuple[str, Any]]:
+    """The (key, value) pairs that filters can test. Nulls, and keys too long to index, are left out."""
     if isinstance(value, dict):
         for name, part in value.items():
-            yield from flatten(f"{key}.{name}", part)
+            if len(inner := name if key is None else f"{key}.{name}") <= MAX_KEY:
+                yield from flatten(part, inner)
     elif isinstance(value, list):
         for part in value:
-            yield from flatten(key, part)
-    elif value is not None:
+            yield from flatten(part, key)
+    elif value is not None and key is not None:
         yield key, value
 
 
+def same(one: Any, other: Any) -> bool:
+    """Whether two JSON values are the same. Python's `==` takes true for 1."""
+    return bool(one == other) and json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
+
+
 def canonical(value: str | float) -> str:
-    """Equal for equal values (1 and 1.0), different for different types (1, "1" and true)."""
+    """A value as indexed text: equal for 1 and 1.0, and different for 1, "1" and true."""
     if isinstance(value, str):
         text = TEXT_MARK + value
     else:

@@ -184,8 +184,8 @@ class _Metadata:
         return self._holds(compare(attributes.c.number, _number(value)))
 
     def _holds(self, condition: Condition) -> Condition:
-        if self.negated:  # the "" keeps SQLite on the image's own few rows
-            mine = attributes.c.image_id == images.c.id, attributes.c.key + "" == self.key
+        if self.negated:
+            mine = attributes.c.image_id == images.c.id, attributes.c.key == self.key
             return exists().where(*mine, condition).correlate(images)
         return images.c.id.in_(select(attributes.c.image_id).where(attributes.c.key == self.key, condition))
 

@@ -160,14 +160,14 @@ def add(db: Connection, collection_id: int, **values: Any) -> int:
         statement, {"collection_id": collection_id, "revision": revision, **values}
     ).scalar_one()
     if values.get("metadata"):
-        attributes.replace(db, image_id, values["metadata"])
+        attributes.replace(db, {image_id: values["metadata"]})
     return image_id
 
 
 def change(db: Connection, image: Image, **values: Any) -> None:
     mark_changed(db, image.collection_id, images.c.id == image.id, **values)
     if "metadata" in values:
-        attributes.replace(db, image.id, values["metadata"] or {})
+        attributes.replace(db, {image.id: values["metadata"]})
 
 
 def mark_changed(db: Connection, collection_id: int, *where: ColumnElement[bool], **values: Any) -> int:

@@ -1,18 +1,20 @@
-"""The queue of indexing jobs, which any server on the database can work from."""
+"""The queue of background jobs, which any server on the database can work from."""
 
 import time
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
-from lookalike_indexer.catalog.tables import collections, jobs
-
-JobState = Literal["queued", "running", "done", "failed", "cancelled"]
+from lookalike_indexer.catalog.tables import collections, job_files, jobs
+from lookalike_types.errors import Busy
+from lookalike_types.reports import JobKind, JobState
 
 # A running job whose runner has been silent this long is taken over.
 LEASE_SECONDS = 10
 KEPT_WHEN_FINISHED = 200
 LISTED = 20
+MAX_WAITING = 100
+MAX_WAITING_FILES = 10
 
 _UNFINISHED = jobs.c.state.in_(("queued", "running"))
 
@@ -27,6 +29,7 @@ class Job(NamedTuple):
     heartbeat: float
     progress: dict[str, Any]
     error: str | None
+    kind: JobKind
     collection: str
 
 
@@ -38,16 +41,36 @@ def of_collection(db: Connection, collection_id: int) -> list[Job]:
     return _newest(db, jobs.c.collection_id == collection_id, LISTED)
 
 
-def enqueue(db: Connection, collection_id: int, folder: bytes | None, options: dict[str, Any]) -> int:
-    """A like job that is still waiting serves for this one too."""
-    for job in _newest(db, (jobs.c.collection_id == collection_id) & (jobs.c.state == "queued")):
-        if (job.folder, job.options) == (folder, options):
+def enqueue(
+    db: Connection,
+    collection_id: int,
+    kind: JobKind,
+    options: dict[str, Any],
+    folder: bytes | None = None,
+    file: bytes | None = None,
+) -> int:
+    """Queue a job and return its id, or that of the same job if one is still waiting."""
+    waiting = _newest(db, jobs.c.state == "queued")
+    for job in waiting if file is None else ():
+        if (job.collection_id, job.kind, job.options, job.folder) == (collection_id, kind, options, folder):
             return job.id
+    files = db.scalar(select(func.count()).select_from(job_files)) or 0
+    if len(waiting) >= MAX_WAITING or (file is not None and files >= MAX_WAITING_FILES):
+        raise Busy(
+            f"The queue is full: {MAX_WAITING} jobs can wait, {MAX_WAITING_FILES} of them with a file. "
+            "Try again when some have finished, or cancel some."
+        )
     values = {"folder": folder, "options": options, "state": "queued", "heartbeat": 0, "progress": {}}
-    statement = insert(jobs).values(collection_id=collection_id, **values).returning(jobs.c.id)
+    statement = insert(jobs).values(collection_id=collection_id, kind=kind, **values).returning(jobs.c.id)
     job_id: int = db.execute(statement).scalar_one()
+    if file is not None:
+        db.execute(insert(job_files), {"job_id": job_id, "data": file})
     db.execute(delete(jobs).where(~_UNFINISHED, jobs.c.id <= job_id - KEPT_WHEN_FINISHED))
     return job_id
+
+
+def file_of(db: Connection, job_id: int) -> bytes | None:
+    return db.scalar(select(job_files.c.data).where(job_files.c.job_id == job_id))
 
 
 def next_waiting(db: Connection) -> Job | None:
@@ -66,14 +89,18 @@ def claim(db: Connection, runner: str) -> Job | None:
 
 
 def report(db: Connection, job_id: int, runner: str, state: JobState, **values: Any) -> bool:
-    """False if the job was cancelled or taken over meanwhile."""
+    """Store a running job's state and progress. Returns False if it was cancelled or taken over."""
     mine = update(jobs).where(jobs.c.id == job_id, jobs.c.runner == runner, jobs.c.state == "running")
     heartbeat = 0 if state == "queued" else time.time()
-    return db.execute(mine.values(state=state, heartbeat=heartbeat, **values)).rowcount > 0
+    still_mine = db.execute(mine.values(state=state, heartbeat=heartbeat, **values)).rowcount > 0
+    if still_mine and state in ("done", "failed"):
+        db.execute(delete(job_files).where(job_files.c.job_id == job_id))
+    return still_mine
 
 
 def cancel(db: Connection, job_id: int) -> None:
     db.execute(update(jobs).where(jobs.c.id == job_id, _UNFINISHED).values(state="cancelled"))
+    db.execute(delete(job_files).where(job_files.c.job_id == job_id))
 
 
 def _newest(db: Connection, where: ColumnElement[bool], limit: int | None = None) -> list[Job]:

@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 
 # The newest migration. A database already there opens without loading Alembic.
-SCHEMA_VERSION = "0003"
+SCHEMA_VERSION = "0005"
 
 schema = MetaData()
 
@@ -122,12 +122,12 @@ images = Table(
 attributes = Table(
     "attributes",
     schema,
-    _owner("image_id", "images"),
-    Column("key", Text, nullable=False),
-    Column("value", Text, nullable=False),
+    _owner("image_id", "images", primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("value", Text, primary_key=True),
     Column("number", Double),
-    Index("attributes_by_image", "image_id"),
-    Index("attributes_by_value", "key", "value"),
+    Index("attributes_by_value", "key", "value", "number"),
+    sqlite_with_rowid=False,
 )
 
 failures = Table(
@@ -165,7 +165,16 @@ jobs = Table(
     Column("heartbeat", Double, nullable=False),
     Column("progress", JSON, nullable=False),
     Column("error", Text),
+    Column("kind", Text, nullable=False, server_default="index"),
     sqlite_autoincrement=True,
+)
+
+# An uploaded file that a job reads, until the job ends. Apart from `jobs`, whose rows are often rewritten.
+job_files = Table(
+    "job_files",
+    schema,
+    _owner("job_id", "jobs", primary_key=True),
+    Column("data", LargeBinary, nullable=False),
 )
 
 api_keys = Table(
