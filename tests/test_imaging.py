@@ -10,74 +10,38 @@ from contextlib import suppress
 from datetime import datetime
 
 import cv2
+import imagecodecs
 import numpy as np
-import pillow_heif
 import pytest
-import tifffile
-from PIL import Image, ImageCms, ImageDraw, ImageOps, PngImagePlugin
-from skimage import data
+from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
 
-from lookalike_indexer.imaging import PICTURE_SUFFIXES, budget, decode, encode_jpeg, preview
+from lookalike_indexer.imaging import (
+    DECODING_VERSION,
+    PICTURE_SUFFIXES,
+    decode,
+    decodes_differently,
+    encode_jpeg,
+    memory,
+    preview,
+)
 from lookalike_types.errors import LimitExceeded, UnreadableImage
+from tests.image_files import (
+    GREY,
+    MEDIA_TYPES,
+    PHOTO,
+    WITH_EXIF,
+    damaged_copies,
+    difference,
+    enlarged,
+    exif,
+    png_with,
+    reduced_like,
+    saved,
+    tiff,
+)
 from tests.needs import dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:PIL.TiffImagePlugin")  # broken EXIF
-
-PHOTO = cv2.resize(data.coffee(), (120, 80), interpolation=cv2.INTER_AREA)
-GREY = cv2.cvtColor(PHOTO, cv2.COLOR_RGB2GRAY)
-MEDIA_TYPES = {
-    "JPEG": "image/jpeg",
-    "PNG": "image/png",
-    "WEBP": "image/webp",
-    "AVIF": "image/avif",
-    "HEIF": "image/heic",
-    "TIFF": "image/tiff",
-    "GIF": "image/gif",
-    "BMP": "image/bmp",
-    "JPEG2000": "image/jp2",
-    "PPM": "image/x-portable-anymap",
-}
-WITH_EXIF = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF"]
-
-
-def saved(picture, kind="PNG", **options):
-    image = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
-    file = io.BytesIO()
-    if kind == "HEIF":
-        pillow_heif.from_pillow(image).save(file, quality=90, enc_params={"preset": "ultrafast"}, **options)
-    else:
-        settings = {"JPEG": {"quality": 95}, "WEBP": {"quality": 95}, "AVIF": {"quality": 90, "speed": 10}}
-        image.save(file, kind, **settings.get(kind, {}) | options)
-    return file.getvalue()
-
-
-def tiff(samples, **options):
-    file = io.BytesIO()
-    tifffile.imwrite(file, samples, photometric="rgb" if samples.ndim == 3 else "minisblack", **options)
-    return file.getvalue()
-
-
-def exif(orientation=1, taken=None):
-    tags = Image.Exif()
-    tags[0x0112] = orientation
-    if taken:
-        tags.get_ifd(0x8769)[0x9003] = taken
-    return tags.tobytes()
-
-
-def enlarged(width, height):
-    return cv2.resize(PHOTO, (width, height))
-
-
-def difference(pixels, expected):
-    if expected.ndim == 2:
-        expected = np.dstack([expected] * 3)
-    assert pixels.shape == expected.shape
-    return np.abs(pixels.astype(float) - expected).mean()
-
-
-def reduced_like(pixels, original):
-    return cv2.resize(original, pixels.shape[1::-1], interpolation=cv2.INTER_AREA)
 
 
 @pytest.mark.parametrize("kind", MEDIA_TYPES)
@@ -216,14 +180,60 @@ def test_a_transparent_colour_key():
         assert decode(saved(samples, transparency=key)).pixels.min() == 255
 
 
-@pytest.mark.parametrize("white", [255, 1023, 4095, 65535])
-@pytest.mark.parametrize("expected", [GREY, PHOTO], ids=["grey", "colour"])
-def test_deep_samples_are_scaled(white, expected):
-    samples = (expected * (white / 255)).round().astype(np.uint16)
+def sixteen_bit_files(samples):
     png = cv2.imencode(".png", samples[..., ::-1] if samples.ndim == 3 else samples)[1].tobytes()
-    ppm = b"P%d 120 80 %d\n" % (samples.ndim + 3, max(white, 256)) + samples.astype(">u2").tobytes()
-    for file in png, ppm, tiff(samples), tiff(samples, byteorder=">", compression="zlib"):
-        assert difference(decode(file).pixels, expected) < 1
+    ppm = b"P%d 120 80 65535\n" % (samples.ndim + 3) + samples.astype(">u2").tobytes()
+    return png, ppm, tiff(samples), tiff(samples, byteorder=">", compression="zlib")
+
+
+@pytest.mark.parametrize("white", [255, 1023, 4095, 65535])
+def test_an_instruments_grey_data_stays_visible_in_a_16_bit_file(white):
+    for file in sixteen_bit_files((GREY * (white / 255)).round().astype(np.uint16)):
+        assert difference(decode(file).pixels, GREY) < 1
+
+
+@pytest.mark.parametrize(("picture", "share"), [(PHOTO, 1.0), (PHOTO, 0.24), (PHOTO, 0.05), (GREY, 0.24)])
+def test_a_dark_deep_picture_stays_dark(picture, share):
+    floats = [tiff((picture * (share / 255)).astype(dtype)) for dtype in (np.float16, np.float32)]
+    for file in *sixteen_bit_files((picture * (share * 257)).astype(np.uint16)), *floats:
+        assert difference(decode(file).pixels, picture * share) < 1
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+@pytest.mark.parametrize("picture", [GREY // 3, PHOTO // 3], ids=["grey", "colour"])
+def test_a_stated_depth_is_believed(bits, picture):
+    white = 2**bits - 1
+    samples = (picture * (white / 255)).round().astype(np.uint16)
+    for file in (
+        b"P%d 120 80 %d\n" % (samples.ndim + 3, white) + samples.astype(">u2").tobytes(),
+        tiff(samples, bitspersample=bits),
+        tiff(samples, extratags=[(281, "H", 1, white)]),
+    ):
+        assert difference(decode(file).pixels, picture) < 1
+
+
+@pytest.mark.parametrize("compression", [None, "lzw"])
+@pytest.mark.parametrize("tile", [None, (32, 32)])
+@pytest.mark.parametrize(
+    ("dtype", "white"), [("u1", 255), ("u2", 65535), ("u4", 2**32 - 1), ("f2", 1), ("f4", 1), ("f8", 1)]
+)
+def test_a_tiff_stored_channel_by_channel(dtype, white, compression, tile):
+    opaque = np.full_like(GREY, 255)
+    for channels, kinds in (
+        (PHOTO, {}),
+        (np.dstack([PHOTO, opaque]), {"extrasamples": ["unassalpha"]}),
+        (np.dstack([PHOTO, opaque]), {"extrasamples": ["assocalpha"]}),
+        (np.dstack([255 - PHOTO, 0 * GREY]), {"photometric": "separated"}),
+    ):
+        planes = (np.moveaxis(channels, 2, 0) / 255 * white).astype(dtype)
+        file = tiff(planes, planarconfig="separate", compression=compression, tile=tile, **kinds)
+        assert difference(decode(file).pixels, PHOTO) < 1
+
+
+def test_highlights_beyond_white_do_not_darken_a_float_picture():
+    samples = (PHOTO / 255).astype(np.float32)
+    samples[0, :2] = [[4], [-0.01]]
+    assert difference(decode(tiff(samples)).pixels, PHOTO) < 1
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -239,95 +249,15 @@ def test_other_ranges_are_stretched_and_gaps_are_black():
     assert decode(tiff(heights[:, :3].astype(np.int16))).pixels[0, :, 0].tolist() == [0, 150, 255]
 
 
-@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
-def test_a_turned_deep_tiff_is_turned_once(dtype):
-    picture = decode(tiff(np.rot90(PHOTO).astype(dtype), extratags=[(0x0112, "H", 1, 6)]))
+@pytest.mark.parametrize(("dtype", "white"), [(np.uint16, 65535), (np.float32, 1)])
+def test_a_turned_deep_tiff_is_turned_once(dtype, white):
+    picture = decode(tiff((np.rot90(PHOTO) * (white / 255)).astype(dtype), extratags=[(0x0112, "H", 1, 6)]))
     assert (picture.width, picture.height) == (120, 80)
     assert difference(picture.pixels, PHOTO) < 1
 
 
 def test_a_dark_crop_of_a_deep_picture_stays_dark():
     assert decode(saved(np.array([[2570, 65535]], np.uint16)), crop=(0, 0, 0.5, 1)).pixels.max() == 10
-
-
-# From linear RGB to XYZ under D50, and gamma.
-SRGB = [[0.4361, 0.3851, 0.1431], [0.2225, 0.7169, 0.0606], [0.0139, 0.0971, 0.7141]]
-SPACES = {
-    "Display P3": ([[0.5151, 0.2920, 0.1571], [0.2412, 0.6922, 0.0666], [-0.0011, 0.0419, 0.7841]], 2.2),
-    "Adobe RGB": ([[0.6097, 0.2053, 0.1492], [0.3111, 0.6257, 0.0632], [0.0195, 0.0609, 0.7446]], 2.2),
-    "ProPhoto": ([[0.7977, 0.1352, 0.0313], [0.2880, 0.7119, 0.0001], [0.0, 0.0, 0.8249]], 1.8),
-}
-
-
-def icc_profile(matrix, gamma):
-    def xyz(values):
-        return b"XYZ \0\0\0\0" + struct.pack(">3i", *(round(value * 65536) for value in values))
-
-    white = xyz([0.9642, 1, 0.8249])
-    tags = {b"wtpt": white}
-    for channel, column in zip([b"r", b"g", b"b"], np.transpose(matrix), strict=True):
-        tags[channel + b"XYZ"] = xyz(column)
-        tags[channel + b"TRC"] = b"curv" + struct.pack(">IIHH", 0, 1, round(gamma * 256), 0)
-    table, body, start = struct.pack(">I", len(tags)), b"", 132 + 12 * len(tags)
-    for name, tag in tags.items():
-        table += name + struct.pack(">II", start + len(body), len(tag))
-        body += tag
-    header = struct.pack(
-        ">I4xI12s12x4s28x12s48x", start + len(body), 0x02100000, b"mntrRGB XYZ ", b"acsp", white[8:]
-    )
-    return header + table + body
-
-
-def light_in(matrix, pixels):
-    level = pixels / 255
-    light = np.where(level < 0.04045, level / 12.92, ((level + 0.055) / 1.055) ** 2.4)
-    return (light @ np.linalg.solve(matrix, SRGB).T).clip(0, 1)
-
-
-@pytest.mark.parametrize("space", SPACES)
-@pytest.mark.parametrize(
-    ("kind", "mode"), [("PNG", "RGB"), ("PNG", "RGBA"), ("TIFF", "RGB"), ("JPEG", "RGB")]
-)
-def test_a_wide_gamut_photo_matches_its_srgb_export(space, kind, mode):
-    matrix, gamma = SPACES[space]
-    wide = (255 * light_in(matrix, PHOTO) ** (1 / gamma)).round().astype(np.uint8)
-    options = {"quality": 100, "subsampling": 0} if kind == "JPEG" else {}
-    file = saved(Image.fromarray(wide).convert(mode), kind, icc_profile=icc_profile(matrix, gamma), **options)
-    assert difference(decode(file).pixels, PHOTO) < 1.5 < 5 < difference(wide, PHOTO)
-
-
-BT2020 = [[0.6734, 0.1657, 0.1251], [0.2790, 0.6753, 0.0456], [-0.0019, 0.0300, 0.7971]]
-
-
-@pytest.mark.parametrize(("primaries", "transfer"), [(12, 13), (9, 16), (9, 18)], ids=["P3", "PQ", "HLG"])
-def test_a_heic_that_names_its_colours_without_a_profile(primaries, transfer):
-    color = np.full((64, 64, 3), (170, 70, 40), np.uint8)
-    light = light_in(SPACES["Display P3"][0] if primaries == 12 else BT2020, color)
-    pq, hlg = (light * 0.0203) ** 0.1593, 12 * (light * 0.203) ** (1 / 1.2)
-    level = {
-        13: 1.055 * light ** (1 / 2.4) - 0.055,
-        16: ((0.8359 + 18.8516 * pq) / (1 + 18.6875 * pq)) ** 78.84,
-        18: np.where(hlg < 1, np.sqrt(hlg) / 2, 0.1788 * np.log(np.maximum(hlg, 1) - 0.2847) + 0.5599),
-    }[transfer]
-    file = saved(
-        (255 * level).round().astype(np.uint8),
-        "HEIF",
-        color_primaries=primaries,
-        transfer_characteristics=transfer,
-    )
-    assert difference(decode(file).pixels, color) < 4
-
-
-SRGB_PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-
-
-@pytest.mark.parametrize("profile", [None, SRGB_PROFILE, b"not a profile"], ids=["none", "sRGB", "junk"])
-@pytest.mark.parametrize(
-    ("mode", "expected"), [("CMYK", PHOTO), ("RGB", PHOTO), ("L", GREY)], ids=["CMYK", "RGB", "L"]
-)
-def test_a_profile_that_does_not_fit_is_ignored(profile, mode, expected):
-    file = saved(Image.fromarray(PHOTO).convert(mode), "JPEG", icc_profile=profile)
-    assert difference(decode(file).pixels, expected) < 4
 
 
 @pytest.mark.parametrize("progressive", [False, True])
@@ -354,6 +284,62 @@ def test_a_jpeg_may_lack_its_end_marker_but_not_its_data(progressive, size):
 def test_what_is_no_picture_is_refused_with_a_reason(content, reason):
     with pytest.raises(UnreadableImage, match=reason):
         decode(content)
+
+
+def test_a_valid_file_of_another_kind_is_unsupported_and_not_damaged():
+    masks = 0xFF000000, 0x00000FF0, 0x00FF0000
+    header = struct.pack("<IiiHHIIiiII3I", 40, 2, 2, 1, 32, 3, 16, 0, 0, 0, 0, *masks)
+    for file in (
+        b"BM" + struct.pack("<III", 82, 0, 66) + header + bytes(16),
+        imagecodecs.jpeg8_encode(GREY.astype(np.uint16) * 16, bitspersample=12),
+        saved(PHOTO, "JPEG").replace(b"\xff\xc0\0\x11", b"\xff\xc5\0\x11"),
+        tiff(GREY.astype(np.complex64)),
+        tiff(PHOTO.astype(np.uint16), photometric="cielab"),
+        png_with(saved(PHOTO), CgBI=bytes(4)),
+        b"8BPS\0\1" + bytes(100),
+    ):
+        with pytest.raises(UnreadableImage, match="unsupported") as refusal:
+            decode(file)
+        assert "damaged" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("brand", [b"mif1", b"mif2", b"miaf", b"MiHB"])
+def test_a_heic_is_read_whichever_brand_comes_first(brand):
+    file = saved(PHOTO, "HEIF")
+    assert difference(decode(file[:8] + brand + file[12:]).pixels, PHOTO) < 4
+
+
+def test_a_malformed_resolution_does_not_reject_a_jpeg():
+    entries = struct.pack(">H HHI4s HHIH2x I", 2, 0x011A, 2, 2, b"7", 0x0128, 3, 1, 2, 0)
+    assert decode(saved(PHOTO, "JPEG", exif=b"Exif\0\0MM\0*\0\0\0\x08" + entries)).width == 120
+
+
+def test_a_jpegs_padding_never_shows():
+    padded = np.zeros((2336, 4128), np.uint8)
+    padded[:2322] = 200
+    file = saved(padded, "JPEG").replace(struct.pack(">HH", 2336, 4128), struct.pack(">HH", 2322, 4128))
+    assert decode(file).pixels.min() >= 198
+    assert decodes_differently(file, 1)
+    assert not decodes_differently(saved(padded, "JPEG"), 1)
+
+
+def test_only_the_files_whose_pixels_changed_decode_differently():
+    bright, dark = PHOTO.astype(np.uint16) * 257, PHOTO.astype(np.uint16) * 50
+    changed = [
+        *sixteen_bit_files(dark),
+        tiff(np.moveaxis(bright, 2, 0), planarconfig="separate"),
+        png_with(saved(PHOTO), gAMA=struct.pack(">I", 100_000)),
+    ]
+    same = [
+        *(saved(PHOTO, kind) for kind in MEDIA_TYPES),
+        *sixteen_bit_files(bright),
+        *sixteen_bit_files(GREY.astype(np.uint16) * 16),
+        png_with(saved(PHOTO), gAMA=struct.pack(">I", 45_455)),
+        b"no picture",
+    ]
+    assert [decodes_differently(file, 1) for file in changed] == [True] * len(changed)
+    assert [decodes_differently(file, 1) for file in same] == [False] * len(same)
+    assert not any(decodes_differently(file, DECODING_VERSION) for file in changed)
 
 
 @pytest.mark.parametrize("kind", MEDIA_TYPES)
@@ -436,11 +422,11 @@ def test_encode_jpeg():
 
 
 def test_huge_pictures_queue_and_the_others_pass_them(monkeypatch):
-    monkeypatch.setattr(budget, "SMALL", 1_000_000)
-    monkeypatch.setattr(budget, "ORDINARY", 4_000_000)
+    monkeypatch.setattr(memory, "SMALL", 1_000_000)
+    monkeypatch.setattr(memory, "ORDINARY", 4_000_000)
     small, ordinary, huge = saved(PHOTO), saved(enlarged(400, 300)), saved(enlarged(1200, 800))
     waiting = threading.Thread(target=decode, args=[huge])
-    with budget.reserve(10**12):
+    with memory.reserve(10**12):
         waiting.start()
         assert (decode(small).width, decode(ordinary).width) == (120, 400)
         waiting.join(0.3)
@@ -450,10 +436,10 @@ def test_huge_pictures_queue_and_the_others_pass_them(monkeypatch):
 
 
 def test_a_failure_returns_its_memory():
-    pool = budget.Budget(10)
-    with suppress(ValueError), pool.lend(10):
+    pool = memory.Budget(10)
+    with suppress(ValueError), pool.reserve(10):
         raise ValueError
-    borrower = threading.Thread(target=pool.lend(10).__enter__, daemon=True)
+    borrower = threading.Thread(target=pool.reserve(10).__enter__, daemon=True)
     borrower.start()
     borrower.join(30)
     assert not borrower.is_alive()
@@ -461,20 +447,13 @@ def test_a_failure_returns_its_memory():
 
 @pytest.mark.parametrize("kind", MEDIA_TYPES)
 def test_damaged_files_raise_only_the_two_errors(kind):
-    random = np.random.default_rng(0)
     file = saved(
         PHOTO[:40, :48], kind, **({"exif": exif(6, "2020:01:02 03:04:05")} if kind in WITH_EXIF else {})
     )
     refused = 0
-    for attempt in range(150):
-        damaged = np.frombuffer(file, np.uint8).copy()
-        if attempt % 3:
-            places = random.integers(0, len(file) if attempt % 2 else min(len(file), 300), 3)
-            damaged[places] ^= 1 << random.integers(0, 8, 3, np.uint8)
-        else:
-            damaged = damaged[: random.integers(len(file))]
+    for damaged in damaged_copies(file, 150):
         try:
-            pixels = decode(damaged.tobytes(), max_pixels=1_000_000, side=32).pixels
+            pixels = decode(damaged, max_pixels=1_000_000, side=32).pixels
         except (UnreadableImage, LimitExceeded):
             refused += 1
         else:
@@ -491,3 +470,13 @@ def test_every_sample_file_is_read():
         picture = decode(path.read_bytes())
         height, width, _ = picture.pixels.shape
         assert height == pytest.approx(width * picture.height / picture.width, abs=1), path
+
+
+def test_an_avifs_margins_are_cropped():
+    folder = dataset("formats") / "avif"
+    upright, turned = (
+        decode((folder / f"kimono.{name}.avif").read_bytes())
+        for name in ("crop", "mirror-vertical.rotate270.crop")
+    )
+    assert (upright.width, upright.height) == (turned.width, turned.height) == (385, 330)
+    assert difference(upright.pixels, turned.pixels) < 5

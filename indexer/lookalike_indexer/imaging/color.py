@@ -2,7 +2,7 @@
 
 import io
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 import cv2
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from lookalike_indexer.arrays import Pixels
-from lookalike_indexer.srgb import linear_light
+from lookalike_indexer.imaging.color_spaces import ColorSpace
 
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
@@ -22,15 +22,16 @@ VANISHING_SHARE = 0.15
 MAX_PROFILE_BYTES = 2**23  # profiles are remembered; the largest real ones are for printing
 
 
-def to_srgb(samples: Samples, mode: str, info: dict[Any, Any]) -> Pixels:
-    """`mode` is L, RGB, CMYK or RGBa; `info` is what Pillow read from the file's header."""
+def to_srgb(samples: Samples, mode: str, profile: bytes | None, space: ColorSpace) -> Pixels:
+    """Convert to opaque sRGB, by the ICC profile if there is one. `mode` is L, RGB, CMYK or RGBa."""
     if mode != "RGBa":
-        return _opaque_to_srgb(samples, mode, info)
+        return _opaque_to_srgb(samples, mode, profile, space)
     alpha = cast(Samples, cv2.extractChannel(samples, 3))
     if alpha.min() == 255:
-        return _opaque_to_srgb(cast(Samples, cv2.cvtColor(samples, cv2.COLOR_RGBA2RGB)), "RGB", info)
+        colors = cast(Samples, cv2.cvtColor(samples, cv2.COLOR_RGBA2RGB))
+        return _opaque_to_srgb(colors, "RGB", profile, space)
     colors = samples_of(_as_image(samples, mode).convert("RGBA").convert("RGB"))
-    colors = _opaque_to_srgb(colors, "RGB", info)
+    colors = _opaque_to_srgb(colors, "RGB", profile, space)
     shade = _background(colors, alpha)
     canvas = Image.new("RGB", alpha.shape[::-1], (shade, shade, shade))
     canvas.paste(Image.fromarray(colors), mask=Image.fromarray(alpha))
@@ -38,7 +39,7 @@ def to_srgb(samples: Samples, mode: str, info: dict[Any, Any]) -> Pixels:
 
 
 def _background(colors: Pixels, alpha: Samples) -> int:
-    """White, as on a page; black for a light drawing; grey for one that is both light and dark."""
+    """The grey level to lay a drawing on: white, as on a page; black for a light one; grey if it is both."""
     outline = alpha * (cv2.erode(alpha, np.ones((3, 3), np.uint8)) < 128)
     if not outline.any():
         outline = alpha
@@ -53,27 +54,19 @@ def _background(colors: Pixels, alpha: Samples) -> int:
     return 128 if vanishes(0, 60) else 0
 
 
-def _opaque_to_srgb(samples: Samples, mode: str, info: dict[Any, Any]) -> Pixels:
-    profile = info.get("icc_profile")
-    if (
-        isinstance(profile, bytes)
-        and len(profile) <= MAX_PROFILE_BYTES
-        and (transform := _transform(profile, mode))
-    ):
+def _opaque_to_srgb(samples: Samples, mode: str, profile: bytes | None, space: ColorSpace) -> Pixels:
+    if profile and len(profile) <= MAX_PROFILE_BYTES and (transform := _transform(profile, mode)):
         return samples_of(transform.apply(_as_image(samples, mode)))
     if mode != "RGB":
-        return samples_of(_as_image(samples, mode).convert("RGB"))
-    if profile or "nclx_profile" not in info:
-        return samples
-    return _from_video_colors(samples, info["nclx_profile"])
+        samples = samples_of(_as_image(samples, mode).convert("RGB"))
+    return samples if profile or mode == "CMYK" or space.is_srgb else space.to_srgb(samples)
 
 
 def samples_of(image: Image.Image) -> Samples:
-    """`np.array(image)`. For RGB, copying Pillow's padded pixels as they lie takes under half the time."""
+    """`np.array(image)`. For RGB, copying Pillow's padded pixels as they lie takes 0.6 of the time."""
     if image.mode != "RGB":
         return np.array(image)
-    padded = np.empty((image.height, image.width, 4), np.uint8)
-    _as_image(padded, "RGBX").im.paste(image.im, (0, 0, *image.size))
+    padded = np.frombuffer(image.tobytes("raw", "RGBX"), np.uint8).reshape(image.height, image.width, 4)
     return cast(Samples, cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB))
 
 
@@ -93,39 +86,3 @@ def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
     probe = _as_image(np.random.default_rng(0).integers(0, 256, (32, 32, len(mode)), np.uint8), mode)
     change = cv2.absdiff(np.asarray(transform.apply(probe)), np.asarray(probe.convert("RGB")))
     return transform if np.mean(change) > 0.5 else None
-
-
-# HEIC may name its colours by the code points of ITU-T H.273, in place of a profile.
-_PQ, _HLG = 16, 18
-_PRIMARIES_TO_SRGB = {
-    9: [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]],  # BT.2020
-    12: [[1.2249, -0.2249, 0.0], [-0.0421, 1.0421, 0.0], [-0.0196, -0.0786, 1.0983]],  # Display P3
-}
-
-
-def _from_video_colors(pixels: Pixels, nclx: dict[str, Any]) -> Pixels:
-    matrix = _PRIMARIES_TO_SRGB.get(nclx["color_primaries"])
-    if matrix is None:
-        return pixels
-    light = _light_of_levels(nclx["transfer_characteristics"]).astype(np.float32)
-    linear = cv2.transform(cv2.LUT(pixels, light), np.array(matrix)).clip(0, 1)
-    encoded = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
-    return cast(Pixels, (encoded * 255 + 0.5).astype(np.uint8))
-
-
-def _light_of_levels(transfer: int) -> NDArray[np.float64]:
-    """Linear light for each 8-bit level, with paper white at 1. HDR highlights roll off towards it."""
-    level = np.linspace(0, 1, 256)
-    if transfer == _PQ:
-        root = level ** (1 / 78.84375)
-        light = (np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)) ** (
-            1 / 0.1593017578
-        ) / 0.0203
-    elif transfer == _HLG:
-        scene = np.where(
-            level < 0.5, level**2 / 3, (np.exp((level - 0.55991073) / 0.17883277) + 0.28466892) / 12
-        )
-        light = scene**1.2 / 0.203
-    else:
-        return linear_light(level)
-    return np.where(light < 0.5, light, 1 - 0.25 / np.maximum(light, 0.5))

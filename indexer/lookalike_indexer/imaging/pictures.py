@@ -1,6 +1,7 @@
-"""From a file's bytes to a picture of working size, and back to a JPEG."""
+"""Decode a file to a picture of working size, and encode a picture as a JPEG."""
 
-import math
+import re
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import cast
@@ -9,10 +10,11 @@ import cv2
 from PIL import Image
 
 from lookalike_indexer.arrays import Pixels
-from lookalike_indexer.imaging.budget import reserve
 from lookalike_indexer.imaging.color import Samples, samples_of, to_srgb
-from lookalike_indexer.imaging.exif import Box, orientation_of, taken_at
-from lookalike_indexer.imaging.formats import format_of
+from lookalike_indexer.imaging.facts import Facts, facts_of
+from lookalike_indexer.imaging.formats import Format, format_of
+from lookalike_indexer.imaging.memory import reserve
+from lookalike_indexer.imaging.orientation import Box
 from lookalike_indexer.imaging.readers.base import Reader
 from lookalike_indexer.imaging.reducing import Region, reduce, size_of
 from lookalike_types.errors import LimitExceeded, LookalikeError, UnreadableImage
@@ -21,6 +23,12 @@ WORKING_SIDE = 512
 MAX_PIXELS = 300_000_000
 WHOLE = (0.0, 0.0, 1.0, 1.0)
 
+# How the decoders say that a file is valid, but beyond them.
+_UNSUPPORTED = re.compile(
+    r"unsupported|not (yet )?(supported|implemented)|cannot handle|no decod\w+ plugin|unable to determine",
+    re.IGNORECASE,
+)
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -28,7 +36,11 @@ class Picture:
     width: int  # of the whole upright original
     height: int
     media_type: str
-    taken_at: datetime | None  # by the camera's clock, with no time zone
+    facts: Facts
+
+    @property
+    def taken_at(self) -> datetime | None:
+        return self.facts.taken_at
 
 
 def decode(
@@ -47,6 +59,13 @@ def preview(data: bytes, size: int, *, max_pixels: int = MAX_PIXELS) -> bytes:
     return encode_jpeg(_decode(data, WHOLE, max_pixels, size, exactly=True).pixels)
 
 
+def read_facts(data: bytes) -> Facts:
+    """The facts that `decode` gives, without decoding. A file that cannot be read has none."""
+    with suppress(Exception), closing(format_of(data).open(data)) as reader:
+        return facts_of(reader.tags)
+    return Facts()
+
+
 def encode_jpeg(pixels: Pixels, quality: int = 85) -> bytes:
     bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
@@ -56,61 +75,63 @@ def _decode(data: bytes, crop: Box, max_pixels: int, side: int, *, exactly: bool
     kind = format_of(data)
     try:
         reader = kind.open(data)
-        width, height = reader.image.size
+        width, height = reader.size
         if width * height > max_pixels:
             raise LimitExceeded(
                 f"the picture has {width:,} x {height:,} pixels, more than the limit of "
                 f"{max_pixels / 1e6:g} megapixels: reduce it, or raise LOOKALIKE_MAX_MEGAPIXELS"
             )
         if reader.enough:
-            _draft(reader, crop, side, (1, 0) if exactly else reader.enough)
-        reduced_copies = 8 * min(math.prod(reader.image.size), 3 * side * side)
-        with reserve(int(reader.memory()) + reduced_copies):
-            try:
-                return _read(reader, (width, height), crop, side, kind.media_type)
-            finally:
-                reader.image.close()  # frees its pixels before their memory is lent again
+            draft(reader, crop, side, (1, 0) if exactly else reader.enough)
+        reduced_copies = 8 * min(width * height, 3 * side * side)
+        # The reader closes first, so that its pixels are freed before their memory is reserved again.
+        with reserve(int(reader.memory()) + reduced_copies), closing(reader):
+            return _read(reader, crop, side, kind.media_type)
     except LookalikeError:
         raise
-    except (MemoryError, Image.DecompressionBombError) as error:
-        raise LimitExceeded(
+    except Exception as error:  # on a damaged file, the decoders raise errors of nearly every type
+        raise _explained(error, kind) from error
+
+
+def _explained(error: Exception, kind: Format) -> LookalikeError:
+    if isinstance(error, MemoryError | Image.DecompressionBombError):
+        return LimitExceeded(
             f"the {kind.name} picture is too large for its decoder here, "
             "whatever LOOKALIKE_MAX_MEGAPIXELS allows: reduce it"
-        ) from error
-    except Exception as error:  # on a damaged file, the decoders raise errors of nearly every type
-        raise UnreadableImage(
-            f"the {kind.name} file is damaged or cut short ({str(error).strip()})"
-        ) from error
+        )
+    reason = str(error).strip()
+    if isinstance(error, NotImplementedError) or _UNSUPPORTED.search(reason):
+        return UnreadableImage(f"this kind of {kind.name} file is unsupported ({reason}): save it as another")
+    return UnreadableImage(f"the {kind.name} file is damaged or cut short ({reason})")
 
 
-def _draft(reader: Reader, crop: Box, side: int, enough: tuple[float, float]) -> None:
+def draft(reader: Reader, crop: Box, side: int, enough: tuple[float, float]) -> None:
     """Let the decoder skip the detail that reducing would lose."""
-    image = reader.image
-    if max(image.size) <= side:
+    width, height = reader.size
+    if max(width, height) <= side:
         return
-    short, long = sorted(_extent(_region(orientation_of(image).stored(crop), image.size)))
+    short, long = sorted(_extent(_region(reader.orientation().stored(crop), reader.size)))
     scale = min(side / long, max(enough[0] * side / long, enough[1] * side / short))
     if scale < 1:
-        image.draft(None, (max(1, int(image.width * scale + 1e-6)), max(1, int(image.height * scale + 1e-6))))
+        reader.draft((max(1, int(width * scale + 1e-6)), max(1, int(height * scale + 1e-6))))
 
 
-def _read(reader: Reader, size: tuple[int, int], crop: Box, side: int, media_type: str) -> Picture:
+def _read(reader: Reader, crop: Box, side: int, media_type: str) -> Picture:
+    facts, turn = facts_of(reader.tags), reader.orientation()
     raster = reader.load()
-    if not reader.enough:
-        size = size_of(raster)  # some decoders turn the picture as they load it
-    turn = orientation_of(reader.image)
+    size = reader.size if reader.enough else size_of(raster)  # Pillow turns a TIFF as it loads it
     box = turn.stored(crop)
     region = _region(box, size_of(raster))
     longest = min(side, max(_extent(region)))
     reduced = reduce(raster, region, max(_extent(region)) // longest)
     samples = _resized(reduced, _extent(_region(box, size)), longest)
-    pixels = turn.upright(to_srgb(samples, reduced.mode, reader.image.info))
+    pixels = turn.upright(to_srgb(samples, reduced.mode, reader.icc_profile(), reader.color_space()))
     width, height = size[::-1] if turn.transpose else size
-    return Picture(pixels, width, height, media_type, taken_at(reader.image))
+    return Picture(pixels, width, height, media_type, facts)
 
 
 def _resized(image: Image.Image, shape: tuple[int, int], longest: int) -> Samples:
-    """To the proportions of `shape`. Less than a halving is left, where interpolating equals averaging."""
+    """Resize to the proportions of `shape`. Less than a halving is left, so interpolating averages."""
     width, height = (max(1, round(length * longest / max(shape))) for length in shape)
     if image.size == (width, height):
         return samples_of(image)
@@ -118,7 +139,7 @@ def _resized(image: Image.Image, shape: tuple[int, int], longest: int) -> Sample
 
 
 def _region(box: Box, size: tuple[int, int]) -> Region:
-    """In whole pixels, and at least one."""
+    """The box in whole pixels, and at least one."""
     width, height = size
     left, top = min(round(box[0] * width), width - 1), min(round(box[1] * height), height - 1)
     return left, top, max(round(box[2] * width), left + 1), max(round(box[3] * height), top + 1)

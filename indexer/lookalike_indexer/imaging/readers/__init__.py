@@ -1,1 +1,1 @@
-"""Pillow's readers, mended where real files need it. Each is imported when its format is first met."""
+"""A reader for each format. Each is imported when its format is first met."""

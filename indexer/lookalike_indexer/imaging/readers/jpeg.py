@@ -1,18 +1,20 @@
 """JPEG, and MPO's first picture."""
 
 import io
+import math
 import re
 
 import numpy as np
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
-from lookalike_indexer.imaging.readers.base import Raster, Reader
+from lookalike_indexer.imaging.readers.base import PillowReader, Raster, Size
 from lookalike_types.errors import UnreadableImage
 
 END_MARKER = b"\xff\xd9"
 TOLERATED_LOSS = 0.03  # of the rows
 _SCAN_HEADER = re.compile(rb"\xff\xda\0.[\1-\4]", re.DOTALL)
+_RARE_CODING = re.compile(rb"\xff[\xc3\xc5-\xc7\xc9-\xcb\xcd-\xcf]\0[\x0b\x11\x14]")  # its frame header
 
 
 class _Plugin(JpegImageFile):
@@ -27,32 +29,42 @@ class _Plugin(JpegImageFile):
         return END_MARKER
 
     def _read_dpi_from_exif(self) -> None:
-        """Not needed, and broken EXIF must not stop the header from being read."""
+        """Do nothing. Pillow's own, a private method, rejects a file whose resolution tag is malformed."""
 
 
-class Jpeg(Reader):
+class Jpeg(PillowReader):
     image: _Plugin
     enough = (2 / 3, 1 / 2)
 
     def open(self, data: bytes) -> _Plugin:
         file = io.BytesIO(data.rstrip(b"\0"))  # an unfinished download is padded with zeros
         image = _Plugin(file)
-        self._stored_pixels = image.width * image.height
         self._first_scan = data.rfind(b"\xff\xda", 0, file.tell())
+        self.filled: Size = image.size  # the part of the decoded image that holds no padding
         return image
 
+    def draft(self, size: Size) -> None:
+        if drafted := self.image.draft(None, size):
+            self.filled = max(1, int(drafted[1][2])), max(1, int(drafted[1][3]))
+
     def memory(self) -> float:
-        """A file in several scans keeps all its coefficients, however small the draft."""
+        """A file in several scans also keeps all its coefficients, however small the draft."""
         if "progressive" not in self.image.info and self.data[self._first_scan + 4] == self.image.layers:
             return super().memory()
         samplings = [across * down for _, across, down, _ in self.image.layer]
-        return super().memory() + 2 * self._stored_pixels * sum(samplings) / max(samplings)
+        return super().memory() + 2 * math.prod(self.size) * sum(samplings) / max(samplings)
 
     def load(self) -> Raster:
-        self.image.load()
+        try:
+            self.image.load()
+        except OSError:
+            if _RARE_CODING.search(self.data, self._first_scan - 4096, self._first_scan):
+                raise NotImplementedError("lossless, hierarchical or arithmetic coding") from None
+            raise
         if self.image.lacks_end and not (self._has_every_scan() and self._has_its_last_rows()):
             raise UnreadableImage("the JPEG file is cut short, and much of the picture is missing")
-        return self.image
+        # A reduced decode averages the encoder's padding, often black, into its last row and column.
+        return self.image if self.filled == self.image.size else self.image.crop((0, 0, *self.filled))
 
     def _has_every_scan(self) -> bool:
         """Whether the scans that finish each component have at least begun."""

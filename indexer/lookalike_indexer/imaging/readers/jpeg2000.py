@@ -5,7 +5,7 @@ import re
 
 from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
-from lookalike_indexer.imaging.readers.base import Reader
+from lookalike_indexer.imaging.readers.base import PillowReader
 
 # The start of a codestream with no offset, and then its coding style, which counts the wavelet levels.
 _LEVELS = re.compile(rb"\xff\x4f\xff\x51.{12}\0{8}.{0,1000}?\xff\x52\0.{6}(.)", re.DOTALL)
@@ -25,17 +25,16 @@ class _Plugin(Jpeg2KImageFile):
             ]
 
 
-class Jpeg2000(Reader):
+class Jpeg2000(PillowReader):
     image: _Plugin
     plugin = _Plugin
     enough = (1, 0)
 
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
-        self._stored_pixels = self.image.width * self.image.height
         if found := _LEVELS.search(data):
             self.image.levels = ord(found[1])
 
     def memory(self) -> float:
         """OpenJPEG holds 32-bit samples, and records for the blocks of every level."""
-        return 6 * super().memory() + 2 * self._stored_pixels + 2 * len(self.data)
+        return 6 * super().memory() + 2 * math.prod(self.size) + 2 * len(self.data)

@@ -1,20 +1,12 @@
-"""What a file's EXIF says. Broken EXIF says nothing, and never rejects a file."""
+"""The eight EXIF orientations, and how each is undone."""
 
-import re
-import warnings
-from contextlib import suppress
-from datetime import datetime
 from typing import NamedTuple, cast
 
 import cv2
-from PIL import Image
-from PIL.ExifTags import IFD, Base
 
 from lookalike_indexer.arrays import Pixels
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
-
-warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
 
 
 class Orientation(NamedTuple):
@@ -42,7 +34,7 @@ class Orientation(NamedTuple):
 
 
 UPRIGHT = Orientation()
-_BY_TAG = {
+BY_EXIF_VALUE = {
     2: Orientation(mirror=True),
     3: Orientation(mirror=True, flip=True),
     4: Orientation(flip=True),
@@ -51,26 +43,3 @@ _BY_TAG = {
     7: Orientation(transpose=True, mirror=True, flip=True),
     8: Orientation(transpose=True, flip=True),
 }
-
-
-def orientation_of(image: Image.Image) -> Orientation:
-    with suppress(Exception):
-        return _BY_TAG.get(image.getexif().get(Base.Orientation, 1), UPRIGHT)
-    return UPRIGHT
-
-
-def taken_at(image: Image.Image) -> datetime | None:
-    """By the camera's clock. The `DateTime` tag comes last, since editors overwrite it."""
-    with suppress(Exception):
-        if exif := image.getexif():
-            shot = exif.get_ifd(IFD.Exif)
-            for text in (
-                shot.get(Base.DateTimeOriginal),
-                shot.get(Base.DateTimeDigitized),
-                exif.get(Base.DateTime),
-            ):
-                with suppress(TypeError, ValueError):
-                    return datetime.strptime(
-                        " ".join(re.findall(r"\d+", text or "")[:6]), "%Y %m %d %H %M %S"
-                    )
-    return None
