@@ -11,6 +11,7 @@ from PIL.ExifTags import Base
 
 from lookalike_indexer.arrays import Pixels
 from lookalike_indexer.imaging.tags import INTEROP_INDEX
+from lookalike_indexer.srgb import linear_light
 
 Primaries = tuple[float, ...]  # CIE x and y of white, red, green and blue
 Transfer = str | float  # "srgb", "pq", "hlg", or the gamma that takes a level to linear light
@@ -45,7 +46,7 @@ class ColorSpace(NamedTuple):
         return like_srgb and max(abs(x - y) for x, y in zip(self.primaries, BT709, strict=True)) < 0.005
 
     def to_srgb(self, pixels: Pixels) -> Pixels:
-        light = cv2.LUT(pixels, _linear_light(self.transfer).astype(np.float32))
+        light = cv2.LUT(pixels, _light_of_levels(self.transfer).astype(np.float32))
         light = cv2.transform(light, np.linalg.solve(_to_xyz(BT709), _to_xyz(self.primaries))).clip(0, 1)
         levels = np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
         return cast(Pixels, (levels * 255 + 0.5).astype(np.uint8))
@@ -93,13 +94,13 @@ def _to_xyz(primaries: Primaries) -> NDArray[np.float64]:
     return np.asarray(np.linalg.solve(_BRADFORD, adapted) @ (colors * np.linalg.solve(colors, white)))
 
 
-def _linear_light(transfer: Transfer) -> NDArray[np.float64]:
+def _light_of_levels(transfer: Transfer) -> NDArray[np.float64]:
     """Linear light for each 8-bit level, with paper white at 1. HDR highlights roll off towards it."""
     level = np.linspace(0, 1, 256)
     if isinstance(transfer, float):
         return level**transfer
     if transfer == "srgb":
-        return np.where(level < 0.04045, level / 12.92, ((level + 0.055) / 1.055) ** 2.4)
+        return linear_light(level)
     if transfer == "pq":
         root = level ** (1 / 78.84375)
         nits = 10_000 * (np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)) ** (

@@ -26,7 +26,8 @@ class Heic(PillowReader):
             data = data[:8] + b"mif1" + data[12:]
         if b"meta" not in dict(boxes(data)) and b"moov" in dict(boxes(data)):
             raise NotImplementedError("a video with no still picture")
-        return pillow_heif.HeifImageFile(io.BytesIO(data))
+        image: ImageFile = pillow_heif.HeifImageFile(io.BytesIO(data))
+        return image
 
     def color_space(self) -> ColorSpace:
         nclx = self.image.info.get("nclx_profile")
@@ -62,7 +63,7 @@ class Avif(PillowReader):
 
     def color_space(self) -> ColorSpace:
         for kind, box in self._properties:
-            if kind == b"colr" and box[:4] == b"nclx" and len(box) >= 8:
+            if kind == b"colr" and bytes(box[:4]) == b"nclx" and len(box) >= 8:
                 return color_spaces.from_code_points(*struct.unpack(">HH", box[4:8])) or super().color_space()
         return super().color_space()
 

@@ -63,7 +63,7 @@ class Jxl(Reader):
 
     def load(self) -> Raster:
         if self._is_repacked_jpeg:  # the JPEG has the ICC profile, and can be decoded at a reduced size
-            self._jpeg = Jpeg(bytes(imagecodecs.jpegxl_decode_jpeg(self._data)))
+            self._jpeg = Jpeg(bytes(imagecodecs.jpegxl_decode_jpeg(self._data, numthreads=1)))
             if self._wanted:
                 self._jpeg.draft(self._wanted)
             return self._jpeg.load()
@@ -93,7 +93,7 @@ def _parts(data: bytes) -> dict[bytes, memoryview]:
         elif (packed := bytes(box[:4])) in (b"Exif", b"xml ") and packed not in parts:
             parts[packed] = memoryview(b"")
             with suppress(RuntimeError):
-                parts[packed] = memoryview(imagecodecs.brotli_decode(box[4:], out=MAX_BOX_BYTES))
+                parts[packed] = memoryview(imagecodecs.brotli_decode(bytes(box[4:]), out=MAX_BOX_BYTES))
     return parts
 
 
@@ -106,7 +106,7 @@ class _Bits:
     def take(self, count: int) -> int:
         if count > self._count:
             raise ValueError("its header ends early")
-        value, self._rest, self._count = self._rest % 2**count, self._rest >> count, self._count - count
+        value, self._rest, self._count = self._rest % (1 << count), self._rest >> count, self._count - count
         return value
 
     def one_of(self, *codings: tuple[int, int]) -> int:
