@@ -11,7 +11,9 @@ API_PREFIX = "/api/v1"
 
 
 class Reply(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(
+        use_attribute_docstrings=True, defer_build=True, json_schema_serialization_defaults_required=True
+    )
 
 
 class ImageInfo(Reply):

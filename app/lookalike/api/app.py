@@ -6,13 +6,12 @@ from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import Any
 
 from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
-from lookalike.api import problems
+from lookalike.api import openapi, problems
 from lookalike.api.access import Access, AccessMiddleware
 from lookalike.api.forms import each_once
 from lookalike.api.limits import LimitsMiddleware, options_bytes
@@ -67,7 +66,7 @@ def create_app(library: Library, key: str | None, *, watch: bool = False, backgr
         mimetypes.add_type(media_type, suffix)
     app.mount("/static", operations.PageFiles(directory=operations.WEB), name="static")
     problems.install(app)
-    _complete_openapi(app)
+    openapi.install(app)
 
     # The last one added sees a request first.
     app.add_middleware(LimitsMiddleware, settings=settings)
@@ -82,17 +81,3 @@ def create_app(library: Library, key: str | None, *, watch: bool = False, backgr
         )
     app.add_middleware(MonitoringMiddleware, metrics=metrics)
     return app
-
-
-def _complete_openapi(app: FastAPI) -> None:
-    """FastAPI cannot see what the middleware and the error handlers do."""
-    generate = app.openapi
-
-    def openapi() -> dict[str, Any]:
-        document = generate()
-        document["components"]["schemas"]["Problem"] = problems.Problem.model_json_schema()
-        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        document["security"] = [{}, {"key": []}]
-        return document
-
-    app.openapi = openapi  # type: ignore[method-assign]

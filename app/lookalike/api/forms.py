@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import Query as InUrl
 from fastapi import Request
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 from pydantic_core import from_json
 from starlette.datastructures import UploadFile
 
@@ -13,6 +13,9 @@ from lookalike import restrictions
 from lookalike_types.errors import InvalidRequest
 from lookalike_types.options import CollectionName
 from lookalike_types.validation import fields_of, model_of
+
+# What Python and JavaScript put in a form for a missing value.
+NULL_WORDS = ("None", "null", "undefined")
 
 
 class Options(BaseModel):
@@ -24,17 +27,25 @@ class JsonText:
 
 
 def form_of(declaration: type) -> Any:
-    """The model of these options for a form or a URL."""
+    """Build the model of these options for a form or a URL."""
+    fields = fields_of(declaration)
     as_text: dict[str, Any] = {
         name: (Annotated[str | None, JsonText], Field(None, description=f"{field.help} As a JSON string."))
-        for name, field in fields_of(declaration).items()
+        for name, field in fields.items()
         if field.is_structured
     }
-    return create_model(f"{declaration.__name__}Form", __base__=model_of(declaration), **as_text)
+    not_text = {name for name, field in fields.items() if field.type is not str}
+
+    def without_nulls(sent: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in sent.items() if not (name in not_text and value in NULL_WORDS)}
+
+    validators: dict[str, Any] = {"without_null_words": model_validator(mode="before")(without_nulls)}
+    name, base = f"{declaration.__name__}Form", model_of(declaration)
+    return create_model(name, __base__=base, __validators__=validators, **as_text)
 
 
 class Where(Options):
-    collection: CollectionName | None = None
+    collection: CollectionName | None = Field(default_factory=restrictions.only_collection)
 
 
 class Nothing(Options):
@@ -67,12 +78,11 @@ def given(options: BaseModel, where: Where | None = None) -> dict[str, Any]:
         if value is None or name not in options.model_fields_set or isinstance(value, UploadFile):
             continue
         values[name] = _parsed(name, value) if JsonText in field.metadata else value
-    if where and where.collection:
-        if values.get("collection", where.collection) != where.collection:
-            raise InvalidRequest("The URL and the body name different collections. Name it in one of them.")
-        values["collection"] = where.collection
-    if only := restrictions.only_collection():
-        restrictions.check_collection(values.setdefault("collection", only))
+    in_url = where.collection if where else restrictions.only_collection()
+    for named in filter(None, (values.get("collection"), in_url)):
+        restrictions.check_collection(named)
+    if in_url and values.setdefault("collection", in_url) != in_url:
+        raise InvalidRequest("The URL and the body name different collections. Name it in one of them.")
     return values
 
 

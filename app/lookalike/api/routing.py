@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 from fastapi import FastAPI, Path, Request
-from fastapi.routing import iter_route_contexts
+from fastapi.routing import RouteContext, iter_route_contexts
 from pydantic import BaseModel
 from starlette.types import Scope
 
@@ -48,13 +48,16 @@ class Rule:
 STRICTEST = Rule("write", whole_index=True)
 
 
+def rule_of(route: RouteContext) -> Rule:
+    return getattr(route.endpoint or route.app, "rule", STRICTEST)
+
+
 class RuleTable:
     """Finds the rule of the route that a request will reach."""
 
     def __init__(self, app: FastAPI) -> None:
         self._routes = [
-            (route.methods, route.path_regex, getattr(route.endpoint or route.app, "rule", STRICTEST))
-            for route in iter_route_contexts(app.routes)
+            (route.methods, route.path_regex, rule_of(route)) for route in iter_route_contexts(app.routes)
         ]
 
     def find(self, scope: Scope) -> Rule:

@@ -61,7 +61,7 @@ async def edit_collection(
 
 
 @router.post("/collections/{name}/rename")
-@Rule("write")
+@Rule("write", whole_index=True)
 async def rename_collection(
     request: Request,
     name: NameInPath,
