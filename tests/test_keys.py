@@ -190,7 +190,9 @@ def test_a_signed_address_shows_one_thumbnail_for_a_while(library, monkeypatch):
     assert 3600 <= int(expires) - time.time() + 60 <= 4560
     with monkeypatch.context() as patch:
         patch.setattr(time, "time", lambda: int(expires) + 1)
-        assert browser.get(url).status_code == 403 and browser.get(url := address()).status_code == 200
+        assert browser.get(url).status_code == 403
+        url = address()
+        assert browser.get(url).status_code == 200
     library.keys.remove("storefront")
     assert browser.get(url).status_code == 403
 
