@@ -177,7 +177,7 @@ def test_an_unreadable_sub_folder_loses_nothing(library, photos, monkeypatch):
     scandir = os.scandir
 
     def refusing(path):  # permissions do not stop root, which CI is
-        if os.fsdecode(path).endswith("/b/"):
+        if os.fsdecode(path).endswith("/b"):
             raise PermissionError(13, "Permission denied")
         return scandir(path)
 
@@ -438,5 +438,5 @@ def test_excluding_every_picture_is_not_taken_for_an_unmounted_drive(library, ph
     report = library.index(excludes=["*.jpg", "/"])
     assert (counts(report), report.folder_errors) == ({"removed": 4}, [])
     for read in (library.images.file, library.images.thumbnail, library.images.palette):
-        with pytest.raises(FileUnavailable):
+        with pytest.raises(NotFound):
             read(1)

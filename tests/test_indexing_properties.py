@@ -67,4 +67,4 @@ def test_the_index_follows_the_folder(library, tmp_path, seed):
             ):
                 assert found[path] == known[was_at[0]][1]
         known = {path: (content, found[path]) for path, content in files.items()}
-        library.collections.purge()
+        library.collections.purge(include_empty=True)

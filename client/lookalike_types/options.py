@@ -197,6 +197,9 @@ class IndexOptions(InCollection, total=False):
         Option("Globs of names or paths to leave out. The folder remembers them.", max_length=100),
     ]
     retry_failed: Annotated[bool, Option("Try failed files again although unchanged.", default=False)]
+    reread: Annotated[
+        bool, Option("Read every file, even if its size and time are as before.", default=False)
+    ]
     include_forgotten: Annotated[bool, Option("Bring back forgotten files.", default=False)]
 
 

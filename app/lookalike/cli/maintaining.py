@@ -1,13 +1,17 @@
 """Looking after an index: its status, settings, folders and backups."""
 
 import os
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lookalike.cli.options import AsJson, Collection, Data, Yes, opened, set_only
-from lookalike.cli.output import counted, plain, print_json, progress_bar, say
+from lookalike.cli.output import complain, counted, plain, print_json, progress_bar, say
+
+if TYPE_CHECKING:
+    from lookalike.library.folders import Loss
 
 SHOWN_LABELS = 20
 
@@ -70,10 +74,36 @@ def configure(
     )
 
 
-def purge(collection: Collection = "default", data: Data = None) -> None:
+def purge(
+    include_empty: Annotated[
+        bool, typer.Option("--include-empty", help="Also drop the images of folders that stand empty.")
+    ] = False,
+    yes: Yes = False,
+    collection: Collection = "default",
+    data: Data = None,
+) -> None:
     """Drop the images whose files are missing, with their labels and metadata."""
     with opened(data) as library:
-        say(f"Purged {counted(library.collections.purge(collection), 'missing image')}.")
+        loss = library.folders.plan_purge(collection, include_empty=include_empty)
+        for folder, count in loss.spared.items():
+            complain(
+                f"{folder} stands empty, as an unmounted drive would, so {counted(count, 'missing image')} "
+                "will be spared. --include-empty drops those too."
+            )
+        _confirm(loss, yes)
+        purged = library.collections.purge(collection, include_empty=include_empty)
+    say(f"Purged {counted(purged, 'missing image')}.")
+
+
+def _confirm(loss: "Loss", yes: bool) -> None:
+    """Say what is about to be destroyed and, at a terminal, ask."""
+    if loss.images:
+        complain(
+            f"This drops {counted(loss.images, 'image')} from the index, {loss.annotated:,} with a label, "
+            "external id or metadata of yours. No file is touched."
+        )
+        if sys.stdin.isatty() and not yes:
+            typer.confirm("Go on?", abort=True, err=True)
 
 
 @folders.command()
@@ -85,9 +115,10 @@ def move(old: Path, new: Path, collection: Collection = "default", data: Data = 
 
 
 @folders.command()
-def forget(folder: Path, collection: Collection = "default", data: Data = None) -> None:
+def forget(folder: Path, yes: Yes = False, collection: Collection = "default", data: Data = None) -> None:
     """Drop a folder's images, with their labels and metadata. Its files are left alone."""
     with opened(data) as library:
+        _confirm(library.folders.plan_forget(folder, collection), yes)
         say(f"Forgot the folder and its {counted(library.folders.forget(folder, collection), 'image')}.")
 
 

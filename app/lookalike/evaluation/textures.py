@@ -127,14 +127,15 @@ class Photo:
 def find_photos(folder: Path) -> tuple[list[Photo], list[Skipped]]:
     """List a folder's photos by class: its sub-folders if it has two or more, else one for each photo."""
     walk = Walk(resolved(folder))
-    labels = {path: LABEL_RULES["folders"](path) for path, _, _ in walk}
-    if b"" in walk.unreadable:
+    labels = {path: LABEL_RULES["folders"](path) for path, *_ in walk}
+    unreadable = {path: error.strerror or str(error) for path, error in walk.unreadable.items()}
+    if b"" in unreadable:
         raise FolderUnavailable(
-            f"{as_text(walk.root)} cannot be read: {walk.unreadable[b'']}. Give a folder of pictures."
+            f"{as_text(walk.root)} cannot be read: {unreadable[b'']}. Give a folder of pictures."
         )
     if len(set(labels.values()) - {None}) < 2:
         labels = {path: as_text(path) for path in labels}
-    passed_over = walk.unreadable | {
+    passed_over = unreadable | {
         path: "It lies in no class's folder." for path, label in labels.items() if label is None
     }
     photos = [Photo(walk.root, path, label) for path, label in labels.items() if label is not None]

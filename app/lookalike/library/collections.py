@@ -103,20 +103,25 @@ class Collections:
         """Delete a collection with its uploads, labels and metadata. Files in its folders are left alone."""
         collection = self._store.collection(name)
         with self._store.database.write() as db:
+            folders.remember_exclusions(db, folders.every(db, collection.id))
             collections.remove(db, collection.id)
             spare = contents.drop_unused(db)
         self._store.indexes.drop(collection)
         self._store.pictures.erase(spare)
         self._described.pop(name, None)
 
-    def purge(self, name: str = DEFAULT_COLLECTION) -> int:
-        """Drop the missing images, with their labels and metadata; give their number."""
+    def purge(self, name: str = DEFAULT_COLLECTION, *, include_empty: bool = False) -> int:
+        """Destroy the missing and excluded images, with their labels and metadata, and return how many.
+
+        Those under a folder that stands empty, as an unmounted drive does, go only with `include_empty`.
+        """
         collection = self._store.collection(name)
         with self._store.database.write() as db:
-            purged = roots.purge(db, collection.id)
+            rows, _ = roots.to_purge(db, collection.id, include_empty)
+            roots.destroy(db, collection.id, rows)
             spare = contents.drop_unused(db)
         self._store.pictures.erase(spare)
-        return purged
+        return len(rows)
 
     def failures(self, name: str = DEFAULT_COLLECTION, limit: int = 100, offset: int = 0) -> FailurePage:
         """One page of the files that could not be indexed, with the reasons."""

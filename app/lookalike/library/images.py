@@ -5,7 +5,13 @@ from typing import Any, NamedTuple, Unpack
 
 from sqlalchemy import Connection
 
-from lookalike.search.pictures import CACHED_SIDES, PREVIEW_SIDE, PictureSource, picture_bytes
+from lookalike.search.pictures import (
+    CACHED_SIDES,
+    PREVIEW_SIDE,
+    PictureSource,
+    check_not_missing,
+    picture_bytes,
+)
 from lookalike.search.store import Store, image_reply, known_images
 from lookalike_indexer import imaging
 from lookalike_indexer.catalog import collections, contents, images, vectors
@@ -180,7 +186,9 @@ class Images:
 
     def version(self, image_id: int, collection: str | None = None) -> str:
         """A tag for the image's bytes, which changes only when they do."""
-        return self._store.image(image_id, collection).hash[:12].hex()
+        image = self._store.image(image_id, collection)
+        check_not_missing(image)
+        return image.hash[:12].hex()
 
     def features(self, image_id: int, collection: str | None = None) -> Features:
         """The two-phase paper's 32 histogram bins, 27 colour moments and 12 GLCM features, by name."""

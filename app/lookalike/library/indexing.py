@@ -2,19 +2,15 @@
 
 import os
 from collections.abc import Sequence
-from functools import partial
 
 from lookalike.search import methods
 from lookalike.search.store import DEMO_FOLDER, Store
 from lookalike_indexer.catalog import collections, folders, images
 from lookalike_indexer.catalog.collections import Collection
-from lookalike_indexer.catalog.folders import Folder
-from lookalike_indexer.paths import as_text, relative_to
+from lookalike_indexer.paths import as_on_disk, as_text, relative_to
 from lookalike_indexer.sync import roots
 from lookalike_indexer.sync.describe import Recipe
-from lookalike_indexer.sync.exclusions import Exclusions
 from lookalike_indexer.sync.run import Run
-from lookalike_indexer.sync.walk import WalkRules
 from lookalike_indexer.sync.workers import LocalWorkers, Workers
 from lookalike_types.errors import InvalidRequest
 from lookalike_types.options import IndexOptions
@@ -33,7 +29,7 @@ class Indexing:
             collection = collections.find(db, options["collection"])
             known = [folder.path for folder in folders.every(db, collection.id)] if collection else []
         for path in paths:
-            if path not in known:  # a known one may only be unmounted, which its walk reports
+            if path not in map(as_on_disk, known):  # a known one may only be unmounted
                 roots.check_is_folder(path)
             if relative_to(os.fsencode(self._store.cache), path) is not None:
                 raise InvalidRequest(
@@ -51,22 +47,21 @@ class Indexing:
         self.check(paths, options)
         for descriptor in methods.descriptors_of(map(methods.named, options["with_methods"])):
             descriptor.prepare()  # before the collection remembers a method that cannot run
-        collection, known, chosen = self._register(paths, options)
+        collection, hidden = self._register(paths, options)
         recipe, notes = self._store.recipe(collection.methods)
-        workers = self._workers(recipe, cores, scheduler)
         run = Run(
             self._store.database,
             collection.id,
             recipe,
-            workers,
+            self._workers(recipe, cores, scheduler),
             self._store.folder,
             on_progress,
             options["retry_failed"],
+            options["reread"],
+            IndexReport(removed=hidden, notes=notes),
         )
-        run.report.notes += notes
-        run.sync(chosen, partial(self._walk_rules, known))
-        if not known:
-            run.report.notes.append("This collection has no folders yet. Name one to index it.")
+        ours = [os.fsencode(folder) for folder in (self._store.cache, self._store.folder / DEMO_FOLDER)]
+        run.sync(paths, ours, self._store.settings.follow_links)
         on_progress(Progress("fitting", 0, None, run.report))
         self.upkeep(collection)
         return run.report
@@ -77,10 +72,8 @@ class Indexing:
             collection = collections.current(db, collection.id)
         self._store.indexes.update(collection, methods.switched_on(collection.methods))
 
-    def _register(
-        self, paths: Sequence[bytes], options: IndexOptions
-    ) -> tuple[Collection, list[Folder], list[Folder]]:
-        """The collection, all its folders, and those to walk."""
+    def _register(self, paths: Sequence[bytes], options: IndexOptions) -> tuple[Collection, int]:
+        """Store the folders and options. Returns the collection, and how many images are newly excluded."""
         collection = self._store.collection(
             options["collection"], create=bool(paths or options["with_methods"])
         )
@@ -88,20 +81,12 @@ class Indexing:
             optional = {name for name in options["with_methods"] if methods.named(name).optional}
             remembered = collections.current(db, collection.id).methods
             collections.change(db, collection.id, methods=sorted({*remembered, *optional}))
-            for path in paths or [folder.path for folder in folders.every(db, collection.id)]:
-                roots.register(db, collection.id, path, options.get("labels"), options.get("excludes"))
-            known = folders.every(db, collection.id)
-            chosen = roots.related(known, paths) if paths else known
+            hidden = roots.register(db, collection.id, paths, options.get("labels"), options.get("excludes"))
             if options["include_forgotten"]:
-                for folder in chosen:
+                for folder in roots.related(folders.every(db, collection.id), paths):
                     forgotten = images.in_folder(folder.id), images.IN_STATE["forgotten"]
                     images.mark_changed(db, collection.id, *forgotten, forgotten=False)
-            return collections.current(db, collection.id), known, chosen
-
-    def _walk_rules(self, known: Sequence[Folder], folder: Folder) -> WalkRules:
-        ours = map(os.fsencode, (self._store.cache, self._store.folder / DEMO_FOLDER))
-        left_out = {*ours, *(other.path for other in known if other.id != folder.id)}
-        return WalkRules(Exclusions(folder.excludes), left_out, self._store.settings.follow_links)
+            return collections.current(db, collection.id), hidden
 
     def _workers(self, recipe: Recipe, cores: int | None, scheduler: str | None) -> Workers:
         if scheduler:

@@ -1,7 +1,7 @@
 """`library.jobs`: work in the background. Jobs live in the database, so any server can run them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Unpack
 
 from lookalike import restrictions
@@ -11,9 +11,8 @@ from lookalike.library.job_runner import ReportProgress
 from lookalike.search.store import Store
 from lookalike_indexer.catalog import collections, folders, jobs
 from lookalike_indexer.catalog.collections import Collection
-from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.paths import as_text, relative_to, resolved, spellings
-from lookalike_indexer.sync.exclusions import Exclusions
+from lookalike_indexer.sync import roots
 from lookalike_types.errors import FolderUnavailable, Forbidden, NotFound
 from lookalike_types.options import DEFAULT_COLLECTION, IndexOptions
 from lookalike_types.replies import JobInfo
@@ -44,9 +43,7 @@ class Jobs:
         if folder is None:
             return self.submit(None, **options)
         path = max(map(resolved, sorted(spellings(folder))), key=os.path.exists)
-        with self._store.database.read() as db:
-            known = folders.every(db)
-        if not self._may_index(path, known):
+        if not self._may_index(path):
             raise Forbidden(
                 "That folder is outside those that this server may index. Whoever runs it can name more, "
                 "with `lookalike serve FOLDER` or LOOKALIKE_ALLOWED_FOLDERS."
@@ -72,10 +69,10 @@ class Jobs:
         with self._store.database.read() as db:
             return [_info(job) for job in jobs.of_collection(db, collection_id)]
 
-    def _may_index(self, path: bytes, known: Sequence[Folder]) -> bool:
+    def _may_index(self, path: bytes) -> bool:
         allowed = self._allowed()
-        around = [(folder, relative_to(folder.path, path)) for folder in known]
-        excluded = any(within and not Exclusions(folder.excludes).reach(within) for folder, within in around)
+        with self._store.database.read() as db:
+            excluded = roots.is_excluded(db, path)
         return path in allowed or (not excluded and any(relative_to(outer, path) for outer in allowed))
 
     def _allowed(self) -> set[bytes]:

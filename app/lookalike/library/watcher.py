@@ -4,13 +4,16 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from lookalike.library.jobs import Jobs
 from lookalike.search.store import Store
 from lookalike_indexer.catalog import collections, folders
-from lookalike_indexer.paths import relative_to
+from lookalike_indexer.paths import join, relative_to
 from lookalike_indexer.sync.exclusions import Exclusions
+from lookalike_indexer.sync.walk import Walk
 from lookalike_types.errors import LookalikeError
 
 # Events are gathered until they have stopped for a moment, so that a file being copied is read whole.
@@ -21,12 +24,19 @@ REVIEW_SECONDS = 2.0
 log = logging.getLogger("lookalike")
 
 
+class Watched(NamedTuple):
+    collection: str
+    path: bytes
+    excludes: list[str]
+
+
 class Watcher:
     def __init__(self, store: Store, jobs: Jobs) -> None:
         self._store = store
         self._jobs = jobs
         self._stop = threading.Event()
-        self._rescanned = time.monotonic()
+        self._next_rescan = 0.0
+        self._waiting: set[str] = set()  # collections that get a run once their jobs have ended
         self._thread = threading.Thread(target=self._work, name="lookalike-watcher", daemon=True)
         self._thread.start()
 
@@ -42,54 +52,84 @@ class Watcher:
                 log.warning("Watching is paused: %s", error)
                 self._stop.wait(REVIEW_SECONDS)
 
-    def _follow(self, watched: list[tuple[folders.Folder, str]]) -> None:
-        """Until the folders to watch are no longer these."""
-        for turn, changed in enumerate(self._changes([os.fsdecode(folder.path) for folder, _ in watched])):
-            # The first turn takes up whatever happened before the watch began.
-            due = turn == 0 or time.monotonic() - self._rescanned >= self._store.settings.rescan_seconds
-            if due:
-                self._rescanned = time.monotonic()
-            stirred = {
-                name
-                for folder, name in watched
-                if due or any(self._matters(folder, path) for path in changed)
-            }
-            for name in stirred:
-                self._jobs.submit(collection=name)
+    def _follow(self, watched: list[Watched]) -> None:
+        """Queue runs until the watch has to be set up anew."""
+        self._waiting = {folder.collection for folder in watched}  # for what changed before the watch began
+        for changed in self._changes(watched):
+            if is_due := time.monotonic() >= self._next_rescan:
+                self._next_rescan = time.monotonic() + self._store.settings.rescan_seconds
+            self._queue({folder.collection for folder in watched if is_due or self._affects(folder, changed)})
             if self._watched() != watched:
                 return
 
-    def _changes(self, paths: list[str]) -> Iterator[list[bytes]]:
-        """The changed paths, or none, every moment or so."""
-        import watchfiles
+    def _queue(self, changed: set[str]) -> None:
+        """Queue a run for each changed collection. One that waited for a cancelled job is dropped."""
+        for name in changed | self._waiting:
+            jobs = self._jobs.list(name)
+            if any(job.state in ("queued", "running") for job in jobs):
+                self._waiting.add(name)
+                continue
+            if name in changed or not (jobs and jobs[0].state == "cancelled"):
+                self._jobs.submit(collection=name)
+            self._waiting.discard(name)
 
+    def _changes(self, watched: list[Watched]) -> Iterator[list[bytes]]:
+        """The changed paths, or none, every moment or so."""
         try:
-            if paths:
-                for events in watchfiles.watch(
-                    *paths,
-                    watch_filter=None,
-                    step=QUIET_MS,
-                    debounce=MAX_GATHER_MS,
-                    rust_timeout=int(REVIEW_SECONDS * 1000),
-                    yield_on_timeout=True,
-                    stop_event=self._stop,
-                    ignore_permission_denied=True,
-                ):
-                    yield [os.fsencode(path) for _, path in events]
+            if watched:
+                yield from file_events(watched, self._stop)
+                return
         except (OSError, RuntimeError, ValueError) as error:
             log.warning("File events are not available (%s). Folders are still scanned at intervals.", error)
         deadline = time.monotonic() + self._store.settings.rescan_seconds
         while time.monotonic() < deadline and not self._stop.wait(REVIEW_SECONDS):
             yield []
 
-    def _matters(self, folder: folders.Folder, path: bytes) -> bool:
-        within = relative_to(folder.path, path)
-        ours = relative_to(os.fsencode(self._store.folder), path) is not None
-        return within is not None and not ours and Exclusions(folder.excludes).reach(within)
+    def _affects(self, folder: Watched, changed: list[bytes]) -> bool:
+        ours, allows = os.fsencode(self._store.folder), Exclusions(folder.path, folder.excludes).allows
+        paths = (relative_to(folder.path, path) for path in changed if relative_to(ours, path) is None)
+        return any(within is not None and allows(within) for within in paths)
 
-    def _watched(self) -> list[tuple[folders.Folder, str]]:
-        """The folders that can be seen now, each with its collection's name."""
+    def _watched(self) -> list[Watched]:
+        """The folders that can be seen now."""
         with self._store.database.read() as db:
             names = {collection.id: collection.name for collection in collections.every(db)}
             known = [folder for folder in folders.every(db) if folder.collection_id in names]
-        return [(folder, names[folder.collection_id]) for folder in known if os.path.isdir(folder.path)]
+        return [
+            Watched(names[folder.collection_id], folder.path, folder.excludes)
+            for folder in known
+            if os.path.isdir(folder.path)
+        ]
+
+
+def file_events(watched: Sequence[Watched], stop: threading.Event) -> Iterator[list[bytes]]:
+    """Batches of changed paths, empty when nothing happened. It ends when it must be set up anew."""
+    try:
+        yield from _watch({folder.path for folder in watched}, stop, recursive=True)
+    except PermissionError:
+        # One unreadable directory ends the set-up of a whole tree, so watch each readable one by itself.
+        walks = [Walk(folder.path, Exclusions(folder.path, folder.excludes)) for folder in watched]
+        for walk in walks:
+            deque(walk, maxlen=0)
+        readable = {join(walk.root, path) for walk in walks for path in walk.directories}
+        for changed in _watch(readable, stop, recursive=False):
+            yield changed
+            if any(map(os.path.isdir, changed)):  # a new directory needs a watch of its own
+                return
+
+
+def _watch(paths: set[bytes], stop: threading.Event, recursive: bool) -> Iterator[list[bytes]]:
+    import watchfiles
+
+    for events in watchfiles.watch(
+        *map(os.fsdecode, paths),
+        watch_filter=None,
+        step=QUIET_MS,
+        debounce=MAX_GATHER_MS,
+        rust_timeout=int(REVIEW_SECONDS * 1000),
+        yield_on_timeout=True,
+        stop_event=stop,
+        recursive=recursive,
+        ignore_permission_denied=False,
+    ):
+        yield [os.fsencode(path) for _, path in events]

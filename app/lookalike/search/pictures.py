@@ -10,11 +10,11 @@ from pathlib import Path
 
 from lookalike_indexer import imaging
 from lookalike_indexer.arrays import Pixels
-from lookalike_indexer.catalog import contents, images
+from lookalike_indexer.catalog import contents, files, images
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.content import content_hash, read_file
-from lookalike_indexer.paths import as_text
+from lookalike_indexer.paths import as_text, join
 from lookalike_types.errors import FileUnavailable, LookalikeError, UnreadableImage
 
 PREVIEW_SIDE = 384
@@ -37,6 +37,11 @@ def picture_bytes(source: PictureSource) -> bytes:
         raise UnreadableImage(f"{os.fspath(source)} cannot be read: {error.strerror}.") from error
 
 
+def check_not_missing(image: Image) -> None:
+    if image.missing:
+        raise FileUnavailable(f"{as_text(image.path)} is missing. Put it back and index its folder again.")
+
+
 class Pictures:
     def __init__(self, database: Database, folder: Path, max_pixels: int) -> None:
         self._database = database
@@ -51,15 +56,17 @@ class Pictures:
                 if data := contents.blob(db, image.content_id):
                     return data
             raise FileUnavailable(f"The upload {name} has just been deleted or replaced.")
-        if image.missing:  # it may have been excluded on purpose, so it is not looked for
-            raise FileUnavailable(f"{name} is missing. Put it back and index its folder again.")
+        check_not_missing(image)
         try:
-            data = read_file(os.path.join(image.folder, image.path))
+            data = read_file(join(image.folder, image.path))
         except OSError as error:
             raise FileUnavailable(
                 f"{name} cannot be read ({error.strerror}). Mount its drive, or index its folder again."
             ) from error
         if content_hash(data) != image.hash:
+            if len(data) == image.size:  # its time may be the same too, and then no run would notice
+                with suppress(LookalikeError), self._database.write() as db:
+                    files.mark_for_reading(db, image.id)
             raise FileUnavailable(f"{name} has changed since it was indexed. Index its folder again.")
         return data
 

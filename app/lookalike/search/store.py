@@ -107,7 +107,7 @@ def known_images(
     found = images.by_id(db, [image_id for image_id in ids if 0 <= image_id < 2**63])
     for image_id in ids:
         image = found.get(image_id)
-        is_gone = image is None or (image.forgotten and not forgotten)
+        is_gone = image is None or image.excluded or (image.forgotten and not forgotten)
         if is_gone or not restrictions.may_see(found[image_id].collection, collection):
             raise NotFound(
                 f"There is no image {image_id}. It may have been forgotten; list the images for ids."

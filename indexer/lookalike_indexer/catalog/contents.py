@@ -1,12 +1,14 @@
 """What is known of a file's bytes, and the bytes themselves for uploads."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from sqlalchemy import Connection, delete, exists, insert, select
 
 from lookalike_indexer.catalog.database import chunks
 from lookalike_indexer.catalog.tables import blobs, contents, images, vectors
 from lookalike_indexer.content import Content
+from lookalike_indexer.features.descriptor import Descriptor
 
 
 def ids_by_hash(db: Connection, hashes: Sequence[bytes]) -> dict[bytes, int]:
@@ -36,6 +38,18 @@ def descriptor_versions(db: Connection, content_id: int) -> dict[str, int]:
         select(vectors.c.descriptor, vectors.c.version).where(vectors.c.content_id == content_id)
     )
     return {row[0]: row[1] for row in found}
+
+
+def vectors_and_dates(
+    db: Connection, content_ids: Sequence[int], descriptor: Descriptor
+) -> dict[int, tuple[bytes, datetime | None]]:
+    """The stored vector and the time of taking of those of these contents that have the vector."""
+    statement = select(contents.c.id, vectors.c.data, contents.c.taken_at).join_from(contents, vectors)
+    current = vectors.c.descriptor == descriptor.name, vectors.c.version == descriptor.version
+    return {
+        row[0]: (row[1], row[2])
+        for row in db.execute(statement.where(contents.c.id.in_(content_ids), *current))
+    }
 
 
 def store_blob(db: Connection, content_id: int, data: bytes) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, true, update
 
 from lookalike_indexer.catalog import collections
-from lookalike_indexer.catalog.database import Database
+from lookalike_indexer.catalog.database import Database, chunks
 from lookalike_indexer.catalog.tables import folders, images
 
 PAGE = 10_000
@@ -19,10 +19,20 @@ class FileRow(NamedTuple):
     folder_id: int
     folder: bytes
     path: bytes
+    size: int | None  # None once the file is known to differ from its content
     mtime_ns: int
     missing: bool
     forgotten: bool
+    excluded: bool
     revision: int
+    user_label: str | None
+    external_id: str | None
+    metadata: dict[str, Any] | None
+
+    @property
+    def is_annotated(self) -> bool:
+        """Whether the user has given it a label, an id or metadata."""
+        return bool(self.user_label or self.external_id or self.metadata)
 
 
 _ROWS = select(
@@ -49,25 +59,35 @@ def in_path_order(database: Database, folder_id: int) -> Iterator[Any]:
 
 
 def at_paths(db: Connection, folder_id: int, paths: Sequence[bytes]) -> list[FileRow]:
-    return _rows(db, images.c.folder_id == folder_id, images.c.path.in_(paths))
+    return [row for part in chunks(paths) for row in in_folder(db, folder_id, images.c.path.in_(part))]
 
 
-def move_candidates(
-    db: Connection, collection_id: int, content_ids: Sequence[int], walked: Sequence[int]
-) -> list[FileRow]:
-    """Images with these contents that are missing, or lie in a folder that was not walked."""
-    found = _rows(
-        db, images.c.content_id.in_(content_ids), images.c.missing | images.c.folder_id.not_in(walked)
-    )
+def with_contents(db: Connection, collection_id: int, content_ids: Sequence[int]) -> list[FileRow]:
+    """The collection's files that have these contents, missing ones included."""
+    found = _rows(db, images.c.content_id.in_(content_ids))
     return [row for row in found if row.collection_id == collection_id]
 
 
-def missing(db: Connection, folder_id: int) -> list[FileRow]:
-    return _rows(db, images.c.folder_id == folder_id, images.c.missing)
+def in_folder(db: Connection, folder_id: int, *where: ColumnElement[bool]) -> list[FileRow]:
+    return _rows(db, images.c.folder_id == folder_id, *where)
 
 
-def ids_and_paths(db: Connection, folder_id: int) -> Sequence[tuple[int, bytes]]:
-    return db.execute(select(images.c.id, images.c.path).where(images.c.folder_id == folder_id)).all()
+def beneath(prefix: bytes) -> ColumnElement[bool]:
+    """Files under a sub-folder, whose path is empty or ends in a slash. "0" is the byte after "/"."""
+    return (images.c.path >= prefix) & (images.c.path < prefix[:-1] + b"0") if prefix else true()
+
+
+def is_missing(missing: bool = True) -> ColumnElement[bool]:
+    return images.c.missing == missing
+
+
+def lost_since(revision: int) -> ColumnElement[bool]:
+    """Images that have become missing, or excluded, since this revision of their collection."""
+    return images.c.missing & ~images.c.forgotten & (images.c.revision > revision)
+
+
+def highest_id(db: Connection) -> int:
+    return db.scalar(select(func.max(images.c.id))) or 0
 
 
 def add(db: Connection, collection_id: int, rows: Sequence[dict[str, Any]]) -> None:
@@ -77,11 +97,18 @@ def add(db: Connection, collection_id: int, rows: Sequence[dict[str, Any]]) -> N
 
 
 def change(db: Connection, collection_id: int, changes: dict[int, dict[str, Any]]) -> None:
-    """Every change names the same columns."""
+    """Update images by id. Every change must name the same columns."""
     if changes:
         revision = collections.next_revision(db, collection_id)
         statement = update(images).where(images.c.id == bindparam("image_id")).values(revision=revision)
         db.execute(statement, [{"image_id": image_id, **values} for image_id, values in changes.items()])
+
+
+def mark_for_reading(db: Connection, image_id: int) -> None:
+    """Make the next run read this image's file, whatever its size and time."""
+    db.execute(
+        update(images).where(images.c.id == image_id, images.c.folder_id.is_not(None)).values(size=None)
+    )
 
 
 def _rows(db: Connection, *where: ColumnElement[bool]) -> list[FileRow]:

@@ -2,6 +2,7 @@
 
 import operator
 import os
+import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
@@ -9,6 +10,7 @@ from typing import Any, Protocol
 
 from sqlalchemy import ColumnElement, Double, and_, case, cast, exists, false, or_, select, true
 
+from lookalike_indexer.catalog import files
 from lookalike_indexer.catalog.attributes import MAX_KEY, TEXT_MARK, as_number, canonical
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.catalog.tables import LABEL, attributes, contents, images
@@ -152,11 +154,11 @@ class _Folder:
 
     def _beneath(self, place: bytes) -> Condition:
         if not os.path.isabs(place):
-            return _path_beneath(os.path.normpath(place))
+            return files.beneath(posixpath.normpath(place.replace(os.path.sep.encode(), b"/")) + b"/")
         place = resolved(place)
         whole = [folder.id for folder in self.known if relative_to(place, folder.path) is not None]
         parts = [
-            and_(images.c.folder_id == folder.id, _path_beneath(within))
+            and_(images.c.folder_id == folder.id, files.beneath(within + b"/"))
             for folder in self.known
             if (within := relative_to(folder.path, place))
         ]
@@ -188,11 +190,6 @@ class _Metadata:
             mine = attributes.c.image_id == images.c.id, attributes.c.key == self.key
             return exists().where(*mine, condition).correlate(images)
         return images.c.id.in_(select(attributes.c.image_id).where(attributes.c.key == self.key, condition))
-
-
-def _path_beneath(folder: bytes) -> Condition:
-    """A range rather than LIKE, so that `%` and `_` in names mean nothing. "0" follows "/"."""
-    return and_(images.c.path >= folder + b"/", images.c.path < folder + b"0")
 
 
 def _few(values: list[Any]) -> list[Any]:

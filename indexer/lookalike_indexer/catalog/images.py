@@ -18,8 +18,8 @@ from lookalike_types.options import State
 
 IN_STATE: dict[State, ColumnElement[bool]] = {
     "present": PRESENT,
-    "missing": images.c.missing & ~images.c.forgotten,
-    "forgotten": images.c.forgotten & images.c.content_id.is_not(None),
+    "missing": images.c.missing & ~images.c.forgotten & ~images.c.excluded,
+    "forgotten": images.c.forgotten & ~images.c.excluded & images.c.content_id.is_not(None),
 }
 
 
@@ -42,6 +42,7 @@ class Image(NamedTuple):
     metadata: dict[str, Any] | None
     missing: bool
     forgotten: bool
+    excluded: bool
     revision: int
 
     @property
@@ -134,7 +135,7 @@ def counts(db: Connection, collection_id: int) -> Counts:
     """Count a collection's images by state, label and folder."""
     kind = images.c.missing, images.c.forgotten, images.c.folder_id, LABEL
     counted = select(*kind, func.count()).where(
-        images.c.collection_id == collection_id, images.c.content_id.is_not(None)
+        images.c.collection_id == collection_id, images.c.content_id.is_not(None), ~images.c.excluded
     )
     found = Counts(Counter(), Counter(), Counter())
     for missing, forgotten, folder_id, label, number in db.execute(counted.group_by(*kind)):
@@ -182,4 +183,4 @@ def destroy(db: Connection, collection_id: int, chosen: ColumnElement[bool]) -> 
         delete(attributes_table).where(attributes_table.c.image_id.in_(select(images.c.id).where(chosen)))
     )
     emptied = {column.name: None for column in images.c if column.nullable}
-    return mark_changed(db, collection_id, chosen, **emptied, missing=False, forgotten=True)
+    return mark_changed(db, collection_id, chosen, **emptied, missing=False, forgotten=True, excluded=False)

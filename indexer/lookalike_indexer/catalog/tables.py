@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 
 # The newest migration. A database already there opens without loading Alembic.
-SCHEMA_VERSION = "0005"
+SCHEMA_VERSION = "0006"
 
 schema = MetaData()
 
@@ -54,8 +54,27 @@ folders = Table(
     Column("path", LargeBinary, nullable=False),
     Column("labels", Text, nullable=False),
     Column("excludes", JSON, nullable=False),
+    Column("last_image_id", BigInteger, nullable=False, default=0),
     Index("folders_by_path", "collection_id", "path", unique=True),
     sqlite_autoincrement=True,
+)
+
+# Each directory as last walked, which tells a drive that is away from a folder that was emptied.
+directories = Table(
+    "directories",
+    schema,
+    _owner("folder_id", "folders", primary_key=True),
+    Column("path", LargeBinary, primary_key=True),
+    Column("identity", Text, nullable=False),
+    Column("is_mount", Boolean, nullable=False),
+)
+
+# The exclusions of folders that are no longer indexed. They apply again when the folder is.
+former_exclusions = Table(
+    "former_exclusions",
+    schema,
+    Column("path", LargeBinary, primary_key=True),
+    Column("excludes", JSON, nullable=False),
 )
 
 # What follows from a file's bytes alone, shared by every image with those bytes.
@@ -106,6 +125,7 @@ images = Table(
     Column("missing", Boolean, nullable=False, default=False),
     # Apart from `missing`, since a forgotten file is still followed through moves and edits.
     Column("forgotten", Boolean, nullable=False, default=False),
+    Column("excluded", Boolean, nullable=False, default=False),  # missing, and not even listed as such
     Column("folder_label", Text),
     Column("user_label", Text),
     Column("external_id", Text),

@@ -112,5 +112,19 @@ def describe_sketch(sample: DecodedImage) -> Vector:
     return np.rint(reduced(lightness(sample.square), SKETCH_SIDE, SKETCH_SIDE)).ravel()
 
 
+def sketch_similarity(old: Vector, new: Vector) -> float:
+    """How well two sketches' details correlate, at most 1, allowing for turns, mirroring and light crops."""
+    squares = [sketch.reshape(SKETCH_SIDE, SKETCH_SIDE) for sketch in (old, new)]
+    before, after = (square - cv2.GaussianBlur(square, (0, 0), 2) for square in squares)
+    if min(before.std(), after.std()) < 0.5:  # a blank picture has only its tone
+        return float(np.abs(old - new).max() <= 2)
+    turned = [np.rot90(side, turns).copy() for side in (after, after[:, ::-1]) for turns in range(4)]
+    pairs = [(before, version) for version in turned]
+    whole = cv2.resize(before, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+    sides = range(2 * SKETCH_SIDE, 4 * SKETCH_SIDE // 3 - 1, -2)  # down to two thirds of a side
+    pairs += [(whole, cv2.resize(after, (x, y), interpolation=cv2.INTER_CUBIC)) for x in sides for y in sides]
+    return max(float(cv2.matchTemplate(*pair, cv2.TM_CCOEFF_NORMED).max()) for pair in pairs)
+
+
 FINGERPRINT = Descriptor("fingerprint", 1, PLANES * WAVES**2, describe_fingerprint)
 SKETCH = Descriptor("sketch", 1, SKETCH_SIDE**2, describe_sketch, dtype="u1")

@@ -1,33 +1,35 @@
 """Compare a folder's walk with its images. Both come in path order, so neither is held in memory."""
 
+import errno
 import marshal
-import os
 import tempfile
+import weakref
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from lookalike_indexer.catalog import failures, files
+from lookalike_indexer.catalog import failures, files, folders, images
 from lookalike_indexer.catalog.database import Database
-from lookalike_indexer.catalog.folders import Folder
-from lookalike_indexer.paths import as_text
+from lookalike_indexer.catalog.folders import Directory, Folder
+from lookalike_indexer.paths import as_text, join
 from lookalike_indexer.sync.walk import Walk
 from lookalike_types.reports import FailedFile, IndexReport
 
 BATCH = 500
+PROGRESS_EVERY = 2000
 
 Row = TypeVar("Row", bound=tuple[Any, ...])
-PROGRESS_EVERY = 2000
 
 
 class Spool(Generic[Row]):
-    """Append named tuples of plain values, then read them back once, in batches."""
+    """A list on disk, so that memory does not grow with the folder. Fill it, then read it in batches."""
 
     def __init__(self, row: Callable[..., Row], folder: Path) -> None:
         self._row = row
         self._file = tempfile.SpooledTemporaryFile(max_size=2**20, dir=str(folder))  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
         self._batch: list[tuple[Any, ...]] = []
         self._written = 0
 
@@ -47,11 +49,10 @@ class Spool(Generic[Row]):
             self.append(row)
 
     def batches(self) -> Iterator[list[Row]]:
-        with self._file:
-            self._file.seek(0)
-            for _ in range(self._written):
-                packed = self._file.read(int.from_bytes(self._file.read(4)))
-                yield [self._row(*values) for values in marshal.loads(packed)]
+        self._file.seek(0)
+        for _ in range(self._written):
+            packed = self._file.read(int.from_bytes(self._file.read(4)))
+            yield [self._row(*values) for values in marshal.loads(packed)]
         if self._batch:
             yield [self._row(*values) for values in self._batch]
 
@@ -68,92 +69,146 @@ class File(NamedTuple):
     hash: bytes | None = None
 
 
+class Unavailable(NamedTuple):
+    """A folder, sub-folder or file that cannot be seen now. Its images stay as they are."""
+
+    folder: Folder
+    path: bytes  # within the folder
+    problem: str
+    is_denied: bool = False  # it is there, and cannot be read
+    is_guarded: bool = False  # as macOS guards its libraries, from programs without Full Disk Access
+
+
 @dataclass
-class Differences:
-    fresh: Spool[File]  # no image is at their path
-    touched: Spool[File]  # an image is at their path, with another size or time
-    vanished: Spool[File]  # as last seen
+class Comparison:
+    """Collects how folders differ from the catalog, one folder at a time."""
 
-    @classmethod
-    def spooled_in(cls, folder: Path) -> "Differences":
-        return cls(Spool(File, folder), Spool(File, folder), Spool(File, folder))
+    database: Database
+    report: IndexReport
+    scratch: Path
+    retry_failed: bool = False
+    reread: bool = False  # trust no file's size and time
 
+    def __post_init__(self) -> None:
+        self.new = Spool(File, self.scratch)  # no image is at their path
+        self.touched = Spool(File, self.scratch)  # an image is at their path, with another size or time
+        self.vanished = Spool(File, self.scratch)  # as last seen
+        self.unavailable: list[Unavailable] = []
+        self.emptied: list[bytes] = []  # the full paths of sub-folders that have lost all their pictures
 
-def compare(
-    database: Database,
-    folder: Folder,
-    walk: Walk,
-    found: Differences,
-    report: IndexReport,
-    retry_failed: bool,
-    on_progress: Callable[[], None],
-) -> str | None:
-    """Add the folder's differences to `found`; or say why the folder itself cannot be seen."""
-    with database.read() as db:
-        failed = failures.in_folder(db, folder.id)
-    rows = files.in_path_order(database, folder.id)
-    row = next(rows, None)
-    had_images = row is not None
+    def add(self, folder: Folder, walk: Walk, on_progress: Callable[[], None]) -> None:
+        with self.database.read() as db:
+            failed = failures.in_folder(db, folder.id)
+            before = folders.directories_of(db, folder.id)
+        absent = self._merge(folder, walk, failed, on_progress)
+        for kind, count in walk.skipped.items():
+            self.report.skipped[kind] = self.report.skipped.get(kind, 0) + count
 
-    def vanish(path: bytes, size: int, mtime_ns: int, _: bool) -> None:
-        if not walk.could_not_see(path):
-            found.vanished.append(File(folder.id, path, size, mtime_ns))
+        unavailable = [*_unreadable(folder, walk), *self._drives_away(folder, walk, before, absent)]
+        self.unavailable += unavailable
+        unseen = tuple(place.path for place in unavailable)
+        emptied = set()
+        for file in absent:
+            if not walk.exclusions.allows(file.path):  # these go even if their drive is away
+                self.vanished.append(file)
+            elif not file.path.startswith(unseen):
+                self.vanished.append(file)
+                emptied.add(next((above for above in _ancestors(file.path) if above in walk.empty), None))
+        self.emptied += [join(folder.path, path) for path in sorted(filter(None, emptied))]
 
-    seen = 0
-    for seen, (path, size, mtime_ns) in enumerate(walk, 1):
-        if seen % PROGRESS_EVERY == 0:
-            on_progress()
-        while row is not None and row[0] < path:
-            vanish(*row)
-            row = next(rows, None)
-        differences = found.fresh
-        if row is not None and row[0] == path:
-            (_, known_size, known_time, forgotten), row = row, next(rows, None)
-            if known_size == size and known_time == mtime_ns:
-                if forgotten:
-                    report.forgotten += 1
-                else:
-                    report.unchanged += 1
-                continue
-            differences = found.touched
-        failure = failed.get(path)
-        if (
-            failure
-            and failure.lasting
-            and not retry_failed
-            and (failure.size, failure.mtime_ns) == (size, mtime_ns)
-        ):
-            report.fail(FailedFile(as_text(folder.path), as_text(path), failed.pop(path).reason))
-        else:
-            differences.append(File(folder.id, path, size, mtime_ns))
+        settled = [path for path in failed if not path.startswith(unseen)]  # gone, or to be tried again
+        changed = {
+            path: now
+            for path, now in walk.directories.items()
+            if before.get(path) != now and not path.startswith(unseen)
+        }
+        gone = [path for path in before.keys() - walk.directories.keys() if not path.startswith(unseen)]
+        if settled or changed or gone:
+            with self.database.write() as db:
+                if any(known.id == folder.id for known in folders.every(db, folder.collection_id)):
+                    failures.clear(db, folder.id, settled)
+                    folders.store_directories(db, folder.id, changed, gone)
 
-    if b"" in walk.unreadable:
-        return f"cannot be read ({walk.unreadable[b'']})"
-    _report_walk(walk, report)
-    if had_images and not seen and _is_bare(walk):
-        for left in chain([row], rows) if row else ():
-            if not walk.rules.exclusions.reach(left[0]):  # these go even if the drive is away
-                vanish(*left)
-        return "is empty, as an unmounted drive would be"
-    while row is not None:
-        vanish(*row)
+    def _merge(
+        self,
+        folder: Folder,
+        walk: Walk,
+        failed: dict[bytes, failures.Failure],
+        on_progress: Callable[[], None],
+    ) -> Spool[File]:
+        """Spool the new and touched files, and return the images' files that the walk did not find.
+
+        Failures that stand are reported, and taken out of `failed`.
+        """
+        report, absent = self.report, Spool(File, self.scratch)
+        rows = files.in_path_order(self.database, folder.id)
         row = next(rows, None)
-    if settled := [path for path in failed if not walk.could_not_see(path)]:
-        with database.write() as db:  # they are gone, or about to be tried again
-            failures.clear(db, folder.id, settled)
-    return None
+        for seen, (path, size, mtime_ns) in enumerate(walk, 1):
+            if seen % PROGRESS_EVERY == 0:
+                on_progress()
+            while row is not None and row[0] < path:
+                absent.append(File(folder.id, *row[:3]))
+                row = next(rows, None)
+            differences = self.new
+            if row is not None and row[0] == path:
+                (_, known_size, known_time, forgotten), row = row, next(rows, None)
+                if known_size == size and known_time == mtime_ns and not self.reread:
+                    if forgotten:
+                        report.forgotten += 1
+                    else:
+                        report.unchanged += 1
+                    continue
+                differences = self.touched
+            failure = failed.get(path)
+            if (
+                failure
+                and failure.lasting
+                and not (self.retry_failed or self.reread)
+                and (failure.size, failure.mtime_ns) == (size, mtime_ns)
+            ):
+                report.fail(FailedFile(as_text(folder.path), as_text(path), failed.pop(path).reason))
+            else:
+                differences.append(File(folder.id, path, size, mtime_ns))
+        while row is not None:
+            absent.append(File(folder.id, *row[:3]))
+            row = next(rows, None)
+        return absent
+
+    def _drives_away(
+        self, folder: Folder, walk: Walk, before: dict[bytes, Directory], absent: Spool[File]
+    ) -> Iterator[Unavailable]:
+        """Find the directories that have lost all their images' files in the way that unmounting does."""
+        lost = Counter(above for file in absent for above in _ancestors(file.path))
+        unseen = tuple(walk.unreadable)
+        for path in sorted(lost):
+            if path.startswith(unseen):
+                continue
+            then, now = before.get(path), walk.directories.get(path)
+            # Deleting a directory's files leaves the same directory. Unmounting uncovers another.
+            if path in walk.empty and (then != now or len(walk.directories) == 1):
+                problem = "is empty, as an unmounted drive would be"
+            elif then and then.is_mount and not (now and now.is_mount):
+                problem = "is a drive that is not mounted"
+            else:
+                continue
+            with self.database.read() as db:
+                here = images.in_folder(folder.id), files.beneath(path), files.is_missing(False)
+                if images.count(db, folder.collection_id, *here) > lost[path]:
+                    continue
+            unseen += (path,)
+            yield Unavailable(folder, path, problem)
 
 
-def _is_bare(walk: Walk) -> bool:
-    """A mount point often keeps a marker file or two, but no folders of its own."""
-    excluded = walk.rules.exclusions.has_name
-    with os.scandir(walk.root) as entries:
-        return not any(entry.is_dir() and not excluded(entry.name) for entry in entries)
+def _unreadable(folder: Folder, walk: Walk) -> Iterator[Unavailable]:
+    for path, error in walk.unreadable.items():
+        guarded = path.lower().endswith(b".photoslibrary/") or (error.errno == errno.EPERM and path != b"")
+        problem = f"cannot be read ({error.strerror or error})"
+        yield Unavailable(folder, path, problem, not isinstance(error, FileNotFoundError), guarded)
 
 
-def _report_walk(walk: Walk, report: IndexReport) -> None:
-    for kind, count in walk.skipped.items():
-        report.skipped[kind] = report.skipped.get(kind, 0) + count
-    for path, reason in walk.unreadable.items():
-        place = as_text(os.path.join(walk.root, path).rstrip(b"/"))
-        report.folder_errors.append(f"{place} cannot be read ({reason}), so its images are kept.")
+def _ancestors(path: bytes) -> Iterator[bytes]:
+    """The directories above a path within a folder, from the root down."""
+    end = 0
+    yield b""
+    while end := path.find(b"/", end) + 1:
+        yield path[:end]

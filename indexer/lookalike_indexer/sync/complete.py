@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from lookalike_indexer.catalog import collections, contents, images, vectors
+from lookalike_indexer.catalog import collections, contents, files, images, vectors
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.features.descriptor import BaseDescriptor
-from lookalike_indexer.paths import as_text
+from lookalike_indexer.paths import as_text, join, relative_to
 from lookalike_indexer.sync.describe import Described, Failed, Recipe, Source
 from lookalike_indexer.sync.workers import Pipeline, Task, Workers
 from lookalike_types.reports import FailedFile, IndexReport
@@ -25,7 +25,7 @@ class Completion:
     workers: Workers
     report: IndexReport
     tell: Callable[[str, int | None, int], None]
-    away: set[bytes]  # folders that cannot be seen now; their images wait for a later run
+    away: Sequence[bytes]  # places that cannot be seen now; their images wait for a later run
 
     def run(self, collection_id: int, recipe: Recipe) -> None:
         with self.database.read() as db:
@@ -63,6 +63,9 @@ class Completion:
                 ids = contents.ids_by_hash(db, list(good))
                 vectors.store(db, recipe.descriptors, {ids[found]: good[found] for found in ids})
                 vectors.announce(db, list(ids.values()))
+                for image, outcome in batch:
+                    if isinstance(outcome, Described) and image.hash not in good:
+                        files.mark_for_reading(db, image.id)
             self.report.described += len(good)
             for image, outcome in batch:
                 if isinstance(outcome, Failed):
@@ -79,13 +82,17 @@ class Completion:
             if not page:
                 return
             after = page[-1].id
-            for image in {
-                image.content_id: image for image in page if image.folder not in self.away
-            }.values():
+            for image in {image.content_id: image for image in page if self._is_at_hand(image)}.values():
                 yield Task(image, self._source(image), image.size)
+
+    def _is_at_hand(self, image: Image) -> bool:
+        if image.folder is None:
+            return True
+        path = join(image.folder, image.path)
+        return all(relative_to(place, path) is None for place in self.away)
 
     def _source(self, image: Image) -> Source:
         if image.folder is not None:
-            return Path(os.fsdecode(os.path.join(image.folder, image.path)))
+            return Path(os.fsdecode(join(image.folder, image.path)))
         with self.database.read() as db:
             return contents.blob(db, image.content_id) or b""

@@ -1,4 +1,8 @@
-"""What a folder leaves out. A glob with no slash is for names; one with a slash, for paths within it."""
+"""What an indexed folder leaves out: built-in rules, and the user's globs.
+
+A glob with no slash matches names, and one with a slash matches paths within the folder. Letter case and
+the composition of accents never matter, since they do not on most users' disks.
+"""
 
 import fnmatch
 import glob
@@ -6,32 +10,64 @@ import os
 import re
 from collections.abc import Callable, Iterable
 
-from lookalike_indexer.paths import as_text, relative_to, resolved, spellings
+from lookalike_indexer.paths import as_text, fold, relative_to, resolved, with_slashes
 
-# Hidden files, and what NAS boxes and desktops leave among people's pictures.
-ALWAYS = (
-    ".*", "@eaDir", "@Recycle", "@Recently-Snapshot", "#recycle", "#snapshot", "$RECYCLE.BIN", "__MACOSX",
-    "System Volume Information", "lost+found", "Thumbs.db", "desktop.ini",
-)  # fmt: skip
+# What NAS boxes and desktops leave among people's pictures, beside hidden files.
+SYSTEM_NAMES = frozenset({
+    "@eadir", "@recycle", "@recently-snapshot", "#recycle", "#snapshot", "$recycle.bin", "__macosx",
+    "system volume information", "lost+found", "thumbs.db", "desktop.ini",
+})  # fmt: skip
+
+# The folders in which other programs keep their previews and caches.
+CACHES = re.compile(
+    r"""\.(photoslibrary|(migrated)?(photo|ap)library)/(?!originals/|masters/)[^/]+/  # Apple
+    | \.(lrdata|lrcat-data)/ | \.lrlibrary/[^/]+/(?!originals/)[^/]+/                 # Lightroom
+    | (/captureone|\.cocatalog)/(cache|adjustments|settings\d*)/                      # Capture One
+    | /ipod\ photo\ cache/ | /@__thumb/""",
+    re.VERBOSE,
+)
 
 
 class Exclusions:
-    def __init__(self, patterns: Iterable[str] = ()) -> None:
-        patterns = [*ALWAYS, *patterns]
-        paths = [pattern.lstrip("/") for pattern in patterns if "/" in pattern]
-        self.has_name = _matcher([pattern for pattern in patterns if "/" not in pattern])
-        self.has_path = _matcher(paths) if paths else None
+    """The rules of one folder. Paths are within it, and a sub-folder's ends in a slash."""
 
-    def reach(self, within: bytes) -> bool:
-        """Whether a walk would come to this file or sub-folder."""
-        parts = within.split(b"/")
-        paths = (b"/".join(parts[:depth]) for depth in range(1, len(parts) + 1))
-        return not any(map(self.has_name, parts)) and not (self.has_path and any(map(self.has_path, paths)))
+    def __init__(self, root: bytes = b"", patterns: Iterable[str] = ()) -> None:
+        self._root = f"/{fold(as_text(os.path.basename(root)))}/"  # it may itself be a program's library
+        folded = [fold(pattern) for pattern in patterns]
+        self._by_name = _matcher([pattern for pattern in folded if "/" not in pattern])
+        self._by_path = _matcher([pattern.lstrip("/") for pattern in folded if "/" in pattern])
+
+    def allows(self, path: bytes) -> bool:
+        """Whether neither this path nor any folder above it is excluded."""
+        parent = ""
+        for name in re.findall("[^/]+/?", fold(as_text(path))):
+            if self._excludes(parent, name):
+                return False
+            parent += name
+        return True
+
+    def allowed_names(self, parent: bytes, names: list[bytes]) -> list[bytes]:
+        """Those entries of one directory that are not excluded."""
+        above, *folded = fold(as_text(b"\0".join([parent, *names]))).split("\0")
+        excludes = self._excludes
+        return [name for name, text in zip(names, folded, strict=True) if not excludes(above, text)]
+
+    def _excludes(self, parent: str, name: str) -> object:
+        if name[-1] == "/":
+            if CACHES.search(self._root + parent + name):
+                return True
+            name = name[:-1]
+        return (
+            name[0] == "."
+            or name in SYSTEM_NAMES
+            or (self._by_name and self._by_name(name))
+            or (self._by_path and self._by_path(parent + name))
+        )
 
 
 def as_stored(pattern: str, root: bytes) -> str:
-    """People name a sub-folder as the shell completes it: in full, or from where they stand."""
-    pattern = pattern.rstrip("/")
+    """Turn a typed pattern into a stored one. A path may be given in full, or from the current folder."""
+    pattern = with_slashes(pattern).rstrip("/")
     if "/" not in pattern:
         return pattern
     within = relative_to(root, resolved(pattern))
@@ -41,15 +77,15 @@ def as_stored(pattern: str, root: bytes) -> str:
 
 
 def seen_from(folder: bytes, owner: bytes, patterns: Iterable[str]) -> list[str]:
-    """One folder's exclusions as another must write them, which lies in it or holds it."""
+    """Rewrite the patterns of `owner` for a folder that lies in it or holds it. Others get none."""
     if (within := relative_to(owner, folder)) is not None:
-        return _from_below(patterns, within)
+        return _for_inner(patterns, as_text(within)) if within else list(patterns)
     if within := relative_to(folder, owner):
-        return _from_above(patterns, glob.escape(as_text(within)))
+        return _for_outer(patterns, glob.escape(as_text(within)))
     return []
 
 
-def _from_above(patterns: Iterable[str], within: str) -> list[str]:
+def _for_outer(patterns: Iterable[str], within: str) -> list[str]:
     return [
         f"/{within}/{depth}{spelling.lstrip('/')}"
         for pattern in patterns
@@ -58,24 +94,24 @@ def _from_above(patterns: Iterable[str], within: str) -> list[str]:
     ]
 
 
-def _from_below(patterns: Iterable[str], within: bytes) -> list[str]:
-    above = [as_text(part) for part in within.split(b"/") if part]
+def _for_inner(patterns: Iterable[str], within: str) -> list[str]:
+    """Keep the patterns for names. Of one for paths, keep each tail whose head matches the way down."""
+    way = fold(within) + "/"
     kept = []
     for pattern in patterns:
-        parts = pattern.lstrip("/").split("/")
-        if "/" not in pattern or parts[0] == "*":
+        if "/" not in pattern:
             kept.append(pattern)
-        if "/" in pattern and len(parts) > len(above) and all(map(_fits, above, parts)):
-            kept.append("/" + "/".join(parts[len(above) :]))
+            continue
+        pattern = pattern.lstrip("/")
+        for end, last in enumerate(pattern, 1):
+            head = fold(pattern[:end])
+            tail = pattern[end - 1 :] if last == "*" else pattern[end:]  # a star can go on matching
+            if tail[:1] not in ("", "/") and (way == head or fnmatch.fnmatchcase(way, head)):
+                kept.append("/" + tail)
     return kept
 
 
-def _fits(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatch.fnmatchcase(name, pattern)
-
-
-def _matcher(patterns: list[str]) -> Callable[[bytes], object]:
-    """Each pattern also stands for itself, so a folder called `[private]` can be named as it is."""
-    globs = [os.fsencode(fnmatch.translate(pattern)) for pattern in patterns]
-    names = [re.escape(name) + rb"\Z" for pattern in patterns for name in spellings(pattern)]
-    return re.compile(b"|".join([*globs, *names])).match
+def _matcher(patterns: list[str]) -> Callable[[str], object] | None:
+    """Match any of these globs. Each also matches itself, so that `[private]` can be named as it is."""
+    choices = [f"{fnmatch.translate(pattern)}|{re.escape(pattern)}\\Z" for pattern in patterns]
+    return re.compile("|".join(choices)).match if choices else None

@@ -1,92 +1,166 @@
-"""Which image each file is. Every method takes one batch inside one transaction.
+"""Decide which image each new or changed file is. Every step takes one batch, inside one transaction.
 
-An image whose file is not at its path first becomes missing. Files then claim missing images: by
-path and content, then by content (a move), then by path (an edit). The rest are new. Each step
-leaves the catalog in a state from which a later run reaches the same end.
+Files claim images by path and content (a touch), then by content (a move), then by path (an edit). The
+rest are new. An image stays searchable until its file is known to be gone, and each step leaves the
+catalog in a state from which a later run reaches the same end.
 """
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
 from sqlalchemy import Connection
 
-from lookalike_indexer.catalog import contents, files
+from lookalike_indexer.catalog import attributes, contents, files, images
 from lookalike_indexer.catalog.files import FileRow
 from lookalike_indexer.catalog.folders import Folder
+from lookalike_indexer.features.fingerprint import SKETCH, sketch_similarity
+from lookalike_indexer.paths import join
 from lookalike_indexer.sync.compare import File
+from lookalike_indexer.sync.exclusions import Exclusions
 from lookalike_indexer.sync.roots import LABEL_RULES
 from lookalike_types.reports import IndexReport
 
-JUST_LEFT, LONG_GONE, NOT_WALKED = range(3)
+# The least `sketch_similarity` of a picture and its edit. Two frames of a burst can reach the first, so
+# pictures that state different times of taking must reach the second.
+SAME_PICTURE = 0.72
+SAME_PICTURE_DESPITE_DATES = 0.99
+
+# How sure it is that an image has left its path, the surest first.
+JUST_LEFT, MAY_HAVE_LEFT, LONG_GONE = range(3)
 
 
 @dataclass
 class Matcher:
     collection_id: int
-    walked: dict[int, Folder]
+    folders: dict[int, Folder]  # all of the collection's
     report: IndexReport
-    began: int  # the collection's revision
+    began: int  # the collection's revision when the run began
 
-    def release(self, db: Connection, batch: Sequence[File]) -> None:
-        """The images at these paths are no longer there."""
-        rows = [row for _, at_path in self._with_rows(db, batch) for row in at_path if not row.missing]
-        files.change(db, self.collection_id, {row.id: {"missing": True} for row in rows})
+    def __post_init__(self) -> None:
+        self._exclusions = {
+            folder.id: Exclusions(folder.path, folder.excludes) for folder in self.folders.values()
+        }
+        self._left: dict[int, int] = {}  # `_state_of` each image whose file is gone or has changed
+        self._still_there: set[int] = set()
+
+    def note_vanished(self, db: Connection, batch: Sequence[File]) -> None:
+        """Let other files claim the images at these paths. Writes nothing."""
+        for _, rows in self._with_rows(db, batch):
+            self._left |= {row.id: _state_of(row) for row in rows if not row.missing}
 
     def by_path_and_content(self, db: Connection, batch: Sequence[File]) -> list[File]:
-        """Files that were only touched, or are back. Gives the others, whose paths are now free."""
+        """Match the files that were only touched, or are back. Returns the others."""
         content_ids = self._content_ids(db, batch)
-        claims, others = {}, []
-        displaced: dict[int, dict[str, Any]] = {}
+        claims, displaced, others = {}, [], []
         for file, rows in self._with_rows(db, batch):
-            displaced |= {row.id: {"missing": True} for row in rows if not row.missing}
             same = [row for row in rows if row.content_id == content_ids.get(file.hash)]
             if row := min(same, key=_latest_first, default=None):
-                claims[row.id] = self._claim(
-                    file, row.content_id, row, "added" if row.missing else "unchanged"
-                )
+                claim = self._claim(file, row.content_id, row, "added" if row.missing else "unchanged")
+                if row.missing or (row.size, row.mtime_ns) != (file.size, file.mtime_ns):
+                    claims[row.id] = claim
+                displaced += [other for other in rows if other is not row]
             else:
+                self._left |= {row.id: _state_of(row) for row in rows if not row.missing}
                 others.append(file)
-        files.change(db, self.collection_id, displaced)
+        self._mark_missing(db, displaced)
         files.change(db, self.collection_id, claims)
         return others
 
     def by_content(self, db: Connection, batch: Sequence[File]) -> list[File]:
-        """Moves, renames and swaps. Gives the files that are none of these."""
+        """Match moves, renames and swaps. Returns the files that are none of these."""
         content_ids = self._content_ids(db, batch)
-        rows = files.move_candidates(db, self.collection_id, list(content_ids.values()), list(self.walked))
-        candidates = MoveCandidates(rows, self.began)
-        claims, others = {}, []
-        for file, at_path in self._with_rows(db, batch):
-            taken = any(not row.missing for row in at_path)  # by another indexer, meanwhile
+        known = files.with_contents(db, self.collection_id, list(content_ids.values()))
+        candidates = MoveCandidates([(self._kind(row), row) for row in known], self._is_gone)
+        claims, displaced, others = {}, [], []
+        for file, rows in self._with_rows(db, batch):
+            taken = any(not (row.missing or self._has_left(row)) for row in rows)  # by another indexer
             if not taken and (moved := candidates.take(file, content_ids.get(file.hash, 0))):
                 claims[moved.id] = self._claim(file, moved.content_id, moved, "moved")
+                displaced += rows
             else:
                 others.append(file)
+        self._mark_missing(db, displaced)
         files.change(db, self.collection_id, claims)
         return others
 
     def by_path(self, db: Connection, batch: Sequence[File]) -> None:
-        """Edits; and the rest are new."""
+        """Match edits, and add the other files as new images."""
         content_ids = self._content_ids(db, batch)
-        claims, new = {}, []
+        claims, displaced, new = {}, [], []
         for file, rows in self._with_rows(db, batch):
             if (content_id := content_ids.get(file.hash)) is None:
                 continue  # destroyed meanwhile; the next run describes it
-            if row := min(rows, key=_latest_first, default=None):
-                outcome = (
-                    "updated" if row.content_id != content_id else "added" if row.missing else "unchanged"
-                )
-                claims[row.id] = self._claim(file, content_id, row, outcome)
+            for row in sorted(rows, key=_latest_first):
+                if not (row.missing or row.forgotten) or _is_same_picture(db, row.content_id, content_id):
+                    same = "added" if row.missing else "unchanged"
+                    outcome = same if row.content_id == content_id else "updated"
+                    claims[row.id] = self._claim(file, content_id, row, outcome)
+                    break
+                displaced.append(row)
             else:
                 new.append(self._claim(file, content_id, None, "added"))
+        self._mark_missing(db, displaced)
         files.change(db, self.collection_id, claims)
         files.add(db, self.collection_id, new)
 
+    def drop_unreadable(self, db: Connection, batch: Sequence[File]) -> None:
+        """Mark as missing the images whose files have been replaced by ones that cannot be described."""
+        rows = [row for _, at_path in self._with_rows(db, batch) for row in at_path]
+        self._mark_missing(db, [row for row in rows if self._has_left(row)])
+
+    def drop_vanished(self, db: Connection, batch: Sequence[File]) -> None:
+        """Mark as missing the images that no file has claimed, and let a copy of each stand in for it."""
+        gone = [row for _, rows in self._with_rows(db, batch) for row in rows if self._has_left(row)]
+        self._mark_missing(db, gone)
+        gone = [row for row in gone if not row.forgotten and self._exclusions[row.folder_id].allows(row.path)]
+        copies = defaultdict(list)
+        for copy in files.with_contents(db, self.collection_id, [row.content_id for row in gone]):
+            if (
+                not (copy.missing or copy.forgotten or self._has_left(copy))
+                and copy.folder_id in self.folders
+            ):
+                copies[copy.content_id].append(copy)
+        for row in gone:
+            if found := copies[row.content_id]:
+                name = _name(row.path)
+                copy = max(found, key=lambda copy: (_name(copy.path) == name, not copy.is_annotated, copy.id))
+                found.remove(copy)
+                self._hand_over(db, row, copy)
+
+    def _hand_over(self, db: Connection, row: FileRow, copy: FileRow) -> None:
+        """Finish a move that was made by copying before one run and deleting before another."""
+        if copy.id > max(row.id, self.folders[copy.folder_id].last_image_id) and not copy.is_annotated:
+            # No run has finished with the copy's id, so the older id can still take its place.
+            images.destroy(db, self.collection_id, images.among([copy.id]))
+            file = File(copy.folder_id, copy.path, copy.size or 0, copy.mtime_ns)
+            files.change(db, self.collection_id, {row.id: self._claim(file, row.content_id, row, "moved")})
+            self.report.unchanged = max(0, self.report.unchanged - 1)
+            return
+        old, own = row.metadata or {}, copy.metadata or {}
+        is_another_record = copy.external_id or not all(
+            attributes.same(old[key], own[key]) for key in old.keys() & own.keys()
+        )
+        if row.is_annotated and not is_another_record:
+            metadata = old | own
+            given = {"user_label": copy.user_label or row.user_label, "external_id": row.external_id}
+            files.change(db, self.collection_id, {row.id: {"external_id": None}})
+            files.change(db, self.collection_id, {copy.id: {**given, "metadata": metadata or None}})
+            attributes.replace(db, {copy.id: metadata})
+
+    def _mark_missing(self, db: Connection, rows: Iterable[FileRow]) -> None:
+        changes = {
+            row.id: {"missing": True, "excluded": not self._exclusions[row.folder_id].allows(row.path)}
+            for row in rows
+            if not row.missing
+        }
+        files.change(db, self.collection_id, changes)
+
     def _claim(self, file: File, content_id: int, row: FileRow | None, outcome: str) -> dict[str, Any]:
+        """Count a file in the report, and return the columns that make an image that file."""
         outcome = "forgotten" if row and row.forgotten else outcome
         setattr(self.report, outcome, getattr(self.report, outcome) + 1)
         return {
@@ -96,8 +170,23 @@ class Matcher:
             "size": file.size,
             "mtime_ns": file.mtime_ns,
             "missing": False,
-            "folder_label": LABEL_RULES[self.walked[file.folder_id].labels](file.path),
+            "excluded": False,
+            "folder_label": LABEL_RULES[self.folders[file.folder_id].labels](file.path),
         }
+
+    def _has_left(self, row: FileRow) -> bool:
+        return not row.missing and self._left.get(row.id) == _state_of(row)
+
+    def _kind(self, row: FileRow) -> int:
+        if row.missing:
+            return JUST_LEFT if row.revision > self.began else LONG_GONE
+        return JUST_LEFT if self._has_left(row) else MAY_HAVE_LEFT
+
+    def _is_gone(self, row: FileRow) -> bool:
+        """Look for a file whose folder was not walked, or that may have moved since the walk passed it."""
+        if row.id not in self._still_there and os.path.lexists(join(row.folder, row.path)):
+            self._still_there.add(row.id)
+        return row.id not in self._still_there
 
     @staticmethod
     def _content_ids(db: Connection, batch: Sequence[File]) -> dict[Any, int]:
@@ -105,6 +194,7 @@ class Matcher:
 
     @staticmethod
     def _with_rows(db: Connection, batch: Sequence[File]) -> Iterable[tuple[File, list[FileRow]]]:
+        """Each file, with the images that are or have been at its path."""
         for folder_id, group in groupby(batch, key=lambda file: file.folder_id):
             in_folder = list(group)
             at_path = defaultdict(list)
@@ -113,39 +203,61 @@ class Matcher:
             yield from ((file, at_path[file.path]) for file in in_folder)
 
 
-def _latest_first(row: FileRow) -> tuple[bool, int]:
-    """Of the images that have been at one path, the one that is there, or that left last."""
-    return row.missing, -row.revision
-
-
 class MoveCandidates:
     """Choose which of several identical images a file was moved from, by when it left, name and time."""
 
-    def __init__(self, rows: Iterable[FileRow], began: int) -> None:
+    def __init__(self, rows: Iterable[tuple[int, FileRow]], is_gone: Callable[[FileRow], bool]) -> None:
+        self._is_gone = is_gone
         self._queues: defaultdict[tuple[object, ...], deque[FileRow]] = defaultdict(deque)
         self._taken: set[int] = set()
-        for row in sorted(rows, key=lambda row: (row.forgotten, -min(row.revision, began + 1), row.id)):
-            kind = NOT_WALKED if not row.missing else JUST_LEFT if row.revision > began else LONG_GONE
+
+        def preference(candidate: tuple[int, FileRow]) -> tuple[bool, int, int]:
+            kind, row = candidate
+            return row.forgotten, -row.revision if kind == LONG_GONE else 0, row.id
+
+        for kind, row in sorted(rows, key=preference):
             for key in _match_keys(kind, row):
                 self._queues[kind, row.content_id, *key].append(row)
 
     def take(self, file: File, content_id: int) -> FileRow | None:
-        for kind in (JUST_LEFT, NOT_WALKED, LONG_GONE):
+        for kind in (JUST_LEFT, MAY_HAVE_LEFT, LONG_GONE):
             for key in _match_keys(kind, file):
                 queue = self._queues.get((kind, content_id, *key))
                 while queue:
                     row = queue.popleft()
-                    if row.id not in self._taken and _has_left(row):
+                    if row.id not in self._taken and (kind != MAY_HAVE_LEFT or self._is_gone(row)):
                         self._taken.add(row.id)
                         return row
         return None
 
 
 def _match_keys(kind: int, file: File | FileRow) -> list[tuple[bytes | None, int | None]]:
-    """(name, time) pairs, the strictest first. In a folder that was not walked, the time must match."""
-    name, time = os.path.basename(file.path), file.mtime_ns
-    return [(name, time), (None, time), (name, None), (None, None)][: 2 if kind == NOT_WALKED else None]
+    """(name, time) pairs, the strictest first. A file that may only be unmounted must match in time."""
+    name, time = _name(file.path), file.mtime_ns
+    return [(name, time), (None, time), (name, None), (None, None)][: 2 if kind == MAY_HAVE_LEFT else None]
 
 
-def _has_left(row: FileRow) -> bool:
-    return row.missing or not os.path.lexists(os.path.join(row.folder, row.path))
+def _is_same_picture(db: Connection, old: int, new: int) -> bool:
+    """Whether one content is the other, or an edit of it. The old file is gone, so sketches decide."""
+    if old == new:
+        return True
+    found = contents.vectors_and_dates(db, [old, new], SKETCH)
+    if len(found) < 2:
+        return False
+    (old_sketch, old_date), (new_sketch, new_date) = found[old], found[new]
+    least = SAME_PICTURE_DESPITE_DATES if old_date and new_date and old_date != new_date else SAME_PICTURE
+    return sketch_similarity(*SKETCH.decode([old_sketch, new_sketch])) >= least
+
+
+def _state_of(row: FileRow) -> int:
+    """A hash that changes when any run moves or updates the image."""
+    return hash((row.folder_id, row.path, row.content_id))
+
+
+def _name(path: bytes) -> bytes:
+    return path.rpartition(b"/")[2]
+
+
+def _latest_first(row: FileRow) -> tuple[bool, int]:
+    """Orders the images that have been at one path: the one that is there, then those that left last."""
+    return row.missing, -row.revision

@@ -2,16 +2,20 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from sqlalchemy import Connection
 
 from lookalike_indexer.catalog import collections, files, folders, images
 from lookalike_indexer.catalog.database import chunks
+from lookalike_indexer.catalog.files import FileRow
 from lookalike_indexer.catalog.folders import Folder
-from lookalike_indexer.paths import as_text, relative_to, resolved, spellings
+from lookalike_indexer.paths import as_on_disk, as_text, join, relative_to, resolved, spellings
 from lookalike_indexer.sync import exclusions
 from lookalike_indexer.sync.exclusions import Exclusions
+from lookalike_indexer.sync.walk import Walk
 from lookalike_types.errors import Conflict, FolderUnavailable, InvalidRequest, NotFound
 
 WANG_CLASSES = (
@@ -25,7 +29,7 @@ def _own_folder(path: bytes) -> str | None:
 
 
 def _wang_class(path: bytes) -> str | None:
-    number = re.fullmatch(rb"0*(\d{1,3})\.\w+", os.path.basename(path))
+    number = re.fullmatch(rb"0*(\d{1,3})\.\w+", path.rpartition(b"/")[2])
     return WANG_CLASSES[int(number[1]) // 100] if number else None
 
 
@@ -49,56 +53,96 @@ def check_is_folder(path: bytes) -> None:
 
 
 def register(
-    db: Connection, collection_id: int, path: bytes, labels: str | None, excludes: Sequence[str] | None
-) -> None:
-    """Make sure that some indexed folder reaches `path`, and that no file is reached twice.
+    db: Connection,
+    collection_id: int,
+    paths: Sequence[bytes],
+    labels: str | None,
+    excludes: Sequence[str] | None,
+) -> int:
+    """Add these folders to a collection, or apply the options to its known ones. No file is reached twice.
 
-    `excludes` are added to those that the folder has; an empty list takes them all away. A new folder
-    starts with what any collection excludes there, so that indexing it again uncovers nothing.
+    `excludes` are added to those that a folder has, and an empty list takes them all away. They take
+    effect at once: the result is the number of images that they have taken out of the results.
     """
+    _correct_spellings(db)
+    before = {folder.id: folder for folder in folders.every(db, collection_id)}
+    for path in paths or [folder.path for folder in before.values()]:
+        known = folders.every(db, collection_id)
+        if paths or any(folder.path == path for folder in known):  # else it has just been merged
+            _register(db, collection_id, known, path, labels, excludes)
     known = folders.every(db, collection_id)
-    added = [exclusions.as_stored(pattern, path) for pattern in excludes or [] if pattern.strip("/")]
-    folder = next((folder for folder in known if folder.path == path), None)
+    for index, inner in enumerate(known):  # a folder with its own label rule obeys the one around it
+        if outer := _around(known[:index], inner.path):
+            inherited = exclusions.seen_from(inner.path, outer.path, outer.excludes)
+            known[index] = _with_excludes(db, inner, [*inner.excludes, *inherited])
+    if known == list(before.values()):
+        return 0
+    collections.next_revision(db, collection_id)
+    return sum(_hide_excluded(db, folder) for folder in known)
+
+
+def _register(
+    db: Connection,
+    collection_id: int,
+    known: list[Folder],
+    path: bytes,
+    labels: str | None,
+    excludes: Sequence[str] | None,
+) -> None:
+    added = [stored for pattern in excludes or [] if (stored := exclusions.as_stored(pattern, path))]
+    folder, outer = next((folder for folder in known if folder.path == path), None), _around(known, path)
+    if excludes == []:
+        folders.drop_former(db, [old for old in folders.former(db) if relative_to(path, old) is not None])
     if folder:
         kept = [] if excludes == [] else folder.excludes
-    elif folder := next(
-        (outer for outer in known[::-1] if _covers(outer, path, labels or outer.labels)), None
-    ):
-        kept, added = folder.excludes, exclusions.seen_from(folder.path, path, added)
-    else:
-        around = [] if excludes == [] else folders.every(db)
+    elif outer and labels in (None, outer.labels) and _reaches(outer, path):
+        folder, kept, added = outer, outer.excludes, exclusions.seen_from(outer.path, path, added)
+    else:  # it starts with all that has been excluded there, so that indexing it again uncovers nothing
+        others = [] if excludes == [] else _all_exclusions(db)
         kept = [
-            pattern for other in around for pattern in exclusions.seen_from(path, other.path, other.excludes)
+            pattern for owner, patterns in others for pattern in exclusions.seen_from(path, owner, patterns)
         ]
         folder = folders.add(db, collection_id, path, labels or "folders")
-    wanted = folder._replace(labels=labels or folder.labels, excludes=list(dict.fromkeys([*kept, *added])))
-    if wanted != folder or folder not in known:
-        collections.next_revision(db, collection_id)
-        folders.change(db, folder.id, labels=wanted.labels, excludes=wanted.excludes)
+        if outer:
+            _transfer(db, outer, folder)
+    wanted = _with_excludes(db, folder, [*kept, *added])._replace(labels=labels or folder.labels)
     if wanted.labels != folder.labels:
-        _rehome(db, folder, wanted)
+        folders.change(db, folder.id, labels=wanted.labels)
+        _transfer(db, folder, wanted)
+
+    remaining = [wanted]
     for inner in known:
-        lifted = exclusions.seen_from(wanted.path, inner.path, inner.excludes)
-        if (
-            inner.id != folder.id
-            and _covers(wanted, inner.path, inner.labels)
-            and {*lifted} <= {*wanted.excludes}
-        ):
-            _rehome(db, inner, wanted)
-            folders.remove(db, inner.id)
+        if within := relative_to(wanted.path, inner.path):
+            if excludes == []:
+                lifted = exclusions.seen_from(inner.path, folder.path, folder.excludes)
+                inner = _with_excludes(db, inner, [own for own in inner.excludes if own not in lifted])
+            is_alike = _around(remaining, inner.path) is wanted and inner.labels == wanted.labels
+            if (is_alike and _reaches(wanted, inner.path)) or (
+                added and not Exclusions(patterns=added).allows(within)
+            ):
+                wanted = remaining[0] = _absorb(db, wanted, inner)
+            else:
+                remaining.append(inner)
 
 
 def related(known: Sequence[Folder], paths: Sequence[bytes]) -> list[Folder]:
-    """The folders that hold, or lie in, any of these paths. Files can pass between them."""
+    """The folders that hold, or lie in, any of these paths, since files can pass between them; or all."""
     return [
         folder
         for folder in known
-        if any(relative_to(folder.path, path) is not None or relative_to(path, folder.path) for path in paths)
+        if not paths
+        or any(relative_to(folder.path, path) is not None or relative_to(path, folder.path) for path in paths)
     ]
 
 
+def is_excluded(db: Connection, path: bytes) -> bool:
+    """Whether any folder around this path, of any collection, excludes it or used to."""
+    rules = _all_exclusions(db)
+    return not all(Exclusions(owner, patterns).allows(_prefix(owner, path)) for owner, patterns in rules)
+
+
 def named(db: Connection, collection_id: int, name: str | bytes | os.PathLike[str]) -> Folder:
-    """The name as written comes first, since a link may have been left where the folder was."""
+    """Find an indexed folder by its path. The path as written comes first, since a link may be there now."""
     known = {folder.path: folder for folder in folders.every(db, collection_id)}
     path = os.path.abspath(os.fsencode(name))
     for candidate in (path, *spellings(as_text(path)), resolved(name)):
@@ -108,6 +152,7 @@ def named(db: Connection, collection_id: int, name: str | bytes | os.PathLike[st
 
 
 def repoint(db: Connection, folder: Folder, path: bytes) -> None:
+    """Give an indexed folder a new path."""
     check_is_folder(path)
     others = [other for other in folders.every(db, folder.collection_id) if other.id != folder.id]
     if any(other.path == path for other in others):
@@ -118,49 +163,137 @@ def repoint(db: Connection, folder: Folder, path: bytes) -> None:
     images.mark_changed(db, folder.collection_id, images.in_folder(folder.id))
 
 
-def forget(db: Connection, folder: Folder) -> int:
-    count = images.destroy(db, folder.collection_id, images.in_folder(folder.id))
-    folders.remove(db, folder.id)
-    return count
+def to_forget(
+    db: Connection, collection_id: int, name: str | bytes | os.PathLike[str]
+) -> tuple[Folder | None, list[FileRow]]:
+    """An indexed folder and its images; or None and the images of a sub-folder that is empty or gone."""
+    try:
+        folder = named(db, collection_id, name)
+    except NotFound:
+        path = resolved(name)
+        outer = _around(folders.every(db, collection_id), path)
+        rows = files.in_folder(db, outer.id, files.beneath(_prefix(outer.path, path))) if outer else []
+        if not rows:
+            raise
+        if any(not row.excluded and os.path.lexists(join(row.folder, row.path)) for row in rows):
+            raise Conflict(
+                f"{as_text(path)} is part of an indexed folder, so its pictures would come back. "
+                "Leave it out with `lookalike index --exclude`."
+            ) from None
+        return None, rows
+    return folder, files.in_folder(db, folder.id)
 
 
-def purge(db: Connection, collection_id: int) -> int:
-    """Destroy the missing images; give the number that were not forgotten ones.
+def to_purge(db: Connection, collection_id: int, include_empty: bool) -> tuple[list[FileRow], Counter[bytes]]:
+    """The images whose files are gone or excluded; and, by folder, how many are spared as it stands empty.
 
-    An edited file's image is missing until the file has been described again, and must be spared.
+    Forgotten files are never among them, since their rows are what keeps them out of later runs.
     """
-    purged = 0
+    doomed: list[FileRow] = []
+    spared: Counter[bytes] = Counter()
     for folder in folders.every(db, collection_id):
-        reached = Exclusions(folder.excludes).reach
-        for rows in chunks(files.missing(db, folder.id)):
-            taken = {
-                row.path
-                for row in files.at_paths(db, folder.id, [row.path for row in rows])
-                if not row.missing
-            }
-            gone = [
-                row
-                for row in rows
-                if row.path in taken
-                or not reached(row.path)
-                or not os.path.isfile(os.path.join(folder.path, row.path))
-            ]
-            images.destroy(db, collection_id, images.among([row.id for row in gone]))
-            purged += sum(not row.forgotten for row in gone)
-    return purged
+        empty_above = cache(partial(_empty_above, folder))
+        missing = files.in_folder(db, folder.id, files.is_missing())
+        taken = {
+            row.path
+            for row in files.at_paths(db, folder.id, [row.path for row in missing])
+            if not row.missing
+        }
+        for row in files.in_folder(db, folder.id) if include_empty else missing:
+            place = join(folder.path, row.path)
+            if row.forgotten:
+                continue
+            if row.excluded or (row.missing and row.path in taken):
+                doomed.append(row)
+            elif not os.path.isfile(place):  # else it is back, and the next run takes it up
+                empty = empty_above(os.path.dirname(place))
+                if empty and not include_empty:
+                    spared[empty] += 1
+                elif row.missing or (empty and os.access(empty, os.R_OK)):
+                    doomed.append(row)
+    return doomed, spared
 
 
-def _covers(outer: Folder, path: bytes, labels: str) -> bool:
-    within = relative_to(outer.path, path)
-    return within is not None and labels == outer.labels and Exclusions(outer.excludes).reach(within)
+def destroy(db: Connection, collection_id: int, rows: Sequence[FileRow]) -> None:
+    for part in chunks(rows):
+        images.destroy(db, collection_id, images.among([row.id for row in part]))
 
 
-def _rehome(db: Connection, source: Folder, target: Folder) -> None:
-    """Give the source's images the paths and labels that they have as seen from the target."""
-    prefix = os.path.join(relative_to(target.path, source.path) or b"", b"")
-    label = LABEL_RULES[target.labels]
-    changes = {
-        image_id: {"folder_id": target.id, "path": prefix + path, "folder_label": label(prefix + path)}
-        for image_id, path in files.ids_and_paths(db, source.id)
-    }
+def _empty_above(folder: Folder, directory: bytes) -> bytes | None:
+    """The nearest directory that exists at or above this one, if no picture can be seen beneath it."""
+    while directory != folder.path and not os.path.isdir(directory):
+        directory = os.path.dirname(directory)
+    rules = Exclusions(directory, exclusions.seen_from(directory, folder.path, folder.excludes))
+    return None if any(Walk(directory, rules)) else directory
+
+
+def _all_exclusions(db: Connection) -> list[tuple[bytes, list[str]]]:
+    """(path, patterns) of every collection's folders, and of those that are no longer indexed."""
+    current = [(folder.path, folder.excludes) for folder in folders.every(db)]
+    return [(as_on_disk(path), patterns) for path, patterns in [*current, *folders.former(db).items()]]
+
+
+def _around(known: Sequence[Folder], path: bytes) -> Folder | None:
+    """The innermost of these folders that holds the path."""
+    holders = (folder for folder in known if relative_to(folder.path, path))
+    return max(holders, key=lambda folder: len(folder.path), default=None)
+
+
+def _reaches(outer: Folder, path: bytes) -> bool:
+    return Exclusions(outer.path, outer.excludes).allows(_prefix(outer.path, path))
+
+
+def _prefix(outer: bytes, path: bytes) -> bytes:
+    """What the stored paths in `outer` start with beneath `path`. Empty unless `path` lies in it."""
+    within = relative_to(outer, path)
+    return within + b"/" if within else b""
+
+
+def _with_excludes(db: Connection, folder: Folder, patterns: Sequence[str]) -> Folder:
+    changed = folder._replace(excludes=list(dict.fromkeys(patterns)))
+    if changed != folder:
+        folders.change(db, folder.id, excludes=changed.excludes)
+    return changed
+
+
+def _absorb(db: Connection, outer: Folder, inner: Folder) -> Folder:
+    """Merge an indexed folder into the one around it, with its images and its own exclusions."""
+    inherited = exclusions.seen_from(inner.path, outer.path, outer.excludes)
+    own = [pattern for pattern in inner.excludes if pattern not in inherited]
+    _transfer(db, inner, outer)
+    folders.remove(db, inner.id)
+    return _with_excludes(db, outer, [*outer.excludes, *exclusions.seen_from(outer.path, inner.path, own)])
+
+
+def _transfer(db: Connection, source: Folder, target: Folder) -> None:
+    """Give the source's images that lie in the target the folder, path and label that they have there."""
+    cut, prefix = _prefix(source.path, target.path), _prefix(target.path, source.path)
+    changes = {}
+    for row in files.in_folder(db, source.id, files.beneath(cut)):
+        path = prefix + row.path[len(cut) :]
+        changes[row.id] = {
+            "folder_id": target.id,
+            "path": path,
+            "folder_label": LABEL_RULES[target.labels](path),
+        }
     files.change(db, source.collection_id, changes)
+
+
+def _hide_excluded(db: Connection, folder: Folder) -> int:
+    """Mark which of a folder's images are excluded now. Returns how many of them were in the results."""
+    allows = Exclusions(folder.path, folder.excludes).allows
+    rows = [row for row in files.in_folder(db, folder.id) if row.excluded == allows(row.path)]
+    files.change(
+        db, folder.collection_id, {row.id: {"missing": True, "excluded": not row.excluded} for row in rows}
+    )
+    return sum(not (row.missing or row.forgotten) for row in rows)
+
+
+def _correct_spellings(db: Connection) -> None:
+    """Respell the folders whose stored path differs from the disk's in letter case or accents."""
+    known = folders.every(db)
+    taken = {(folder.collection_id, folder.path) for folder in known}
+    for folder in known:
+        if (folder.collection_id, path := as_on_disk(folder.path)) not in taken:
+            taken.add((folder.collection_id, path))
+            folders.change(db, folder.id, path=path)

@@ -1,7 +1,7 @@
 """One indexing run, from the walk to the last commit."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,20 +9,24 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from lookalike_indexer.catalog import collections, contents, failures, folders, images, vectors
+from lookalike_indexer.catalog import collections, contents, failures, files, folders, images, vectors
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.failures import Failure
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.content import content_hash, read_file
-from lookalike_indexer.paths import as_text
-from lookalike_indexer.sync.compare import Differences, File, Spool, compare
+from lookalike_indexer.paths import as_text, join
+from lookalike_indexer.sync import roots
+from lookalike_indexer.sync.compare import Comparison, File, Spool, Unavailable
 from lookalike_indexer.sync.complete import Completion
 from lookalike_indexer.sync.describe import Described, Failed, Outcome, Recipe, unreadable
+from lookalike_indexer.sync.exclusions import Exclusions
 from lookalike_indexer.sync.matching import Matcher
-from lookalike_indexer.sync.walk import Walk, WalkRules
+from lookalike_indexer.sync.walk import Walk
 from lookalike_indexer.sync.workers import Pipeline, Task, Workers
 from lookalike_types.errors import Conflict
 from lookalike_types.reports import FailedFile, IndexReport, OnProgress, Progress
+
+LISTED_EMPTY_FOLDERS = 10
 
 
 @dataclass
@@ -34,89 +38,123 @@ class Run:
     scratch: Path
     on_progress: OnProgress
     retry_failed: bool = False
+    reread: bool = False
     report: IndexReport = field(default_factory=IndexReport)
 
     def __post_init__(self) -> None:
-        self._walked: dict[int, Folder] = {}
-        self._unseen: list[tuple[Folder, str]] = []
         with self.database.read() as db:
             self._began = collections.current(db, self.collection_id).revision
-        self._matcher = Matcher(self.collection_id, self._walked, self.report, self._began)
+            self._folders = {folder.id: folder for folder in folders.every(db, self.collection_id)}
+        self._walked: list[Folder] = []
+        self._matcher = Matcher(self.collection_id, self._folders, self.report, self._began)
 
-    def sync(self, chosen: Sequence[Folder], rules: Callable[[Folder], WalkRules]) -> None:
+    def sync(self, paths: Sequence[bytes], left_out: Collection[bytes], follow_links: bool) -> None:
+        """Bring the catalog in line with the folders at or around these paths or, given none, with all."""
+        known = list(self._folders.values())
+        self._walked = roots.related(known, paths)
+        if not known:
+            self.report.notes.append("This collection has no folders yet. Name one to index it.")
         try:
-            known, unknown = self._sort_out(self._compare(chosen, rules))
-            self._settle_known(known)
+            found = self._compare({*left_out, *(folder.path for folder in known)}, follow_links)
+            familiar, unknown = self._sort_by_content(found)
+            self._match_familiar(familiar)
+            self._in_batches("matching", found.vanished, self._matcher.drop_vanished)
             self._describe(unknown)
-            away = {folder.path for folder, _ in self._unseen}
+            away = tuple(join(place.folder.path, place.path) for place in found.unavailable)
             Completion(self.database, self.workers, self.report, self._tell, away).run(
                 self.collection_id, self.recipe
             )
         finally:
             self.workers.reset()
-        self._report_losses()
+        self._finish(found)
 
-    def _compare(self, chosen: Sequence[Folder], rules: Callable[[Folder], WalkRules]) -> Differences:
-        found = Differences.spooled_in(self.scratch)
+    def _compare(self, left_out: Collection[bytes], follow_links: bool) -> Comparison:
+        found = Comparison(self.database, self.report, self.scratch, self.retry_failed, self.reread)
 
         def tell() -> None:
-            self._tell("walking", None, self.report.unchanged + len(found.fresh) + len(found.touched))
+            self._tell("walking", None, self.report.unchanged + len(found.new) + len(found.touched))
 
-        for folder in chosen:
+        for folder in self._walked:
             tell()
-            walk = Walk(folder.path, rules(folder))
-            if problem := compare(self.database, folder, walk, found, self.report, self.retry_failed, tell):
-                self._unseen.append((folder, problem))
-            else:
-                self._walked[folder.id] = folder
+            exclusions = Exclusions(folder.path, folder.excludes)
+            found.add(folder, Walk(folder.path, exclusions, left_out, follow_links), tell)
         return found
 
-    def _report_losses(self) -> None:
+    def _finish(self, found: Comparison) -> None:
+        """Report what was lost or could not be seen, and record that the run finished."""
         report = self.report
         with self.database.read() as db:
-            now_missing = images.IN_STATE["missing"], images.changed_since(self._began)
-            report.removed = images.count(db, self.collection_id, *now_missing)
-            for folder, problem in self._unseen:
-                holds_images = images.count(
-                    db, self.collection_id, images.in_folder(folder.id), images.IN_STATE["present"]
+            report.removed += images.count(db, self.collection_id, files.lost_since(self._began))
+            for place in found.unavailable:
+                here = (
+                    images.in_folder(place.folder.id),
+                    files.beneath(place.path),
+                    images.IN_STATE["present"],
                 )
-                is_there = os.path.lexists(folder.path)
-                if holds_images or (is_there and not os.access(folder.path, os.R_OK | os.X_OK)):
-                    report.folder_errors.append(
-                        f"{as_text(folder.path)} {problem}, so its images are kept. Mount it or, if it has "
-                        "moved or gone for good, see `lookalike folders --help`."
-                    )
-                elif not is_there:
-                    report.notes.append(
-                        f"{as_text(folder.path)} is gone, and no image is left in it. "
-                        "`lookalike folders forget` drops it from the list."
-                    )
+                self._report_unavailable(place, images.count(db, self.collection_id, *here))
+            last = files.highest_id(db)
         if report.removed:
             report.notes.append("Removed images keep their labels and metadata until `lookalike purge`.")
+            report.notes += [
+                f"{as_text(path)} now stands empty, so `lookalike purge` spares the images that were in it."
+                for path in found.emptied[:LISTED_EMPTY_FOLDERS]
+            ]
+        if behind := [folder for folder in self._walked if folder.last_image_id < last]:
+            with self.database.write() as db:
+                for folder in behind:
+                    folders.change(db, folder.id, last_image_id=last)
+
+    def _report_unavailable(self, place: Unavailable, kept: int) -> None:
+        path = join(place.folder.path, place.path)
+        name, report = as_text(path), self.report
+        if place.is_guarded:
+            report.notes.append(
+                f"{name} {place.problem}, and is passed over. On macOS, reading it takes Full Disk Access."
+            )
+        elif place.is_denied:
+            report.folder_errors.append(f"{name} {place.problem}, so its images are kept.")
+        elif kept:
+            report.folder_errors.append(
+                f"{name} {place.problem}, so its images are kept. Mount it or, if it has moved or gone for "
+                "good, see `lookalike folders --help`."
+            )
+        elif not place.path and not os.path.lexists(path):
+            report.notes.append(
+                f"{name} is gone and has no images. `lookalike folders forget` drops it from the list."
+            )
 
     @contextmanager
     def _writing(self) -> Iterator[Connection]:
+        """A write transaction, once it is certain that the folders still are as they were walked."""
         with self.database.write() as db:
-            if self._walked.keys() - {folder.id for folder in folders.every(db, self.collection_id)}:
+            now = {folder.id: folder.excludes for folder in folders.every(db, self.collection_id)}
+            if any(now.get(folder.id) != folder.excludes for folder in self._walked):
                 raise Conflict(
-                    "A folder was forgotten, or merged into another, during this run. Index again."
+                    "A folder was forgotten, merged into another or given other exclusions during this run. "
+                    "Index again."
                 )
             yield db
 
-    def _sort_out(self, found: Differences) -> tuple[Spool[File], Spool[File]]:
-        """The files that are not an image in its old place: those of known content, and the others."""
+    def _in_batches(
+        self, stage: str, spool: Spool[File], step: Callable[[Connection, list[File]], None]
+    ) -> None:
+        for batch in spool.batches():
+            self._tell(stage, None, self.report.moved)
+            with self._writing() as db:
+                step(db, batch)
+
+    def _sort_by_content(self, found: Comparison) -> tuple[Spool[File], Spool[File]]:
+        """Settle the files that were only touched. Split the others: of known content, and of unknown."""
         for batch in found.vanished.batches():
             self._tell("comparing", None, 0)
-            with self._writing() as db:
-                self._matcher.release(db, batch)
+            with self.database.read() as db:
+                self._matcher.note_vanished(db, batch)
         known, unknown = Spool(File, self.scratch), Spool(File, self.scratch)
-        total = len(found.touched) + len(found.fresh)
-
-        def tell() -> None:
-            self._tell("comparing", total, len(known) + len(unknown))
-
-        for spool in (found.touched, found.fresh):
+        total, done = len(found.touched) + len(found.new), 0
+        for spool in (found.touched, found.new):
             for batch in spool.batches():
+                tell = partial(self._tell, "comparing", total, done)
+                done += len(batch)
                 batch = list(self._hashed_if_familiar(batch, tell))
                 if spool is found.touched or any(file.hash for file in batch):
                     with self._writing() as db:
@@ -128,7 +166,7 @@ class Run:
         return known, unknown
 
     def _hashed_if_familiar(self, batch: list[File], tell: Callable[[], None]) -> Iterator[File]:
-        """A file of a size never seen is new for certain, so only its worker need read it."""
+        """Hash the files whose size some content has. The others are new for certain, and are read once."""
         tell()
         with self.database.read() as db:
             sizes = contents.known_sizes(db, [file.size for file in batch])
@@ -145,17 +183,13 @@ class Run:
             else:
                 yield hashed
 
-    def _settle_known(self, known: Spool[File]) -> None:
-        """Every move is settled before any edit, since an edit would take the moved image's id."""
+    def _match_familiar(self, familiar: Spool[File]) -> None:
+        """Match every move before any edit, since an edit would take the moved image's id."""
         unmoved = Spool(File, self.scratch)
-        for batch in known.batches():
-            self._tell("matching", None, self.report.moved)
-            with self._writing() as db:
-                unmoved.extend(self._matcher.by_content(db, batch))
-        for batch in unmoved.batches():
-            self._tell("matching", None, self.report.moved)
-            with self._writing() as db:
-                self._matcher.by_path(db, batch)
+        self._in_batches(
+            "matching", familiar, lambda db, batch: unmoved.extend(self._matcher.by_content(db, batch))
+        )
+        self._in_batches("matching", unmoved, self._matcher.by_path)
 
     def _describe(self, unknown: Spool[File]) -> None:
         pipeline = Pipeline(self.workers, self.recipe, partial(self._tell, "describing", len(unknown)))
@@ -170,7 +204,9 @@ class Run:
         by_content = {ids[outcome.content.hash]: outcome.vectors for _, outcome in good}
         vectors.store(db, self.recipe.descriptors, by_content)
         self._matcher.by_path(db, [file._replace(hash=outcome.content.hash) for file, outcome in good])
-        self._fail(db, [(file, outcome) for file, outcome in batch if isinstance(outcome, Failed)])
+        failed = [(file, outcome) for file, outcome in batch if isinstance(outcome, Failed)]
+        self._matcher.drop_unreadable(db, [file for file, _ in failed])
+        self._fail(db, failed)
         self.report.described += len(good)
 
     def _fail(self, db: Connection, failed: list[tuple[File, Failed]]) -> None:
@@ -179,11 +215,11 @@ class Run:
         )
         for file, why in failed:
             self.report.fail(
-                FailedFile(as_text(self._walked[file.folder_id].path), as_text(file.path), why.reason)
+                FailedFile(as_text(self._folders[file.folder_id].path), as_text(file.path), why.reason)
             )
 
     def _place(self, file: File) -> Path:
-        return Path(os.fsdecode(os.path.join(self._walked[file.folder_id].path, file.path)))
+        return Path(os.fsdecode(join(self._folders[file.folder_id].path, file.path)))
 
     def _tell(self, stage: str, total: int | None, done: int) -> None:
         self.on_progress(Progress(stage, done, total, self.report))

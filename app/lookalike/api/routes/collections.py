@@ -79,11 +79,19 @@ async def delete_collection(request: Request, name: NameInPath, _: NoOptions) ->
     await run(request, lambda library: library.collections.delete(name))
 
 
+class Purge(Options):
+    include_empty: bool = False
+    """Also drop the images of folders that stand empty, as unmounted drives do."""
+
+
 @router.post("/collections/{name}/purge")
 @Rule("write")
-async def purge(request: Request, name: NameInPath, _: NoOptions) -> Purged:
+async def purge(request: Request, name: NameInPath, form: Annotated[Purge, InUrl()]) -> Purged:
     """Drop the images whose files are missing, with their labels and metadata."""
-    return Purged(purged=await run(request, lambda library: library.collections.purge(name)))
+    purged = await run(
+        request, lambda library: library.collections.purge(name, include_empty=form.include_empty)
+    )
+    return Purged(purged=purged)
 
 
 @router.get("/changes")
