@@ -120,7 +120,7 @@ def test_collections(api, library, photos):
     )
     reply = api.get("/images/1/similar", params={"explain": True}).json()
     assert (reply["method"], reply["explain"]["clusters"]) == ("two-phase", 2)
-    assert api.patch("/collections/mine", json={"default_method": None}).json()["default_method"] == "fusion"
+    assert api.patch("/collections/mine", json={"default_method": None}).json()["default_method"] == "auto"
     assert api.delete("/collections/mine").status_code == 204
     assert api.get("/collections/mine").status_code == 404
 
@@ -329,5 +329,5 @@ def test_health_and_metrics(api):
     assert api.get("http://localhost/healthz").json() == {"status": "ok"}
     metrics = api.get("http://localhost/metrics").text
     assert 'lookalike_images{collection="default",state="present"} 1.0' in metrics
-    assert 'lookalike_search_stage_seconds_count{method="fusion",stage="candidates"} 1.0' in metrics
+    assert 'lookalike_search_stage_seconds_count{method="auto",stage="candidates"} 1.0' in metrics
     assert 'route="/images/{id}/similar",status="200"} 1.0' in metrics

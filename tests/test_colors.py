@@ -47,8 +47,8 @@ def search(pictures, colors=None, like=(), unlike=()):
     options = {"colors": colors and [{"hex": color, "weight": weight} for color, weight in colors]}
     like, unlike = ([QueryImage(picture.copy) for picture in examples] for examples in (like, unlike))
     ranking = COLORS.rank(Query(options, like, unlike), Pictures(pictures))
-    assert np.all(np.diff(ranking.scores) <= 0)
-    assert np.all((ranking.scores >= 0) & (ranking.scores <= 1))
+    assert np.all(np.diff(ranking.similarities) <= 0)
+    assert np.all((ranking.similarities >= 0) & (ranking.similarities <= 1))
     return ranking
 
 
@@ -120,7 +120,7 @@ def test_one_color_ranks_by_its_share():
     shares = [0.25, 1, 0, 0.5, 0.75]
     ranking = search([stripes(RED, share, BLUE, 1 - share) for share in shares], [(RED, 1)])
     assert ranking.ids.tolist() == [1, 4, 3, 0, 2]
-    assert ranking.scores == pytest.approx([1, 0.75, 0.5, 0.25, 0], abs=0.02)
+    assert ranking.similarities == pytest.approx([1, 0.75, 0.5, 0.25, 0], abs=0.02)
 
 
 @pytest.mark.parametrize("other", [WHITE, BLUE, "#e67e22"])
@@ -151,22 +151,21 @@ def test_every_swatch_finds_itself_or_a_twin_first():
     pictures = [stripes(color) for color in colors]
     for color, picture in zip(colors, pictures, strict=True):
         ranking = search(pictures, [(color, 1)])
-        assert ranking.scores[0] == pytest.approx(1, abs=2e-3)
+        assert ranking.similarities[0] == pytest.approx(1, abs=2e-3)
         assert pictures[ranking.ids[0]][0, 0].tolist() == pytest.approx(picture[0, 0].tolist(), abs=10)
 
 
 def test_spellings_repeats_and_extreme_weights():
     pictures = [stripes(WHITE, 0.5, BLUE, 0.5), stripes(WHITE), stripes(BLUE)]
-    plain = search(pictures, [(WHITE, 1)]).scores
-    assert search(pictures, [("FFF", 5), ("#fff", 2)]).scores == pytest.approx(plain)
-    assert search(pictures, [(WHITE, 1e6), (BLUE, 5e-324)]).scores == pytest.approx(plain, abs=1e-3)
+    plain = search(pictures, [(WHITE, 1)]).similarities
+    assert search(pictures, [("FFF", 5), ("#fff", 2)]).similarities == pytest.approx(plain)
+    assert search(pictures, [(WHITE, 1e6), (BLUE, 5e-324)]).similarities == pytest.approx(plain, abs=1e-3)
 
 
 def test_examples_alone_and_with_colors():
     pictures = [stripes(RED, 0.5, other, 0.5) for other in (BLUE, GREEN)] + [stripes(GREEN)]
     alone = search(pictures, like=[pictures[1]])
-    assert (alone.ids.tolist(), alone.scores[0]) == ([1, 2, 0], 1)
-    assert search(pictures, [(RED, 1)], like=[stripes(GREEN)]).ids[0] == 1
+    assert (alone.ids.tolist(), alone.similarities[0]) == ([1, 2, 0], 1)
     assert search(pictures, [(RED, 1)], unlike=[stripes(BLUE)]).ids[0] == 1
     assert search(pictures, [(RED, 1)], unlike=[stripes(GREEN)]).ids[0] == 0
 

@@ -37,7 +37,7 @@ def test_compare_scores_as_a_search_does(library):
     copy = smaller(data.chelsea())
     near, far = library.compare(copy, cat), library.compare(copy, rocket)
     assert (near.is_copy, near.identical, far.is_copy) == (True, False, False)
-    assert near.scores.keys() == {"fusion", "two-phase", "copy", "colors"}
+    assert near.scores.keys() >= {"auto", "fusion", "two-phase", "copy", "colors"}
     assert all(near.scores[method] > far.scores[method] for method in near.scores)
-    assert abs(near.scores["fusion"] - library.search(copy).results[0].score) < 1e-4
+    assert abs(near.scores["fusion"] - library.search(copy, method="fusion").results[0].similarity) < 1e-4
     assert library.compare(cat, encode(data.chelsea())).identical

@@ -108,8 +108,9 @@ def test_grouping_gives_the_best_of_each_other_group(shop):
     order = shop.ranked_ids(like=[3])
     best_of_a = next(image_id for image_id in order if image_id in (1, 2))
     assert set(shop.ranked_ids(like=[3], group_by="metadata.sku")) == {best_of_a, 4}
-    for own in ({"like": [1]}, {"picture": shop.images.file(1)}):
-        assert {result.id for result in shop.search(**own, group_by="metadata.sku").results} == {3, 4}
+    assert set(shop.ranked_ids(like=[1], group_by="metadata.sku")) == {3, 4}
+    uploaded = shop.ranked_ids(shop.images.file(1), group_by="metadata.sku")
+    assert (uploaded[0], set(uploaded)) == (1, {1, 3, 4})
     whole = shop.search(picture(50), group_by="metadata.sku").results
     pages = [shop.search(picture(50), group_by="metadata.sku", limit=1, offset=offset) for offset in range(3)]
     assert [page.results[0] for page in pages] == whole and pages[-1].next_offset is None

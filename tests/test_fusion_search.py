@@ -34,9 +34,12 @@ def test_uploads_copies_and_examples(sqlite_library, tmp_path, count):
     known, files = index_crops(sqlite_library, tmp_path / "photos", count)
     for name in PHOTOS:
         path = f"{name}/3.jpg"
-        uploaded = sqlite_library.search(files[path], limit=1000)
+        uploaded = sqlite_library.search(files[path], method="fusion", limit=1000)
         assert (uploaded.method, uploaded.results[0].score) == ("fusion", 1)
-        assert ids(uploaded) == [known[path], *ids(sqlite_library.search(like=[known[path]], limit=1000))]
+        assert ids(uploaded) == [
+            known[path],
+            *ids(sqlite_library.search(like=[known[path]], method="fusion", limit=1000)),
+        ]
         scores = [result.score for result in uploaded.results]
         assert scores == sorted(scores, reverse=True) and 0 <= scores[-1] < 0.4
 
@@ -97,6 +100,10 @@ def shuffled(pixels):
 def test_explain_names_what_an_edit_kept(sqlite_library, edit, kept, lost):
     original = cv2.resize(PHOTOS["astronaut"], (256, 256), interpolation=cv2.INTER_AREA)
     sqlite_library.images.add(pictures.encode(original, "PNG"))
-    explained = sqlite_library.search(pictures.encode(edit(original), "PNG"), explain=True).results[0].explain
+    explained = (
+        sqlite_library.search(pictures.encode(edit(original), "PNG"), method="fusion", explain=True)
+        .results[0]
+        .explain
+    )
     assert explained["rests_on"] == kept
     assert explained[kept] > explained[lost] + 0.2

@@ -150,7 +150,7 @@ def test_adding_a_method_is_searchable_meanwhile_resumes_and_is_remembered(libra
     done = len(meanwhile.results)
     assert 0 < done < 6 and meanwhile.coverage == pytest.approx(done / 6, abs=0.01)
     usual = library.search(query)
-    assert (usual.method, len(usual.results), usual.coverage) == ("fusion", 6, None)
+    assert (usual.method, len(usual.results), usual.coverage) == ("auto", 6, None)
 
     assert library.index().described == 6 - done
     uploaded = library.images.add(query)

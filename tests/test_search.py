@@ -6,7 +6,7 @@ import pytest
 from lookalike_types.errors import InvalidRequest, MethodUnavailable, NoLabels, NotFound, UnreadableImage
 from tests.pictures import encode, picture, pixels, write
 
-METHODS = ["fusion", "two-phase", "copy", "colors"]
+METHODS = ["auto", "fusion", "two-phase", "copy", "colors"]
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -25,7 +25,8 @@ def test_order_and_paging(library, tmp_path, method):
     assert paged == whole.results
     assert library.ranked_ids(picture(3), method=method) == [result.id for result in paged]
     cut = library.search(picture(3), method=method, limit=1000, min_score=scores[9])
-    assert cut.results == [result for result in whole.results if result.score >= scores[9]]
+    passing = [result.id for result in whole.results if result.similarity >= scores[9]]
+    assert [result.id for result in cut.results] == passing and cut.results[-1].score >= scores[9]
 
     own = whole.results[0].id
     assert library.ranked_ids(like=[own], method=method) == [result.id for result in paged[1:]]
@@ -71,7 +72,7 @@ def test_a_crop_searches_by_that_region(library):
 
 def test_the_method_is_chosen_by_what_is_asked(library, photos):
     library.index(photos)
-    assert library.search(like=[1]).method == "fusion"
+    assert library.search(like=[1]).method == "auto"
     assert library.search(colors=[{"hex": "#f00"}]).method == "colors"
     assert library.search(like=[1], metric="cityblock").method == "two-phase"
     library.collections.update(default_method="two-phase")

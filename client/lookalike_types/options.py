@@ -119,6 +119,9 @@ class CommonSearchOptions(InCollection, total=False):
         list[ImageId],
         Option("Ids of images to find more of. They are left out.", default=[], max_length=MAX_EXAMPLES),
     ]
+    like_filter: Annotated[
+        JsonObject | None, Option("Find more like the images that this filter passes. They are left out.")
+    ]
     unlike: Annotated[
         list[ImageId], Option("Ids of images to find less of.", default=[], max_length=MAX_EXAMPLES)
     ]
@@ -130,7 +133,11 @@ class CommonSearchOptions(InCollection, total=False):
     group_by: Annotated[Text | None, Option("`label` or `metadata.KEY`: the best image of each group.")]
     limit: Annotated[int, Option("How many results.", default=20, ge=1, le=MAX_LIMIT)]
     offset: Annotated[int, Option("How many results to skip first.", default=0, ge=0, le=1_000_000)]
-    min_score: Annotated[float | None, Option("Leave out what is less alike, from 0 to 1.", ge=0, le=1)]
+    min_score: Annotated[float | None, Option("The least `similarity`, from 0 to 1.", ge=0, le=1)]
+    verified: Annotated[
+        bool,
+        Option("Only copies and the same object, so that no result means it is not here.", default=False),
+    ]
     explain: Annotated[bool, Option("Say why each result matched.", default=False)]
     exact: Annotated[bool, Option("Scan every vector, not only the nearest cells.", default=False)]
 

@@ -1,6 +1,6 @@
 """What the library answers with. The API and `--json` print exactly these."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -8,6 +8,8 @@ from lookalike_types.options import Role, State
 from lookalike_types.reports import FailedFile, IndexReport, JobKind, JobState
 
 API_PREFIX = "/api/v1"
+MatchKind = Literal["copy", "object", "similar"]
+Corners = list[list[float]]  # four of [x, y], in fractions of the upright picture
 
 
 class Reply(BaseModel):
@@ -33,6 +35,8 @@ class ImageInfo(Reply):
     media_type: str
     taken_at: str | None
     """As the camera recorded it, with no time zone."""
+    content_hash: str
+    """The SHA-256 of the file, in hex."""
     state: State
     revision: int
     """Rises whenever the image changes. An edit takes it as `if_revision`."""
@@ -45,11 +49,20 @@ class ImageInfo(Reply):
 class ImagePage(Reply):
     images: list[ImageInfo]
     total: int
+    warnings: list[str] = []
 
 
 class Result(ImageInfo):
     score: float
-    """From 0 to 1. Higher is more alike, and it never rises down the list."""
+    """From 0 to 1. It orders the list, and never rises down it."""
+    similarity: float
+    """From 0 to 1: this pair's own number, the same in every list and in a comparison."""
+    match: MatchKind = "similar"
+    """`copy` is the same picture and `object` the same thing, both verified. `similar` only looks alike."""
+    region: Corners | None = None
+    """For a verified match, its four corners in this image: [x, y] in fractions."""
+    query_region: Corners | None = None
+    """The same four corners in the query picture."""
     is_copy: bool | None = None
     """The verdict of the `copy` method; null with other methods, or when the pixels cannot be had."""
     explain: dict[str, Any] | None = None
@@ -63,6 +76,10 @@ class SearchReply(Reply):
     results: list[Result]
     coverage: float | None = None
     """The share of the collection searched, while some images still lack this method's vectors."""
+    ranking_version: str
+    """Pages of one search join up, with no repeat or gap, while this stays the same."""
+    warnings: list[str] = []
+    """What was legal and probably not meant, such as a metadata key that no image has."""
     explain: dict[str, Any] | None = None
 
 
@@ -70,15 +87,25 @@ class Classification(Reply):
     label: str | None
     """Null when no labelled image is near."""
     confidence: float
-    """The label's share of the vote."""
+    """About the chance that the label is right, as calibrated on the collection's own labels."""
+    near: float
+    """The similarity that the label's nearest image had to reach."""
     method: str
     results: list[Result]
     """The nearest labelled images."""
+    warnings: list[str] = []
 
 
 class Comparison(Reply):
     scores: dict[str, float]
-    """What each method would score the second picture in a search by the first."""
+    """By method, the `similarity` that the second picture has in a search by the first."""
+    similarity: float | None
+    """That of `auto`."""
+    match: MatchKind
+    region: Corners | None = None
+    """For a verified match, its four corners in the second picture."""
+    query_region: Corners | None = None
+    """The same four corners in the first."""
     is_copy: bool | None
     identical: bool
     """The files are the same, byte for byte."""
@@ -128,6 +155,8 @@ class MethodInfo(Reply):
     accepts: list[str]
     """The options that only this method takes."""
     enabled: bool
+    near: float
+    """The least `similarity` of a plausible match."""
 
 
 class CollectionInfo(Reply):

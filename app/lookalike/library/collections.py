@@ -33,6 +33,7 @@ class Collections:
                 summary=method.summary,
                 accepts=sorted(method.accepts),
                 enabled=method in enabled,
+                near=method.near,
             )
             for method in methods.METHODS.values()
         ]

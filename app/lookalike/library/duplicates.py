@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterable
 
-from lookalike.search import copies, methods
+from lookalike.search import copies
 from lookalike.search.scope import CollectionScope
 from lookalike.search.store import Store, image_reply
 from lookalike.stages import Stages
@@ -63,7 +63,7 @@ class DuplicateFinder:
         return self._groups
 
     def _find(self, collection: Collection) -> list[set[int]]:
-        alike = copies.find_groups(CollectionScope(self._store, collection, methods.named("copy"), Stages()))
+        alike = copies.find_groups(CollectionScope(self._store, collection, Stages()))
         with self._store.database.read() as db:
             return _joined([*alike, *images.sharing_content(db, collection.id)])
 

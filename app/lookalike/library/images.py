@@ -62,7 +62,11 @@ class Images:
             if counted != asked:
                 total = images.count(db, collection.id, *where)
                 self._last_total = asked, total
-        return ImagePage(images=[image_reply(ImageInfo, image) for image in page], total=total)
+        return ImagePage(
+            images=[image_reply(ImageInfo, image) for image in page],
+            total=total,
+            warnings=self._store.unknown_keys(collection, listing.get("filter")),
+        )
 
     def get(self, image_id: int, collection: str | None = None) -> ImageInfo:
         return image_reply(ImageInfo, self._store.image(image_id, collection))

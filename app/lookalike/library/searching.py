@@ -3,26 +3,26 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from lookalike.search import copies, methods
-from lookalike.search.classify import vote
+from lookalike.search.classify import Calibration, StoredCalibration, labelled, vote
 from lookalike.search.engine import Search, indexed, rounded, uploaded
+from lookalike.search.method import Match, Method
 from lookalike.search.query import Query, QueryImage
 from lookalike.search.scope import CollectionScope, PairScope
 from lookalike.search.store import Store, image_reply
 from lookalike.stages import Stages
 from lookalike_indexer import imaging
-from lookalike_indexer.catalog import filters, images
-from lookalike_indexer.catalog.filters import Filter
+from lookalike_indexer.catalog import images
+from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.content import content_hash
 from lookalike_types.errors import Busy, FileUnavailable, LookalikeError, MethodUnavailable, NoLabels
 from lookalike_types.options import ClassifyOptions, SearchOptions
 from lookalike_types.replies import Classification, Comparison, Result, SearchReply
 from lookalike_types.validation import checked
-
-LABELLED = {"label": {"exists": True}}
 
 log = logging.getLogger("lookalike")
 
@@ -30,69 +30,60 @@ log = logging.getLogger("lookalike")
 class Searching:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._calibrations: dict[tuple[str, str], StoredCalibration] = {}
         self.on_search: Callable[[str, Stages], None] = lambda method, stages: None
 
-    def search(
-        self, options: SearchOptions, data: bytes | None, required: Filter | None = None
-    ) -> SearchReply:
-        search = Search(self._store, options, data, required)
-        ranking, method, explain = search.ranking, search.method, search.options["explain"]
-        with search.stages.timing("results"):
-            page, next_offset = search.page()
-            results = [
-                image_reply(
-                    Result,
-                    image,
-                    score=float(search.scores[position]),
-                    is_copy=None if ranking.is_copy is None else ranking.is_copy[position],
-                    explain=(ranking.explain(position) if ranking.explain else {}) if explain else None,
-                )
-                for position, image in page
-            ]
-        reply = SearchReply(
-            method=method.name,
-            results=results,
-            next_offset=next_offset,
-            coverage=self._store.indexes.coverage(search.collection, method),
-            explain=ranking.overview if explain else None,
-            took_ms=search.stages.total_ms(),
-        )
-        self.on_search(method.name, search.stages)
-        return reply
+    def search(self, options: SearchOptions, data: bytes | None) -> SearchReply:
+        return self._reply(Search(self._store, options, data))
 
     def classify(self, given: ClassifyOptions, data: bytes | None) -> Classification:
-        options, labelled = checked(ClassifyOptions, given), filters.parse(LABELLED)
-        reply = self.search({**given, "limit": options["limit"]}, data, labelled)
-        if not reply.results and labelled:
-            collection = self._store.collection(options["collection"])
-            with self._store.database.read() as db:
-                if not images.page(
-                    db, collection.id, images.IN_STATE["present"], labelled.condition, limit=1
-                ):
-                    raise NoLabels(
-                        f"No image in the collection {collection.name!r} has a label. Index a folder "
-                        "that has a sub-folder for each label, or give images a `label`."
-                    )
+        options = checked(ClassifyOptions, given)
+        search = Search(self._store, {**given, "limit": options["limit"]}, data, labelled())
+        reply = self._reply(search)
+        if not reply.results:
+            self._check_has_labels(search.collection)
+        # Look-alikes have no say against a verified match.
+        verified = [result for result in reply.results if result.match != "similar"]
+        method = search.ranking.ranked_by or search.method
+        calibration = None
+        if not (verified or method.verifies or any(map(options.get, method.accepts))):
+            calibration = self._calibration(search.collection, method)
         if (near := options.get("min_score")) is None:
-            near = methods.named(reply.method).near
-        label, confidence = vote([(result.label or "", result.score) for result in reply.results], near)
+            near = calibration.near if calibration else 0 if verified else method.near
+        won = vote([(result.label or "", result.similarity) for result in verified or reply.results], near)
+        confidence = (
+            won.share * (calibration.chance_known(won.similarity) if calibration else 1) if won else 0
+        )
         return Classification(
-            label=label, confidence=round(confidence, 4), method=reply.method, results=reply.results
+            label=won.label if won else None,
+            confidence=round(confidence, 4),
+            near=round(near, 4),
+            method=reply.method,
+            results=reply.results,
+            warnings=reply.warnings,
         )
 
     def compare(self, first: bytes | int, second: bytes | int, collection_name: str) -> Comparison:
         collection = self._store.collection(collection_name)
         (one, one_hash), (other, other_hash) = self._query_image(first), self._query_image(second)
-        scores, is_copy = {}, None
+        scope = PairScope(other, CollectionScope(self._store, collection, Stages()))
+        scores, match, is_copy = {}, None, None
         for method in methods.switched_on(collection.methods):
-            scope = PairScope(other, CollectionScope(self._store, collection, method, Stages()))
             with suppress(MethodUnavailable, FileUnavailable):
+                ranking = method.rank(Query({}, [one], []), scope)
                 # A method that needs a fit gives no score while the collection is empty.
-                for score in rounded(method.rank(Query({}, [one], []), scope).scores):
-                    scores[method.name] = float(score)
+                for similarity in rounded(ranking.similarities):
+                    scores[method.name] = float(similarity)
+                match = match or next(iter(ranking.matches.values()), None)
         with suppress(FileUnavailable):
             is_copy = one_hash == other_hash or copies.is_copy(one.sample.pixels, other.sample.pixels)
-        return Comparison(scores=scores, is_copy=is_copy, identical=one_hash == other_hash)
+        return Comparison(
+            scores=scores,
+            similarity=scores.get(methods.DEFAULT_METHOD),
+            is_copy=is_copy,
+            identical=one_hash == other_hash,
+            **_match_fields(match),
+        )
 
     def warm_up(self, collections: Sequence[str]) -> None:
         """Load each collection's default index, and the kernels of the methods that all collections have."""
@@ -108,9 +99,58 @@ class Searching:
         except LookalikeError as error:
             log.warning("%s", error)
 
+    def _reply(self, search: Search) -> SearchReply:
+        ranking, method, explain = search.ranking, search.method, search.options["explain"]
+        with search.stages.timing("results"):
+            page, next_offset = search.page()
+            results = [
+                image_reply(
+                    Result,
+                    image,
+                    score=float(search.scores[position]),
+                    similarity=float(search.similarities[position]),
+                    is_copy=None if ranking.is_copy is None else ranking.is_copy[position],
+                    explain=(ranking.explain(position) if ranking.explain else {}) if explain else None,
+                    **_match_fields(ranking.matches.get(image.id)),
+                )
+                for position, image in page
+            ]
+        reply = SearchReply(
+            method=method.name,
+            results=results,
+            next_offset=next_offset,
+            coverage=self._store.indexes.coverage(search.collection, ranking.ranked_by or method),
+            ranking_version=search.version(),
+            warnings=search.warnings,
+            explain=ranking.overview if explain else None,
+            took_ms=search.stages.total_ms(),
+        )
+        self.on_search(method.name, search.stages)
+        return reply
+
+    def _calibration(self, collection: Collection, method: Method) -> Calibration:
+        key = collection.epoch, method.name
+        if key not in self._calibrations:
+            self._calibrations.setdefault(key, StoredCalibration(self._store, collection, method))
+        return self._calibrations[key].at(collection.revision)
+
+    def _check_has_labels(self, collection: Collection) -> None:
+        with self._store.database.read() as db:
+            if not images.page(db, collection.id, images.IN_STATE["present"], labelled().condition, limit=1):
+                raise NoLabels(
+                    f"No image in the collection {collection.name!r} has a label. Index a folder "
+                    "that has a sub-folder for each label, or give images a `label`."
+                )
+
     def _query_image(self, given: bytes | int) -> tuple[QueryImage, bytes]:
         """A picture or an image's id as a query image, with its content hash."""
         if isinstance(given, bytes):
             return uploaded(self._store, given), content_hash(given)
         image = self._store.image(given)
         return indexed(self._store, image), image.hash
+
+
+def _match_fields(match: Match | None) -> dict[str, Any]:
+    if match is None:
+        return {"match": "similar"}
+    return {"match": match.kind, "region": match.region, "query_region": match.query_region}

@@ -1,24 +1,150 @@
-"""A label by the vote of the nearest labelled images."""
+"""Label a picture by the vote of the nearest labelled images, and refuse one that is like none of them.
+
+What counts as near is calibrated on the collection. A sample of its labelled images is classified twice:
+among all the others, and as strangers, among the images of the other labels.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice, tee
+from typing import NamedTuple
+
+import numpy as np
+
+from lookalike.search.engine import Search
+from lookalike.search.index.fitting import QUICK_FIT
+from lookalike.search.index.lifecycle import REFIT_SHARE, Build, Lifecycle, Status
+from lookalike.search.method import Method
+from lookalike.search.store import Store
+from lookalike_indexer.arrays import Ids
+from lookalike_indexer.catalog import filters, images
+from lookalike_indexer.catalog.collections import Collection
+from lookalike_indexer.catalog.filters import Filter
+from lookalike_indexer.catalog.fits import FitRecord
+from lookalike_types.errors import FileUnavailable, NotFound
+from lookalike_types.options import SearchOptions
+
+VOTERS = 5
+SAMPLE = 200
+# The share of right labels that `near` may refuse, and of strangers that it need not.
+ERROR_SHARE = 0.04
+# Copies say nothing of how alike a new picture will be, so the calibration passes over them.
+COPY_SIMILARITY = 0.95
+# The method's own `near` counts as this many samples, so that it decides in a very small collection.
+PRIOR_SAMPLES = 5
+PRIOR_SPREAD = 0.1
+
+Neighbour = tuple[str, float]  # a label, and the similarity of an image that has it
 
 
-def vote(neighbours: Sequence[tuple[str, float]], near: float) -> tuple[str | None, float]:
-    """The winner among (label, score), best first, and its share of the vote.
+class Vote(NamedTuple):
+    label: str
+    share: float  # of the weight of all the votes
+    similarity: float  # of the label's nearest image
 
-    Only neighbours that are near vote. A vote weighs the inverse square of what its score lacks of 1,
-    so one very close image outweighs several middling ones, and a label with one image can win.
+
+def vote(neighbours: Sequence[Neighbour], near: float = 0) -> Vote | None:
+    """Find the label with the most weight. There is none if its nearest image is not `near`.
+
+    A vote weighs the inverse square of what its similarity lacks of 1, so one very close image outweighs
+    several middling ones, and a label with one image can win.
     """
     weights: defaultdict[str, float] = defaultdict(float)
-    for label, score in neighbours:
-        if score >= near:
-            weights[label] += _weight(score)
-    if not weights:
-        return None, 0.0
-    winner = max(weights, key=weights.__getitem__)
-    return winner, weights[winner] / sum(_weight(score) for _, score in neighbours)
+    nearest: defaultdict[str, float] = defaultdict(float)
+    for label, similarity in neighbours:
+        weights[label] += 1 / (1.01 - similarity) ** 2
+        nearest[label] = max(nearest[label], similarity)
+    if not weights or nearest[winner := max(weights, key=weights.__getitem__)] < near:
+        return None
+    return Vote(winner, weights[winner] / sum(weights.values()), nearest[winner])
 
 
-def _weight(score: float) -> float:
-    return 1 / (1.01 - score) ** 2
+class Calibration(NamedTuple):
+    near: float
+    midpoint: float  # the similarity at which a known kind and a stranger are equally likely
+    slope: float
+
+    @classmethod
+    def fit(cls, right: Sequence[float], strangers: Sequence[float], prior: float) -> "Calibration":
+        """Fit on the winners' similarities, for images labelled rightly and for strangers."""
+
+        def with_prior(statistic: float, samples: int, expected: float) -> float:
+            return (samples * statistic + PRIOR_SAMPLES * expected) / (samples + PRIOR_SAMPLES)
+
+        known, unknown = np.array(right or [prior]), np.array(strangers or [prior])
+        keeps_right = with_prior(np.quantile(known, ERROR_SHARE), len(right), prior)
+        refuses_strangers = with_prior(np.quantile(unknown, 1 - ERROR_SHARE), len(strangers), prior)
+        # Two normal distributions of one variance make the chance of a known kind a logistic curve.
+        low = with_prior(unknown.mean(), len(strangers), prior - PRIOR_SPREAD)
+        high = max(with_prior(known.mean(), len(right), prior + PRIOR_SPREAD), low + PRIOR_SPREAD / 2)
+        variance = with_prior((known.var() + unknown.var()) / 2, len(right), PRIOR_SPREAD**2)
+        return cls(min(keeps_right, refuses_strangers), (low + high) / 2, (high - low) / variance)
+
+    def chance_known(self, similarity: float) -> float:
+        """The chance that a picture this similar to a label's nearest image is not a stranger."""
+        return float(1 + np.tanh(self.slope * (similarity - self.midpoint) / 2)) / 2
+
+
+class StoredCalibration(Lifecycle[Calibration]):
+    """One method's calibration on one collection. Its record's `clusters` counts the labelled images."""
+
+    def __init__(self, store: Store, collection: Collection, method: Method) -> None:
+        super().__init__(store.database, store.tasks, collection, method.scanned[0], f"labels:{method.name}")
+        self._store = store
+        self._method = method
+
+    def _build(self, status: Status, ids: Ids, record: FitRecord) -> Build:
+        labelled = self._labelled_ids(status)
+        usable = np.intersect1d(labelled, ids)
+        right, strangers = [], []
+        for image_id in np.random.default_rng(0).permutation(usable)[:SAMPLE].tolist():
+            self._check_open()
+            try:
+                label, among_all, as_stranger = self._votes(status.collection, image_id)
+            except (NotFound, FileUnavailable):
+                continue  # it was forgotten meanwhile, or its file is away
+            if among_all and among_all.label == label:
+                right.append(among_all.similarity)
+            if as_stranger:
+                strangers.append(as_stranger.similarity)
+        fitted = Calibration.fit(right, strangers, self._method.near)
+        return Build(record._replace(clusters=len(labelled)), {"calibration": np.array(fitted)})
+
+    def _open(self, build: Build) -> Calibration:
+        if not build.arrays:
+            return Calibration.fit([], [], self._method.near)
+        return Calibration(*build.arrays["calibration"].tolist())
+
+    def _is_due(self, status: Status) -> bool:
+        if not status.changed:
+            return False
+        before = status.record.clusters
+        return super()._is_due(status) or abs(len(self._labelled_ids(status)) - before) > REFIT_SHARE * before
+
+    def _must_wait(self, status: Status, is_lost: bool) -> bool:
+        return status.record.images <= QUICK_FIT and self._is_due(status)
+
+    def _labelled_ids(self, status: Status) -> Ids:
+        with self._database.read() as db:
+            return images.ids(db, status.collection.id, images.IN_STATE["present"], labelled().condition)
+
+    def _votes(self, collection: Collection, image_id: int) -> tuple[str | None, Vote | None, Vote | None]:
+        """An image's own label, the vote of the other images, and the vote of those of other labels."""
+        own = self._store.image(image_id).label
+        options: SearchOptions = {
+            "collection": collection.name,
+            "method": self._method.name,
+            "like": [image_id],
+        }
+        search = Search(self._store, options, None, labelled())
+        found = ((image.label or "", float(search.similarities[place])) for place, image in search.hits())
+        first, again = tee(neighbour for neighbour in found if neighbour[1] < COPY_SIMILARITY)
+        others = (neighbour for neighbour in again if neighbour[0] != own)
+        return own, vote(list(islice(first, VOTERS))), vote(list(islice(others, VOTERS)))
+
+
+def labelled() -> Filter:
+    """The filter that passes the images that have a label."""
+    found = filters.parse({"label": {"exists": True}})
+    assert found
+    return found

@@ -37,19 +37,17 @@ ADAPTED_SIZE = 96
 EMPHASIS = 0.15  # on the directions along which the collection spreads most
 
 
-def diffused_nearest(
-    query: Query, scope: Scope, descriptor: Descriptor, adaptation: Fitted | None = None
-) -> Neighbours:
-    """Both phases. The ids are in their final order; the distances stay sorted, to be scored by position."""
+def diffused_nearest(query: Query, scope: Scope, descriptor: Descriptor) -> Neighbours:
+    """The nearest images, with the first `HEAD` re-ranked. Each keeps its own distance."""
     ids, distances = scope.nearest(descriptor, query.target(descriptor)[None], DEPTH)[0]
-    head = ids[:HEAD]
-    order = rerank(
-        scope.vectors(descriptor, head),
+    order = np.arange(len(ids))
+    order[:HEAD] = rerank(
+        scope.vectors(descriptor, ids[:HEAD]),
         vectors_of(query.like, descriptor),
         vectors_of(query.unlike, descriptor),
-        adaptation,
+        scope.fitted(adaptation_of(descriptor)),
     )
-    return Neighbours(np.concatenate([head[order], ids[HEAD:]]), distances)
+    return Neighbours(ids[order], distances[order])
 
 
 def vectors_by_position(scope: Scope, descriptor: Descriptor, ids: Ids) -> Callable[[int], Vector]:

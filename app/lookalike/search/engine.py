@@ -1,5 +1,6 @@
 """One search: resolve its pictures, rank them by a method, then group and page the ranking."""
 
+import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 from itertools import islice
@@ -19,14 +20,12 @@ from lookalike_indexer.catalog import filters, images
 from lookalike_indexer.catalog.attributes import canonical, flatten
 from lookalike_indexer.catalog.filters import Filter
 from lookalike_indexer.catalog.images import Image
-from lookalike_indexer.content import content_hash
-from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_types.errors import FileUnavailable, InvalidRequest, NotFound
-from lookalike_types.options import Crop, SearchOptions
+from lookalike_types.options import MAX_EXAMPLES, Crop, SearchOptions
 from lookalike_types.validation import checked
 
 SCORE_DIGITS = 6
-GROUPING_BATCH = 200
+READING_BATCH = 100
 
 Hit = tuple[int, Image]  # a position in the ranking, and the image there
 
@@ -45,6 +44,7 @@ class Search:
         field = options.get("group_by")
         self._groups_of = None if field is None else _group_reader(field)
         allowed = filters.both(store.filter(collection, options.get("filter")), required)
+        self.warnings = store.unknown_keys(collection, options.get("filter"), {field: None} if field else {})
 
         liked, unliked = self._named_images(data is not None)
         if given.get("collection") is None and liked and liked[0].collection != collection.name:
@@ -53,41 +53,51 @@ class Search:
             )
         with stages.timing("decode"):
             self._query = self._resolve(data, liked, unliked)
-        if field and self._groups_of:
-            if data is not None:
-                with store.database.read() as db:
-                    liked += images.by_hash(db, collection.id, content_hash(data))
-            if own := [value for image in liked for value in self._groups_of(image)]:
-                allowed = filters.both(allowed, filters.parse({field: {"not_in": own}}))
-        with stages.timing("describe"):
-            for example in self._query.like:
-                if isinstance(first := method.scanned[0], Descriptor):
-                    example.vector(first)
-        scope = CollectionScope(store, collection, method, stages, allowed, options["exact"])
+        if field and (own := [value for image in liked for value in _group_reader(field)(image)]):
+            allowed = filters.both(allowed, filters.parse({field: {"not_in": own}}))
+        scope = CollectionScope(store, collection, stages, allowed, options["exact"])
         with stages.timing("rank"):
-            self.ranking = method.rank(self._query, scope)
-        self.scores = rounded(self.ranking.scores)
+            self.ranking = ranking = method.rank(self._query, scope)
+        self.warnings += ranking.warnings
+        if options["verified"] and not method.verifies:
+            self.warnings.append(f"`{method.name}` verifies nothing, so `verified` leaves out every result.")
+        self.similarities = rounded(ranking.similarities)
+        # Scores are the same numbers sorted, so that they never rise where re-ranking has changed the order.
+        self.scores = np.sort(self.similarities)[::-1].clip(options.get("min_score") or 0)
+        self._eligible = self._eligible_positions()
 
     def page(self) -> tuple[list[Hit], int | None]:
         """The page that the options ask for, and the offset of the next one."""
         offset, limit = self.options["offset"], self.options["limit"]
         if self._groups_of is None:
-            hits = self._present(self._eligible()[offset:], limit + 1)
+            hits = self._present(self._eligible[offset:], limit + 1)
         else:
             hits = islice(self._best_of_groups(self._groups_of), offset, None)
         page = list(islice(hits, limit + 1))
         return page[:limit], offset + limit if len(page) > limit else None
 
+    def hits(self) -> Iterator[Hit]:
+        """Every result, before grouping and paging."""
+        return self._present(self._eligible, READING_BATCH)
+
+    def version(self) -> str:
+        """A tag that differs between two runs of a search whose pages might not join up."""
+        edited = 0 if self._groups_of is None else self.collection.revision  # an edit can regroup
+        return f"{zlib.crc32(self.ranking.ids[self._eligible].astype('<i8').tobytes(), edited):08x}"
+
     def ids(self) -> list[int]:
         """The ids on all the pages."""
         if self._groups_of is not None:
             return [image.id for _, image in self._best_of_groups(self._groups_of)]
-        ids: list[int] = self.ranking.ids[self._eligible()].tolist()
+        ids: list[int] = self.ranking.ids[self._eligible].tolist()
         return ids
 
     def _named_images(self, has_picture: bool) -> tuple[list[Image], list[Image]]:
         """The images in `like` and in `unlike`."""
         options = self.options
+        if (spec := options.get("like_filter")) is not None:
+            passing = [image_id for image_id in self._passing(spec) if image_id not in options["unlike"]]
+            options["like"] = list(dict.fromkeys([*options["like"], *passing]))
         like, unlike = options["like"], options["unlike"]
         if not (has_picture or like or options.get("colors") or options.get("text")):
             raise InvalidRequest("There is nothing to search by. Give a picture, `like`, `colors` or `text`.")
@@ -101,19 +111,41 @@ class Search:
             named = known_images(db, [*like, *unlike])
         return named[: len(like)], named[len(like) :]
 
+    def _passing(self, spec: dict[str, Any]) -> list[int]:
+        """The ids of the images that `like_filter` passes."""
+        store, collection = self._store, self.collection
+        if (chosen := store.filter(collection, spec)) is None:
+            raise InvalidRequest(
+                '`like_filter` is empty. Give a condition, such as {"metadata.sku": "A-17"}.'
+            )
+        where = images.IN_STATE["present"], chosen.condition
+        with store.database.read() as db:
+            found = images.page(db, collection.id, *where, limit=MAX_EXAMPLES + 1)
+        hints = store.unknown_keys(collection, spec)
+        if not found:
+            raise NotFound(
+                " ".join(["No image passes `like_filter`, so there is nothing to search by.", *hints])
+            )
+        if len(found) > MAX_EXAMPLES:
+            raise InvalidRequest(f"`like_filter` passes more than {MAX_EXAMPLES} images. Narrow it.")
+        self.warnings += hints
+        return [image.id for image in found]
+
     def _resolve(self, data: bytes | None, liked: list[Image], unliked: list[Image]) -> Query:
         store, crop = self._store, self.options.get("crop")
         like = [indexed(store, image) for image in liked]
         if data is not None:
-            like.insert(0, uploaded(store, data, crop))
+            like.insert(0, uploaded(store, data, crop, self.stages))
         elif crop:
             pixels = _decode(store, store.pictures.original(liked[0]), crop)
-            like[0] = QueryImage(lambda: pixels)
+            like[0] = QueryImage(lambda: pixels, stages=self.stages)
         return Query(self.options, like, [indexed(store, image) for image in unliked])
 
-    def _eligible(self) -> NDArray[np.intp]:
-        """The positions that pass `min_score` and are not the query's own images."""
-        eligible = self.scores >= (self.options.get("min_score") or 0)
+    def _eligible_positions(self) -> NDArray[np.intp]:
+        """The positions that pass `min_score` and `verified`, and are not the query's own images."""
+        eligible = self.similarities >= (self.options.get("min_score") or 0)
+        if self.options["verified"]:
+            eligible &= np.isin(self.ranking.ids, list(self.ranking.matches))
         if own_ids := self._query.own_ids:
             eligible &= ~np.isin(self.ranking.ids, own_ids)
         return np.flatnonzero(eligible)
@@ -132,18 +164,18 @@ class Search:
     def _best_of_groups(self, groups_of: Callable[[Image], Iterable[Any]]) -> Iterator[Hit]:
         """An image with no value is a group of its own; one with a list belongs to each item's group."""
         seen: set[Hashable] = set()
-        for position, image in self._present(self._eligible(), GROUPING_BATCH):
+        for position, image in self.hits():
             groups = set(map(canonical, groups_of(image)))
             if not groups or groups - seen:
                 seen |= groups
                 yield position, image
 
 
-def uploaded(store: Store, data: bytes, crop: Crop | None = None) -> QueryImage:
+def uploaded(store: Store, data: bytes, crop: Crop | None = None, stages: Stages | None = None) -> QueryImage:
     """A query image from a file's bytes, which are decoded at once."""
     store.settings.check_upload_size(len(data))
     pixels = _decode(store, data, crop)
-    return QueryImage(lambda: pixels)
+    return QueryImage(lambda: pixels, stages=stages)
 
 
 def indexed(store: Store, image: Image) -> QueryImage:
@@ -158,9 +190,9 @@ def indexed(store: Store, image: Image) -> QueryImage:
     return QueryImage(load, partial(store.vector, image))
 
 
-def rounded(scores: Vector) -> NDArray[np.float64]:
-    """Scores as replies show them."""
-    return np.round(scores.astype(np.float64).clip(0, 1), SCORE_DIGITS)
+def rounded(similarities: Vector) -> NDArray[np.float64]:
+    """Similarities as replies show them."""
+    return np.round(similarities.astype(np.float64).clip(0, 1), SCORE_DIGITS)
 
 
 def _decode(store: Store, data: bytes, crop: Crop | None) -> Pixels:

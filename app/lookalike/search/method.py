@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lookalike.search.query import Query
 from lookalike_indexer.arrays import Ids, Matrix, Pixels, Vector
 from lookalike_indexer.features.descriptor import BaseDescriptor, Descriptor, InvertedLists, LocalDescriptor
+from lookalike_types.replies import Corners
 from lookalike_types.validation import fields_of
 
 # Every ranking goes this deep whatever page is asked for, so that pages join up.
@@ -61,19 +62,36 @@ class Scope(Protocol):
     def previews(self, ids: Sequence[int]) -> list[Pixels | None]:
         """Each image's cached preview, at most 384 pixels a side; None where it cannot be had."""
 
-    def fitted(self) -> Fitted:
-        """What this method's `fit` made of the collection."""
+    def fitted(self, fit: "Fit") -> Fitted:
+        """What this fit made of the collection."""
+
+    def coverage(self, method: "Method") -> float:
+        """The share of the collection that has this method's vectors; 0 if it is switched off."""
+
+
+class Match(NamedTuple):
+    """What was verified of one result. The two outlines correspond corner by corner."""
+
+    kind: Literal["copy", "object"]
+    region: Corners  # in the result
+    query_region: Corners
 
 
 @dataclass
 class Ranking:
-    """Best first. The engine then drops the examples, groups, applies `min_score` and pages."""
+    """A method's findings, best first. The engine drops the examples, applies `min_score`, groups and pages.
+
+    A similarity, from 0 to 1, depends on its pair of pictures alone, so it may rise down the list.
+    """
 
     ids: Ids
-    scores: Vector  # in 0..1, never rising
+    similarities: Vector
     explain: Callable[[int], dict[str, Any]] | None = None  # by position; called for one page only
     is_copy: Sequence[bool | None] | None = None  # by position
     overview: dict[str, Any] = field(default_factory=dict)  # explains the search as a whole
+    matches: Mapping[int, Match] = field(default_factory=dict)  # by id; the others are only similar
+    ranked_by: "Method | None" = None  # the method that did the work, if this one chose another
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -96,10 +114,11 @@ class Method:
     descriptors: tuple[BaseDescriptor, ...]  # all that indexing must store for it
     scanned: tuple[Descriptor | LocalDescriptor, ...]  # those of them that it searches, which get an index
     rank: Callable[[Query, Scope], Ranking]
-    near: float  # below this score, `classify` takes nothing for near
+    near: float  # the least similarity of a plausible match, until `classify` has calibrated its own
     optional: bool = False  # switched on by `index --with`
     options: type | None = None  # the `TypedDict` of the options that only it takes
     fit: Fit | None = None
+    verifies: bool = False  # whether its results can be more than `similar`
 
     @property
     def accepts(self) -> set[str]:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from lookalike.stages import Stages
 from lookalike_indexer.arrays import Matrix, Pixels, Vector
 from lookalike_indexer.features.descriptor import DecodedImage, Descriptor, LocalDescriptor
 from lookalike_types.options import SearchOptions
@@ -21,9 +22,11 @@ class QueryImage:
         self,
         load: Callable[[], Pixels],
         stored: Callable[[Descriptor], Vector | None] = lambda _: None,
+        stages: Stages | None = None,
     ) -> None:
         self._load = load
         self._stored = stored
+        self._stages = stages or Stages()
         self._vectors: dict[str, Vector] = {}
         self._records: dict[str, bytes] = {}
 
@@ -36,14 +39,16 @@ class QueryImage:
         if descriptor.name not in self._vectors:
             vector = self._stored(descriptor)
             if vector is None:
-                vector = descriptor.as_stored(descriptor.describe_all([self.sample]))[0]
+                with self._stages.timing("describe"):
+                    vector = descriptor.as_stored(descriptor.describe_all([self.sample]))[0]
             self._vectors[descriptor.name] = vector
         return self._vectors[descriptor.name]
 
     def record(self, descriptor: LocalDescriptor) -> bytes:
         """Its local features, as the catalog would store them."""
         if descriptor.name not in self._records:
-            self._records[descriptor.name] = descriptor.describe(self.sample)
+            with self._stages.timing("describe"):
+                self._records[descriptor.name] = descriptor.describe(self.sample)
         return self._records[descriptor.name]
 
 

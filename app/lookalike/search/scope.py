@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lookalike.search.method import Effort, Fitted, Method, Neighbours, Postings
+from lookalike.search import methods
+from lookalike.search.method import Effort, Fit, Fitted, Method, Neighbours, Postings
 from lookalike.search.query import QueryImage
 from lookalike.search.store import Store
 from lookalike.stages import Stages
@@ -25,7 +26,6 @@ class CollectionScope:
 
     store: Store
     collection: Collection
-    method: Method
     stages: Stages
     allowed: Filter | None = None
     exact: bool = False
@@ -61,9 +61,14 @@ class CollectionScope:
         with self.stages.timing("previews"):
             return self.store.pictures.previews_by_id([int(image_id) for image_id in ids])
 
-    def fitted(self) -> Fitted:
-        fit = self.method.fit
-        return self.store.indexes.fitted(self.collection, fit) if fit else {}
+    def fitted(self, fit: Fit) -> Fitted:
+        return self.store.indexes.fitted(self.collection, fit)
+
+    def coverage(self, method: Method) -> float:
+        if method not in methods.switched_on(self.collection.methods):
+            return 0
+        share = self.store.indexes.coverage(self.collection, method)
+        return 1 if share is None else share
 
 
 @dataclass(frozen=True)
@@ -95,5 +100,8 @@ class PairScope:
     def previews(self, ids: Sequence[int]) -> list[Pixels | None]:
         return [self.other.sample.pixels for _ in ids]
 
-    def fitted(self) -> Fitted:
-        return self.collection.fitted() if self.collection else {}
+    def fitted(self, fit: Fit) -> Fitted:
+        return self.collection.fitted(fit) if self.collection else {}
+
+    def coverage(self, method: Method) -> float:
+        return self.collection.coverage(method) if self.collection else method in methods.switched_on([])

@@ -1,6 +1,7 @@
 """`Store`: everything that is opened for a data folder, with the look-ups that all its users need."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +14,7 @@ from lookalike.search.index import Indexes
 from lookalike.search.pictures import Pictures
 from lookalike.settings import Settings
 from lookalike_indexer.arrays import Vector
-from lookalike_indexer.catalog import collections, filters, folders, images, vectors
+from lookalike_indexer.catalog import attributes, collections, filters, folders, images, vectors
 from lookalike_indexer.catalog.backup import sqlite_url
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
@@ -86,6 +87,20 @@ class Store:
         restrictions.check_filter(spec)
         return filters.parse(spec, lambda: self.folders(collection))
 
+    def unknown_keys(self, collection: Collection, *specs: Mapping[str, Any] | None) -> list[str]:
+        """A warning for each metadata key that these filters test and no image of the collection has."""
+        keys = sorted({key for spec in specs for key in _metadata_keys(spec or {})})
+        if not keys:
+            return []
+        with self.database.read() as db:
+            unknown = [key for key in keys if not attributes.is_used(db, collection.id, key)]
+            used = attributes.recent_keys(db, collection.id) if unknown else []
+        return [
+            f"No image has the metadata key {key!r}."
+            + "".join(f" Did you mean {close!r}?" for close in get_close_matches(key, used, n=1))
+            for key in unknown
+        ]
+
     def recipe(self, optional_methods: Sequence[str]) -> tuple[Recipe, list[str]]:
         """The descriptors to store for each picture, and a note for each method that cannot run now."""
         ready, notes = [], []
@@ -98,6 +113,14 @@ class Store:
             else:
                 ready.append(method)
         return Recipe(methods.descriptors_of(ready), self.settings.max_pixels), notes
+
+
+def _metadata_keys(spec: Mapping[str, Any]) -> Iterator[str]:
+    for name, tests in spec.items():
+        if name == "any":
+            yield from (key for alternative in tests for key in _metadata_keys(alternative))
+        elif name.startswith("metadata."):
+            yield name.removeprefix("metadata.")
 
 
 def known_images(
@@ -130,6 +153,7 @@ def image_reply(kind: type[Info], image: Image, **more: Any) -> Info:
         size=image.size,
         media_type=image.media_type,
         taken_at=image.taken_at.isoformat() if image.taken_at else None,
+        content_hash=image.hash.hex(),
         state=image.state,
         revision=image.revision,
         thumbnail_url=f"{API_PREFIX}/images/{image.id}/thumbnail",

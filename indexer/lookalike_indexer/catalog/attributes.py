@@ -6,10 +6,10 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert
+from sqlalchemy import Connection, delete, insert, select
 
 from lookalike_indexer.catalog.database import chunks
-from lookalike_indexer.catalog.tables import attributes
+from lookalike_indexer.catalog.tables import PRESENT, attributes, images
 
 # PostgreSQL limits the size of an index entry.
 MAX_KEY = 200
@@ -30,6 +30,25 @@ def replace(db: Connection, by_image: Mapping[int, dict[str, Any] | None]) -> No
     }
     if rows:
         db.execute(insert(attributes), list(rows.values()))
+
+
+def is_used(db: Connection, collection_id: int, key: str) -> bool:
+    """Whether any present image of the collection has a value for this key."""
+    # A subquery for each row, where a join would let the planner walk the whole collection instead.
+    owner = select(images.c.collection_id).where(images.c.id == attributes.c.image_id, PRESENT)
+    found = select(attributes.c.key).where(attributes.c.key == key, owner.scalar_subquery() == collection_id)
+    return db.scalar(found.limit(1)) is not None
+
+
+def recent_keys(db: Connection, collection_id: int) -> list[str]:
+    """The keys of the collection's latest images that have metadata."""
+    latest = (
+        select(images.c.id)
+        .where(images.c.collection_id == collection_id, PRESENT, images.c.metadata.is_not(None))
+        .order_by(images.c.id.desc())
+        .limit(100)
+    )
+    return list(db.scalars(select(attributes.c.key).where(attributes.c.image_id.in_(latest)).distinct()))
 
 
 def flatten(value: Any, key: str | None = None) -> Iterator[tuple[str, Any]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from lookalike.search.method import Method
+from lookalike.search.methods.auto import AUTO
 from lookalike.search.methods.colors import COLORS
 from lookalike.search.methods.copy import COPY
 from lookalike.search.methods.fusion import FUSION
@@ -14,8 +15,8 @@ from lookalike_indexer.features.descriptor import BaseDescriptor
 from lookalike_types.errors import InvalidRequest, MethodUnavailable
 from lookalike_types.options import SearchOptions
 
-METHODS = {method.name: method for method in (FUSION, TWO_PHASE, COPY, COLORS, TEXTURE, DINO, SIGLIP)}
-DEFAULT_METHOD = FUSION.name
+METHODS = {method.name: method for method in (AUTO, FUSION, TWO_PHASE, COPY, COLORS, TEXTURE, DINO, SIGLIP)}
+DEFAULT_METHOD = AUTO.name
 
 _METHOD_OPTIONS = {name for method in METHODS.values() for name in method.accepts}
 
@@ -56,6 +57,8 @@ def choose(collection: Collection, options: SearchOptions) -> Method:
     able = [name for name, method in METHODS.items() if asked <= method.accepts]
     given = options.get("method")
     wanted = default_of(collection) if given is None else named(given).name
+    if given is None and options["verified"] and not named(wanted).verifies:
+        wanted = AUTO.name
     if wanted in able:
         return usable(collection, wanted)
     fields = " and ".join(f"`{field}`" for field in sorted(asked))

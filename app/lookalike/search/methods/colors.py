@@ -1,11 +1,13 @@
-"""Search by colour alone: a weighted palette, the colours of example pictures, or both."""
+"""Search by colour: a weighted palette, the colours of example pictures, or a picture in other colours."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lookalike.search.method import DEPTH, Method, Ranking, Scope, by_distance
+from lookalike.search.methods.auto import lookalikes
 from lookalike.search.query import Query
 from lookalike_indexer.arrays import Matrix, Vector
 from lookalike_indexer.features.palette import GREY, PALETTE, bins, color_points, color_shares
@@ -19,6 +21,9 @@ TOLERANCE = 0.7
 SHADING = 0.3
 # A lacking colour counts as this much of its wanted share, so that the others still rank the picture.
 TRACE = 0.01
+# With a picture, a colour counts for little more beyond an ample share, since a thing seldom fills the frame.
+# A picture without the colour keeps about two fifths of its similarity.
+NO_SHARE, AMPLE_SHARE, FAVOR = 0.002, 0.1, 0.25
 
 
 class WantedColors:
@@ -62,6 +67,14 @@ class WantedColors:
         score: Vector = TRACE * np.expm1(np.log1p(found / self.weights / TRACE) @ self.weights)
         return score.clip(0, 1)
 
+    def explain(self, found: Matrix, position: int) -> dict[str, Any]:
+        shares = zip(self.names, self.weights.tolist(), found[position].tolist(), strict=True)
+        return {
+            "colors": [
+                {"hex": name, "wanted": weight, "found": round(share, 4)} for name, weight, share in shares
+            ]
+        }
+
 
 def _rgb(text: str) -> bytes:
     digits = text.removeprefix("#")
@@ -70,6 +83,8 @@ def _rgb(text: str) -> bytes:
 
 def rank(query: Query, scope: Scope) -> Ranking:
     wanted = WantedColors(colors) if (colors := query.options.get("colors")) else None
+    if wanted and query.like:
+        return _in_other_colors(query, scope, wanted)
     target = query.target(PALETTE, wanted.vector() if wanted else None)
     [(ids, distances)] = scope.nearest(PALETTE, target[None], CANDIDATES if wanted else DEPTH)
     likeness = np.exp(-(distances**2))
@@ -78,19 +93,23 @@ def rank(query: Query, scope: Scope) -> Ranking:
 
     found = wanted.found_in(scope.vectors(PALETTE, ids))
     scores = wanted.score(found)
-    if query.like or query.unlike:
+    if query.unlike:
         scores = np.sqrt(scores) * likeness
     order = by_distance(ids, -scores)[:DEPTH]
+    return Ranking(ids[order], scores[order].astype(np.float32), partial(wanted.explain, found[order]))
 
-    def explain(position: int) -> dict[str, Any]:
-        shares = zip(wanted.names, wanted.weights.tolist(), found[order[position]].tolist(), strict=True)
-        return {
-            "colors": [
-                {"hex": name, "wanted": weight, "found": round(share, 4)} for name, weight, share in shares
-            ]
-        }
 
-    return Ranking(ids[order], scores[order].astype(np.float32), explain)
+def _in_other_colors(query: Query, scope: Scope, wanted: WantedColors) -> Ranking:
+    """Rank the pictures that look like the examples, favouring those that have the wanted colours."""
+    alike = lookalikes(query, scope)
+    found = wanted.found_in(scope.vectors(PALETTE, alike.ids))
+    shares = wanted.score(found)
+    favor = ((shares + NO_SHARE) / (shares + AMPLE_SHARE) * (1 + AMPLE_SHARE) / (1 + NO_SHARE)) ** FAVOR
+    # Sorted, the similarities follow the look-alikes' re-ranked order, which is the better guide.
+    order = by_distance(alike.ids, np.sort(-alike.similarities) * favor)
+    similarities = (alike.similarities * favor)[order].astype(np.float32)
+    explain = partial(wanted.explain, found[order])
+    return Ranking(alike.ids[order], similarities, explain, warnings=alike.warnings)
 
 
 COLORS = Method(

@@ -68,4 +68,5 @@ COPY = Method(
     scanned=(FINGERPRINT, FUSION),
     rank=rank,
     near=COPY_SCORE,
+    verifies=True,
 )

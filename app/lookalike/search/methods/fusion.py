@@ -1,4 +1,4 @@
-"""`fusion`, the default: the nearest by one rich descriptor, re-ranked by how they cluster."""
+"""`fusion`: the nearest by one rich descriptor, re-ranked by how they cluster."""
 
 from typing import Any
 
@@ -29,7 +29,7 @@ def aspects(first: Vector, second: Vector) -> dict[str, Any]:
 
 
 def _rank(query: Query, scope: Scope) -> Ranking:
-    ids, distances = diffused_nearest(query, scope, fusion.FUSION, scope.fitted())
+    ids, distances = diffused_nearest(query, scope, fusion.FUSION)
     target, stored = query.target(fusion.FUSION), vectors_by_position(scope, fusion.FUSION, ids)
 
     def explain(position: int) -> dict[str, Any]:

@@ -41,7 +41,7 @@ REACH = 16
 
 
 def _by_pictures(query: Query, scope: Scope, descriptor: Descriptor, scale: Scale) -> Ranking:
-    ids, distances = diffused_nearest(query, scope, descriptor, scope.fitted())
+    ids, distances = diffused_nearest(query, scope, descriptor)
     target = query.target(descriptor)
     direction, stored = unit(target), vectors_by_position(scope, descriptor, ids)
     return Ranking(

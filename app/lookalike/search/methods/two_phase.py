@@ -35,6 +35,9 @@ def fit_clusters(features: Matrix, clusters: int) -> Fitted:
     return {"mean": mean, "spread": spread, "centroids": means.cluster_centers_}
 
 
+CLUSTERS = Fit(REGIONS, fit_clusters, sample=20_000, uses_k=True)
+
+
 def phase_one(query: Query, scope: Scope) -> Neighbours:
     threshold = query.options.get("threshold")
     count = query.options.get("candidates") or CANDIDATES if threshold is None else MAX_WITHIN_THRESHOLD
@@ -47,7 +50,7 @@ def phase_one(query: Query, scope: Scope) -> Neighbours:
 
 def rank(query: Query, scope: Scope) -> Ranking:
     candidates = phase_one(query, scope)
-    fitted = scope.fitted() if len(candidates.ids) else {}
+    fitted = scope.fitted(CLUSTERS) if len(candidates.ids) else {}
     if not fitted:
         return Ranking(candidates.ids[:0], candidates.distances[:0], overview={"candidates": 0})
     metric = query.options.get("metric") or "euclidean"
@@ -98,5 +101,5 @@ TWO_PHASE = Method(
     rank=rank,
     near=0.65,
     options=TwoPhaseOptions,
-    fit=Fit(REGIONS, fit_clusters, sample=20_000, uses_k=True),
+    fit=CLUSTERS,
 )
