@@ -22,7 +22,7 @@ from lookalike.evaluation.retrieval import evaluate, every_image
 from lookalike.settings import load_settings
 from lookalike_indexer.arrays import Matrix
 from lookalike_indexer.features import neural
-from lookalike_indexer.features.neural.weights import model_folder
+from lookalike_indexer.pretrained import model_folder
 from lookalike_indexer.sync.describe import Described, Recipe
 from lookalike_indexer.sync.workers import LocalWorkers
 

@@ -3,7 +3,7 @@
 import os
 from importlib.util import find_spec
 
-from lookalike_indexer.features.neural.weights import EXTRA, model_folder
+from lookalike_indexer.pretrained import EXTRA, model_folder
 from lookalike_types.errors import MethodUnavailable
 from tests.needs import need
 

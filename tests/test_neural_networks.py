@@ -1,5 +1,8 @@
 """The networks on their real weights, with the modules of transformers as the oracle."""
 
+import os
+import re
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +23,7 @@ from tests.neural_models import need_extra, need_model
 @pytest.fixture
 def unloaded(monkeypatch):
     monkeypatch.setattr(running, "_runners", {})
+    monkeypatch.setattr(running, "_failed_devices", set())
 
 
 @pytest.fixture(scope="module")
@@ -120,8 +124,49 @@ def test_bfloat16_is_chosen_only_where_it_is_native(monkeypatch, gpu, flags, dev
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: gpu == "new")
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: flags)
-    monkeypatch.setattr(hardware, "_onednn_runs", lambda _: True)
-    assert hardware.choose_hardware() == hardware.Hardware(torch.device(device), getattr(torch, precision))
+    chosen = hardware.hardware_for(hardware.choose_device(()))
+    assert chosen == hardware.Hardware(torch.device(device), getattr(torch, precision))
+
+
+@pytest.mark.parametrize("fails_in", ["__init__", "__call__"])
+def test_a_gpu_that_is_present_and_unusable_is_given_up(unloaded, monkeypatch, fails_in):
+    need_model(DINO)
+    import torch
+
+    picture, on_processor, attempts = DecodedImage(pictures.pixels(1)), running._Runner, []
+
+    def fail(*_):
+        attempts.append(fails_in)
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    on_gpu = type("Runner", (), {fails_in: fail})
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(
+        running, "_Runner", lambda *given: on_gpu() if "cuda" in given else on_processor(*given)
+    )
+    monkeypatch.setenv("LOOKALIKE_NEURAL_DEVICE", "cuda")
+    with pytest.raises(MethodUnavailable, match="no kernel image"):
+        DINO.describe(picture)
+    monkeypatch.delenv("LOOKALIKE_NEURAL_DEVICE")
+    assert DINO.describe(picture) @ DINO.describe(picture) > 0.999
+    assert len(attempts) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the report of GNU's OpenMP")
+def test_pytorchs_threads_do_not_spin_while_they_wait():
+    need_model(DINO)
+    script = """
+import numpy
+from lookalike_indexer.features.neural import DINO, DecodedImage
+DINO.describe(DecodedImage(numpy.zeros((9, 9, 3), "u1")))
+"""
+    settings = {name: value for name, value in os.environ.items() if not name.startswith("OMP_")}
+    report = subprocess.check_output(
+        [sys.executable, "-c", script],
+        env=settings | {"OMP_DISPLAY_ENV": "VERBOSE"},
+        stderr=subprocess.STDOUT,
+    )
+    assert set(re.findall(rb"GOMP_SPINCOUNT = '(\d+)'", report)) == {b"0"}
 
 
 @pytest.mark.parametrize("variable", ["LOOKALIKE_NEURAL_DEVICE", "LOOKALIKE_NEURAL_PRECISION"])

@@ -8,9 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from lookalike_indexer import pretrained
 from lookalike_indexer.features.descriptor import DecodedImage
-from lookalike_indexer.features.neural import DINO, SIGLIP, describe_text, weights
-from lookalike_indexer.features.neural.weights import Weights, model_folder
+from lookalike_indexer.features.neural import DINO, SIGLIP, describe_text
+from lookalike_indexer.pretrained import Weights, model_folder
 from lookalike_types.errors import MethodUnavailable
 from tests import pictures
 from tests.neural_models import need_extra
@@ -22,8 +23,8 @@ TOY = Weights("someone/toy", "1" * 40, {"model.safetensors": CHECKSUM}, "LOOKALI
 
 @pytest.fixture(autouse=True)
 def _as_a_new_process(monkeypatch):
-    monkeypatch.setattr(weights, "_found", {})
-    monkeypatch.setattr(weights, "_failed", {})
+    monkeypatch.setattr(pretrained, "_found", {})
+    monkeypatch.setattr(pretrained, "_failed", {})
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -85,7 +86,7 @@ def test_without_the_extra_the_message_says_how_to_get_it(descriptor, sqlite_lib
         with pytest.raises(MethodUnavailable, match=r"not installed.*pytorch\.org.*CPU build.*\[neural\]"):
             attempt()
     monkeypatch.delitem(sys.modules, "torch")  # other libraries take its presence there for an import
-    monkeypatch.setattr(weights, "EXTRA", ["no_such_package"])
+    monkeypatch.setattr(pretrained, "EXTRA", ["no_such_package"])
     report = sqlite_library.index(photos)
     assert (report.added, report.notes) == (12, [])
 
@@ -93,7 +94,7 @@ def test_without_the_extra_the_message_says_how_to_get_it(descriptor, sqlite_lib
 def test_a_model_is_downloaded_once_and_then_needs_no_network(hub, capsys):
     assert (model_folder(TOY) / "model.safetensors").read_bytes() == CONTENT
     assert capsys.readouterr().out == ""
-    weights._found.clear()
+    pretrained._found.clear()
     hub.requests = 0
     assert model_folder(TOY).is_dir() and hub.requests == 0
 
@@ -107,12 +108,12 @@ def test_with_no_network_it_asks_once_and_again_only_later(hub, monkeypatch):
             model_folder(TOY)
     assert hub.requests == 1
     hub.online = True
-    weights._failed[TOY.repository] = 0, "long ago"
+    pretrained._failed[TOY.repository] = 0, "long ago"
     assert model_folder(TOY).is_dir()
 
 
 def test_a_silent_network_is_given_up_on(hub, monkeypatch):
-    monkeypatch.setattr(weights, "PROBE_SECONDS", 0.05)
+    monkeypatch.setattr(pretrained, "PROBE_SECONDS", 0.05)
     hub.may_answer.clear()
     with pytest.raises(MethodUnavailable, match="timed out"):
         model_folder(TOY)
@@ -133,7 +134,7 @@ def test_a_damaged_cache_is_noticed_and_the_advice_mends_it(hub):
     file = (model_folder(TOY) / "model.safetensors").resolve()
     file.chmod(0o600)
     file.write_bytes(CONTENT[:-1])
-    weights._found.clear()
+    pretrained._found.clear()
     with pytest.raises(MethodUnavailable, match=r"damaged.*Delete it") as raised:
         model_folder(TOY)
     assert str(file) in str(raised.value)
@@ -154,6 +155,6 @@ def test_a_local_folder_must_hold_exactly_that_model(hub, tmp_path, monkeypatch,
 
 def test_an_unchanged_file_is_read_only_once(hub, monkeypatch):
     folder = model_folder(TOY)
-    weights._found.clear()
+    pretrained._found.clear()
     monkeypatch.setattr(hashlib, "file_digest", lambda *_: pytest.fail("it was read again"))
     assert model_folder(TOY) == folder

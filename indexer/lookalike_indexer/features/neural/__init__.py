@@ -1,7 +1,7 @@
 """Descriptors from pretrained networks: unit vectors of what a picture shows. They need the `neural` extra.
 
-`weights` finds and checks a model's files and `running` loads its network; neither imports PyTorch until
-then. `dino`, `siglip` and `words` are the networks, `layers` their parts, and `hardware` says how they run.
+`running` loads a network when it is first needed, and imports PyTorch only then.
+`dino`, `siglip` and `words` are the networks, `layers` their parts, and `hardware` says how they run.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,12 +12,12 @@ from typing import ClassVar
 from lookalike_indexer.arrays import Matrix, Vector
 from lookalike_indexer.features.descriptor import DecodedImage, Descriptor
 from lookalike_indexer.features.neural.running import run
-from lookalike_indexer.features.neural.weights import Weights, model_folder
+from lookalike_indexer.pretrained import Weights, model_folder
 
 
 @dataclass(frozen=True, kw_only=True)
 class NeuralDescriptor(Descriptor):
-    """Holds no model, so it travels to workers as cheaply as any other."""
+    """A descriptor that a network computes. It holds no model, so it is cheap to send to workers."""
 
     network: str
     weights: Weights

@@ -1,6 +1,7 @@
 """Where the networks run, at which precision, and the quickest matrix product there."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +13,7 @@ from lookalike_types.errors import MethodUnavailable
 
 Gelu = Literal["none", "tanh"]  # PyTorch's names for the exact curve and its approximation
 
+DEVICE_VARIABLE = "LOOKALIKE_NEURAL_DEVICE"
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 
 
@@ -25,11 +27,15 @@ class Hardware:
         return self.device.type == "cpu" and _onednn_runs(self.dtype)
 
 
-def choose_hardware() -> Hardware:
-    """A GPU if there is one, and bfloat16 only where there are instructions for it: emulated, it is slow."""
-    usable = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    devices = [name for name, present in usable.items() if present]
-    device = _setting("LOOKALIKE_NEURAL_DEVICE", devices, devices[0])
+def choose_device(failed: Collection[str]) -> str:
+    """The device that the settings name, else a GPU that has not failed, else the processor."""
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    devices = [name for name in present if present[name] and name not in failed]
+    return _setting(DEVICE_VARIABLE, devices, devices[0])
+
+
+def hardware_for(device: str) -> Hardware:
+    """The device with its precision: bfloat16 only where it has instructions for that."""
     native = "bfloat16" if _has_native_bfloat16(device) else "float32"
     precision = _setting("LOOKALIKE_NEURAL_PRECISION", list(PRECISIONS), native)
     return Hardware(torch.device(device), PRECISIONS[precision])
@@ -49,22 +55,23 @@ def _has_native_bfloat16(device: str) -> bool:
     if device == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     has = torch.cpu.get_capabilities().get
-    return device == "cpu" and bool(has("avx512_bf16") or has("amx_bf16")) and _onednn_runs(torch.bfloat16)
+    return device == "cpu" and bool(has("avx512_bf16") or has("amx_bf16"))
 
 
 def _onednn_runs(dtype: torch.dtype) -> bool:
     return bool(
         torch.backends.mkldnn.is_available()
         and torch.cpu.get_capabilities().get("avx2")
-        and (dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported())
+        and (dtype == torch.float32 or _has_native_bfloat16("cpu"))
     )
 
 
 class Linear:
     """`inputs @ weight.T + bias`, then perhaps a GELU.
 
-    On x86 it calls oneDNN as PyTorch's own compiler does: the weights are laid out once, the GELU costs
-    no second pass, and float32 is twice as fast on AMD processors as through the default BLAS.
+    On x86 it calls oneDNN by the private operators that PyTorch's own compiler uses, so PyTorch's version
+    is capped. In float32 on an AMD processor, `dino` is then 1.9 and `siglip` 2.3 times as fast as with
+    `functional.linear`; in bfloat16, 1.1 and 1.2 times.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor, hardware: Hardware, gelu: Gelu | None = None) -> None:

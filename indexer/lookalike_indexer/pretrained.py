@@ -18,9 +18,9 @@ from lookalike_types.errors import MethodUnavailable
 
 EXTRA = ("torch", "transformers", "huggingface_hub", "safetensors", "tokenizers")
 HOW_TO_INSTALL = (
-    "Install PyTorch as https://pytorch.org/get-started/locally/ shows, without torchvision. With no GPU, "
-    "choose its CPU build: the default one takes several gigabytes. Then run `pip install '.[neural]'` "
-    "in Lookalike's folder."
+    "Install PyTorch 2.13 as https://pytorch.org/get-started/locally/ shows, without torchvision. "
+    "With no GPU, choose its CPU build: the default one takes several gigabytes. "
+    "Then run `pip install '.[neural]'` in Lookalike's folder."
 )
 PROBE_SECONDS = 5
 RETRY_SECONDS = 300  # after a failed download, so that uploads do not each wait for the network
@@ -108,7 +108,7 @@ def _copy_command(weights: Weights) -> str:
 
 
 def _fault(path: Path, checksum: str) -> str | None:
-    """A file that passes leaves a receipt, so that later processes need not read it all again."""
+    """What is wrong with a file, if anything. One that passes is recorded, so it is hashed only once."""
     from huggingface_hub.constants import HF_ASSETS_CACHE
 
     try:
