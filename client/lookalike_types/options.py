@@ -83,6 +83,15 @@ class InCollection(TypedDict, total=False):
     collection: Annotated[CollectionName, Option("The collection to use.", default=DEFAULT_COLLECTION)]
 
 
+class ClusterOptions(InCollection, total=False):
+    method: Annotated[
+        Text | None,
+        Option("Whose clusters. By default `dino`'s or `siglip`'s if indexed, or else `fusion`'s."),
+    ]
+    parent: Annotated[Text | None, Option("The id of a cluster, for the finer ones within it.")]
+    filter: Filter
+
+
 class TwoPhaseOptions(TypedDict, total=False):
     """The options of the method `two-phase`."""
 

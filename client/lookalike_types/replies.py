@@ -127,6 +127,27 @@ class Duplicates(Reply):
     next_offset: int | None
 
 
+class ClusterInfo(Reply):
+    id: str
+    """The filter `cluster` and the option `parent` take it, until the clusters are fitted anew."""
+    count: int
+    label: str | None
+    """The label of more than half of its images, judged by a sample."""
+    has_children: bool
+    covers: list[ImageInfo]
+    """Up to four typical images."""
+
+
+class Clusters(Reply):
+    method: str
+    methods: list[str]
+    """All that can cluster this collection."""
+    parent: str | None
+    images: int
+    clusters: list[ClusterInfo]
+    """The largest first."""
+
+
 class Swatch(Reply):
     hex: str
     weight: float

@@ -9,6 +9,7 @@ from typing import Any, Self, Unpack
 
 from threadpoolctl import threadpool_limits
 
+from lookalike.library.clusters import list_clusters
 from lookalike.library.collections import Collections
 from lookalike.library.duplicates import DuplicateFinder
 from lookalike.library.folders import FolderPath, Folders
@@ -27,10 +28,18 @@ from lookalike.settings import load_settings
 from lookalike.stages import Stages
 from lookalike_indexer.catalog import backup, transfer
 from lookalike_indexer.paths import resolved
-from lookalike_types.options import DEFAULT_COLLECTION, ClassifyOptions, IndexOptions, Page, SearchOptions
+from lookalike_types.options import (
+    DEFAULT_COLLECTION,
+    ClassifyOptions,
+    ClusterOptions,
+    IndexOptions,
+    Page,
+    SearchOptions,
+)
 from lookalike_types.replies import (
     Changes,
     Classification,
+    Clusters,
     CollectionInfo,
     Comparison,
     Duplicates,
@@ -103,6 +112,10 @@ class Library:
     def duplicates(self, **options: Unpack[Page]) -> Duplicates:
         """One page of the groups of copies in a collection."""
         return self._duplicates.page(checked(Page, options))
+
+    def clusters(self, **options: Unpack[ClusterOptions]) -> Clusters:
+        """A collection's groups of look-alikes, or the finer groups within one of them."""
+        return list_clusters(self._store, checked(ClusterOptions, options))
 
     def status(self, collection: str = DEFAULT_COLLECTION) -> CollectionInfo:
         return self.collections.get(collection)

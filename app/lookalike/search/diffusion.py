@@ -155,7 +155,7 @@ def _possible_copies(cosines: Vector) -> int:
 
 
 def adaptation_of(descriptor: Descriptor) -> Fit:
-    return Fit(descriptor, fit_adaptation, sample=SAMPLE)
+    return Fit(descriptor, fit_adaptation, adapted, sample=SAMPLE)
 
 
 def fit_adaptation(sample: Matrix, _clusters: int = 0) -> Fitted:

@@ -99,10 +99,12 @@ class Fit:
     """Something that a method learns from a collection. It is stored, so every process ranks alike.
 
     A descriptor has one fit at most, which is remade when the descriptor's version is raised.
+    If its arrays include `centroids`, those are the collection's top-level clusters by this method.
     """
 
     descriptor: Descriptor
     compute: Callable[[Matrix, int], Fitted]  # (a sample of the vectors, k) -> named arrays; seeded
+    transform: Callable[[Matrix, Fitted], Matrix]  # into the fitted space, where the collection is clustered
     sample: int = 5000  # the most vectors that it is given
     uses_k: bool = False  # whether it is refitted when the collection's k changes
 

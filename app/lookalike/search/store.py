@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from lookalike import restrictions
 from lookalike.background import BackgroundTasks
 from lookalike.search import methods
+from lookalike.search.clusters import find_cluster
 from lookalike.search.index import Indexes
 from lookalike.search.pictures import Pictures
 from lookalike.settings import Settings
@@ -85,7 +86,12 @@ class Store:
 
     def filter(self, collection: Collection, spec: Mapping[str, Any] | None) -> Filter | None:
         restrictions.check_filter(spec)
-        return filters.parse(spec, lambda: self.folders(collection))
+
+        def cluster_members(name: str) -> Sequence[int]:
+            _, tree, node = find_cluster(self.indexes, collection, name)
+            return tree.images_in(node).tolist()
+
+        return filters.parse(spec, lambda: self.folders(collection), cluster_members)
 
     def unknown_keys(self, collection: Collection, *specs: Mapping[str, Any] | None) -> list[str]:
         """A warning for each metadata key that these filters test and no image of the collection has."""

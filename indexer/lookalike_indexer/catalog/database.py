@@ -1,20 +1,20 @@
 """Connections and transactions, for SQLite and PostgreSQL alike."""
 
-import json
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import (
     URL,
-    BindParameter,
     ColumnElement,
     Connection,
+    Dialect,
     Engine,
     Table,
+    bindparam,
     create_engine,
     event,
     exc,
@@ -26,6 +26,7 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.types import UserDefinedType
 
 from lookalike_indexer.catalog import migrate, postgresql
 from lookalike_indexer.catalog.tables import SCHEMA_VERSION, collections
@@ -203,9 +204,19 @@ def chunks(values: Sequence[Item]) -> Iterator[Sequence[Item]]:
         yield values[start : start + MAX_BOUND_VALUES]
 
 
-def one_of(column: ColumnElement[Any], ids: Sequence[int] | BindParameter[str]) -> ColumnElement[bool]:
-    """`column IN ids`, for any number of ids. They travel as one JSON array, which may be bound later."""
-    return _OneOf(column, ids if isinstance(ids, BindParameter) else literal(json.dumps(ids)))
+def one_of(column: ColumnElement[Any], ids: Sequence[int] | None = None) -> ColumnElement[bool]:
+    """`column IN ids`, with any number of ids as one bound value. Left out, they are bound later as `ids`."""
+    return _OneOf(column, bindparam("ids", type_=_IdList()) if ids is None else literal(ids, _IdList()))
+
+
+class _IdList(UserDefinedType[Sequence[int]]):
+    """Travels as text: a JSON array for SQLite, and an array literal for PostgreSQL."""
+
+    cache_ok = True
+
+    def bind_processor(self, dialect: Dialect) -> Callable[[Sequence[int] | None], str]:
+        brackets = "[%s]" if dialect.name == "sqlite" else "{%s}"
+        return lambda ids: brackets % ",".join(map(str, ids or ()))
 
 
 class _OneOf(FunctionElement[bool]):
@@ -217,7 +228,7 @@ def _compile_one_of(element: _OneOf, compiler: SQLCompiler, **options: Any) -> s
     column, ids = (compiler.process(part, **options) for part in element.clauses)
     if compiler.dialect.name == "sqlite":
         return f"({column} IN (SELECT value FROM json_each({ids})))"
-    return f"({column} = ANY(CAST(translate({ids}, '[]', '{{}}') AS bigint[])))"
+    return f"({column} = ANY(CAST({ids} AS bigint[])))"
 
 
 def upsert(db: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:

@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Double, and_, case, cast, exists, false, o
 
 from lookalike_indexer.catalog import files
 from lookalike_indexer.catalog.attributes import MAX_KEY, TEXT_MARK, as_number, canonical
+from lookalike_indexer.catalog.database import one_of
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.catalog.tables import LABEL, attributes, contents, images
 from lookalike_indexer.paths import relative_to, resolved, spellings
@@ -53,8 +54,12 @@ def both(one: Filter | None, other: Filter | None) -> Filter | None:
     return Filter(one.key + other.key, and_(one.condition, other.condition))
 
 
-def parse(spec: Mapping[str, Any] | None, folders: Callable[[], Sequence[Folder]] = list) -> Filter | None:
-    """`folders` gives the collection's, if a condition needs them."""
+def parse(
+    spec: Mapping[str, Any] | None,
+    folders: Callable[[], Sequence[Folder]] = list,
+    cluster_members: Callable[[str], Sequence[int]] = lambda _: (),
+) -> Filter | None:
+    """`folders` gives the collection's, and `cluster_members` a cluster's images, when they are needed."""
     if not spec:
         return None
     conditions: list[Condition] = []
@@ -72,7 +77,7 @@ def parse(spec: Mapping[str, Any] | None, folders: Callable[[], Sequence[Folder]
                 )
             try:
                 negated = test in ("ne", "not_in", "exists") or value is None
-                conditions.append(_condition(_field(name, negated, folders), test, value))
+                conditions.append(_condition(_field(name, negated, folders, cluster_members), test, value))
             except (ValueError, OverflowError) as error:
                 raise InvalidRequest(f"The filter on {name!r} cannot be used: {error}.") from error
     return Filter(repr(spec), and_(*conditions))
@@ -166,6 +171,21 @@ class _Folder:
 
 
 @dataclass(frozen=True)
+class _Cluster:
+    members: Callable[[str], Sequence[int]]
+
+    def is_set(self) -> Condition:
+        raise ValueError("it takes a cluster's id; use eq, ne, in or not_in")
+
+    def among(self, values: list[Any]) -> Condition:
+        names = {_text(value) for value in _few(values)}
+        return one_of(images.c.id, list({image for name in names for image in self.members(name)}))
+
+    def compared(self, compare: Compare, value: Any) -> Condition:
+        raise ValueError("clusters have no order; use eq, ne, in or not_in")
+
+
+@dataclass(frozen=True)
 class _Metadata:
     key: str
     negated: bool  # PostgreSQL copes badly with NOT IN, and SQLite with a plain EXISTS
@@ -245,12 +265,16 @@ FIELDS: dict[str, Field] = {
 }
 
 
-def _field(name: str, negated: bool, known: Callable[[], Sequence[Folder]]) -> Field:
+def _field(
+    name: str, negated: bool, known: Callable[[], Sequence[Folder]], members: Callable[[str], Sequence[int]]
+) -> Field:
+    if name == "cluster":
+        return _Cluster(members)
     if name == "folder":
         return _Folder(known())
     prefix, _, key = name.partition(".")
     if prefix == "metadata" and 0 < len(key) <= MAX_KEY:
         return _Metadata(key, negated)
     if name not in FIELDS:
-        raise ValueError(f"the fields are {', '.join(FIELDS)}, folder and metadata.KEY")
+        raise ValueError(f"the fields are {', '.join(FIELDS)}, folder, cluster and metadata.KEY")
     return FIELDS[name]

@@ -1,6 +1,5 @@
 """Stored vectors. Only those of a descriptor's current version are ever read."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -10,9 +9,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Select,
-    Text,
     and_,
-    bindparam,
     exists,
     func,
     or_,
@@ -60,7 +57,7 @@ def announce(db: Connection, content_ids: Sequence[int]) -> None:
 
 
 def of_images(db: Connection, descriptor: BaseDescriptor, ids: Sequence[int]) -> dict[int, bytes]:
-    return dict(db.execute(_of_images(descriptor), {"ids": json.dumps(ids)}).all())
+    return dict(db.execute(_of_images(descriptor), {"ids": ids}).all())
 
 
 def record_batches(
@@ -169,7 +166,7 @@ def _vector_of_image(descriptor: BaseDescriptor) -> ColumnElement[bool]:
 @cache
 def _of_images(descriptor: BaseDescriptor) -> Select[int, bytes]:
     """Building the statement takes longer than running it."""
-    return _with_vectors(descriptor).where(one_of(images.c.id, bindparam("ids", type_=Text)))
+    return _with_vectors(descriptor).where(one_of(images.c.id))
 
 
 def _with_vectors(descriptor: BaseDescriptor) -> Select[int, bytes]:

@@ -6,10 +6,16 @@ from fastapi import APIRouter, Body, Path, Request
 from fastapi import Query as InUrl
 from pydantic import BaseModel
 
-from lookalike.api.forms import InCollection, NoOptions, Options, given
+from lookalike.api.forms import InCollection, NoOptions, Options, form_of, given
 from lookalike.api.routing import Rule, run
-from lookalike_types.options import DEFAULT_COLLECTION, CollectionChanges, CollectionName, Page
-from lookalike_types.replies import Changes, CollectionInfo, FailurePage, MethodInfo
+from lookalike_types.options import (
+    DEFAULT_COLLECTION,
+    ClusterOptions,
+    CollectionChanges,
+    CollectionName,
+    Page,
+)
+from lookalike_types.replies import Changes, Clusters, CollectionInfo, FailurePage, MethodInfo
 from lookalike_types.validation import model_of
 
 router = APIRouter(tags=["collections"])
@@ -99,6 +105,13 @@ async def purge(request: Request, name: NameInPath, form: Annotated[Purge, InUrl
 async def changes(request: Request, where: InCollection) -> Changes:
     """Cheap enough to ask every second. When `version` differs, read the collection again."""
     return await run(request, lambda library: library.changes(where.collection or DEFAULT_COLLECTION))
+
+
+@router.get("/clusters")
+@Rule("read")
+async def clusters(request: Request, options: Annotated[form_of(ClusterOptions), InUrl()]) -> Clusters:
+    """The collection as groups of look-alikes or, with `parent`, the finer groups within one."""
+    return await run(request, lambda library: library.clusters(**given(options)), slow=True)
 
 
 @router.get("/failures")

@@ -13,6 +13,7 @@ import numpy as np
 
 from lookalike.background import BackgroundTasks
 from lookalike.search.index.allowed import FilterCache, IdSet
+from lookalike.search.index.clusters import ClusterTree, StoredClusters
 from lookalike.search.index.coverage import Coverage
 from lookalike.search.index.fitting import StoredFit
 from lookalike.search.index.lifecycle import Lifecycle
@@ -56,7 +57,7 @@ class Indexes:
         """For each query, the nearest allowed images. An image is as near as the nearest of its parts."""
         index, entries = self._vector_index(collection, descriptor), count * descriptor.parts
         if isinstance(index, LocalVectorIndex):
-            among = self._allowed(collection, allowed)
+            among = self.allowed(collection, allowed)
             found = index.nearest(collection.revision, queries, entries, among, effort)
         else:
             found = index.nearest(collection.revision, queries, entries, allowed, effort)
@@ -66,7 +67,7 @@ class Indexes:
         self, collection: Collection, descriptor: LocalDescriptor, allowed: Filter | None
     ) -> list[Postings]:
         segments = self._feature_index(collection, descriptor).at(collection.revision).segments
-        among = self._allowed(collection, allowed)
+        among = self.allowed(collection, allowed)
         return [Postings(segment.lists, segment.searchable(among).by_id) for segment in segments]
 
     def vectors(self, collection: Collection, descriptor: Descriptor, ids: Ids) -> Matrix:
@@ -88,17 +89,24 @@ class Indexes:
     def fitted(self, collection: Collection, fit: Fit) -> Fitted:
         return self._stored_fit(collection, fit).at(collection.revision)
 
+    def clusters(self, collection: Collection, fit: Fit) -> ClusterTree:
+        return self._stored_clusters(collection, fit).at(collection.revision)
+
+    def allowed(self, collection: Collection, wanted: Filter | None) -> IdSet | None:
+        """The images that pass a filter; None for no filter."""
+        return self._filters.allowed(collection, wanted) if wanted else None
+
     def update(self, collection: Collection, methods: Sequence[Method]) -> None:
         """Refit and rebuild what is due for these methods, so that no search has to."""
-        kept: list[Lifecycle[Any]] = [self._stored_fit(collection, each.fit) for each in methods if each.fit]
-        for descriptor in dict.fromkeys(descriptor for method in methods for descriptor in method.scanned):
-            if isinstance(descriptor, LocalDescriptor):
-                kept.append(self._feature_index(collection, descriptor))
-            else:
-                kept.append(self._vector_index(collection, descriptor))
         with suppress(Busy):  # the library is closing; a later search sees to it
-            for each in kept:
-                each.update()
+            for fit in dict.fromkeys(method.fit for method in methods if method.fit):
+                self._stored_fit(collection, fit).update()
+                self._stored_clusters(collection, fit).update_if_large()
+            for descriptor in dict.fromkeys(each for method in methods for each in method.scanned):
+                if isinstance(descriptor, LocalDescriptor):
+                    self._feature_index(collection, descriptor).update()
+                else:
+                    self._vector_index(collection, descriptor).update()
 
     def drop(self, collection: Collection) -> None:
         """Free what was kept for a collection that has been deleted."""
@@ -111,11 +119,12 @@ class Indexes:
             work = partial(drop_orphans, self._database)
             self._tasks.submit(partial(until_stopping, work, self._tasks.stopping))
 
-    def _allowed(self, collection: Collection, allowed: Filter | None) -> IdSet | None:
-        return self._filters.allowed(collection, allowed) if allowed else None
-
     def _stored_fit(self, collection: Collection, fit: Fit) -> StoredFit:
         return self._opened(collection, ("fit", fit.descriptor.name), StoredFit, fit)
+
+    def _stored_clusters(self, collection: Collection, fit: Fit) -> StoredClusters:
+        stored = self._stored_fit(collection, fit)
+        return self._opened(collection, ("clusters", fit.descriptor.name), StoredClusters, fit, stored)
 
     def _feature_index(self, collection: Collection, descriptor: LocalDescriptor) -> LocalFeatureIndex:
         return self._opened(collection, descriptor.name, LocalFeatureIndex, descriptor, self._folder)

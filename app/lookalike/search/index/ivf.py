@@ -45,7 +45,7 @@ def cell_count(vectors: int) -> int:
     return max(1, round(4 * math.sqrt(vectors)))
 
 
-def kmeans(sample: Matrix, count: int, check: Callable[[], None]) -> Matrix:
+def kmeans(sample: Matrix, count: int, check: Callable[[], None], rounds: int) -> Matrix:
     """Fit up to `count` centroids, seeded. It overwrites `sample`. `check` may raise to give up."""
     # Repeats would get several equal centroids, and rounding would scatter them among those.
     distinct = sorted({hash(vector.tobytes()): row for row, vector in enumerate(sample)}.values())
@@ -55,7 +55,7 @@ def kmeans(sample: Matrix, count: int, check: Callable[[], None]) -> Matrix:
     # A mean of unit vectors is the shorter the looser its cell, which would draw every query to it.
     spherical = np.allclose(squared_lengths(sample), 1, atol=0.01)
     centroids = sample[np.random.default_rng(0).permutation(len(sample))[:count]]
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         check()
         cells = nearest_cells(centroids, sample)
         members = np.split(np.argsort(cells, kind="stable"), np.bincount(cells).cumsum()[:-1])

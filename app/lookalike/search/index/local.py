@@ -195,7 +195,7 @@ class LocalVectorIndex(LocalIndex[Descriptor, FlatIndex]):
         cells = ivf.cell_count(parts * len(ids))
         with self._database.read() as db:
             sample = vectors.sample(db, self._descriptor, ids, ivf.SAMPLES_A_CELL * cells // parts)
-        return {"centroids": ivf.kmeans(self._descriptor.split(sample), cells, self._check_open)}
+        return {"centroids": ivf.kmeans(self._descriptor.split(sample), cells, self._check_open, ivf.ROUNDS)}
 
     def _invert(self, ids: Ids, records: Sequence[bytes], trained: Fitted) -> InvertedLists:
         descriptor = self._descriptor

@@ -35,7 +35,12 @@ def fit_clusters(features: Matrix, clusters: int) -> Fitted:
     return {"mean": mean, "spread": spread, "centroids": means.cluster_centers_}
 
 
-CLUSTERS = Fit(REGIONS, fit_clusters, sample=20_000, uses_k=True)
+def standardised(features: Matrix, fitted: Fitted) -> NDArray[Any]:
+    points: Points = (features - fitted["mean"]) / fitted["spread"]
+    return points
+
+
+CLUSTERS = Fit(REGIONS, fit_clusters, standardised, sample=20_000, uses_k=True)
 
 
 def phase_one(query: Query, scope: Scope) -> Neighbours:
@@ -55,7 +60,7 @@ def rank(query: Query, scope: Scope) -> Ranking:
         return Ranking(candidates.ids[:0], candidates.distances[:0], overview={"candidates": 0})
     metric = query.options.get("metric") or "euclidean"
     target = query.target(REGIONS)
-    points = (np.vstack((target, scope.vectors(REGIONS, candidates.ids))) - fitted["mean"]) / fitted["spread"]
+    points = standardised(np.vstack((target, scope.vectors(REGIONS, candidates.ids))), fitted)
 
     to_centroids = _distances(points, fitted["centroids"], metric == "cityblock")
     own_cluster, *clusters = to_centroids.argmin(axis=1).tolist()
