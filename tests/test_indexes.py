@@ -1,6 +1,7 @@
 """The nearest-candidates call on one machine, with its sizes lowered so that small collections get cells."""
 
 import errno
+import os
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from lookalike.search.index import inverted_lists, ivf, lifecycle, local
 from lookalike.search.index.local import LocalVectorIndex
 from lookalike_indexer.catalog import backup, collections, fits
 from lookalike_indexer.features.normalise import unit
+from lookalike_types.errors import StorageFull
 from tests import pictures
 from tests.vector_stock import HALVES, SINGLES, SIZE, Stock, clustered
 
@@ -483,3 +485,39 @@ def test_every_default_method_answers_alike_from_cells(tmp_path, inline_workers,
         assert answers(library) == scanned
         library.collections.delete("default")
     assert not list((tmp_path / "data").rglob("*.index"))
+
+
+def test_a_copied_data_folder_keeps_its_file(stock, opened, calls):
+    [path] = stock.files()
+    os.utime(path)
+    assert opened(stock).is_exact() and calls == {"read": 1}
+
+
+def test_a_file_that_cannot_be_deleted_goes_with_a_later_build(stock, monkeypatch):
+    """As on Windows, while any process has it mapped."""
+
+    def refuse(*_, **__):
+        raise PermissionError
+
+    stock.nearest(QUERIES)
+    with monkeypatch.context() as windows:
+        windows.setattr(Path, "unlink", refuse)
+        windows.setattr(os, "replace", refuse)
+        stock.add(clustered(400, 2))
+        stock.update()
+        assert stock.is_exact() and len(stock.files()) == 2
+    stock.add(clustered(400, 3))
+    stock.update()
+    assert stock.is_exact() and len(stock.files()) == 1
+
+
+def test_a_full_database_keeps_a_build_in_memory(stock, calls, monkeypatch):
+    def full(*_):
+        raise StorageFull("full")
+
+    stock.add(clustered(400, 2))
+    monkeypatch.setattr(fits, "store", full)
+    for _ in range(2):
+        stock.update()
+        assert stock.is_exact()
+    assert calls == {"kmeans": 1, "write": 1, "read": 1}

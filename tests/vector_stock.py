@@ -33,11 +33,11 @@ def clustered(count, seed):
 class Stock:
     """One process's view of a data folder."""
 
-    def __init__(self, folder, descriptor=HALVES, truth=None):
+    def __init__(self, folder, descriptor=HALVES, truth=None, url=None):
         folder.mkdir(exist_ok=True)
         self.folder, self.descriptor, self.cache = folder, descriptor, folder / "cells"
         self.truth = dict(truth or {})
-        self.database = Database(sqlite_url(folder / "catalog.db"))
+        self.database = Database(url or sqlite_url(folder / "catalog.db"))
         self.background = BackgroundTasks()
         self.indexes = Indexes(self.database, folder, self.background)
         with self.database.write() as db:
@@ -54,14 +54,14 @@ class Stock:
             rows = [{"content_id": content, "user_label": label} for content in self._stored(db, added)]
             files.add(db, self.id, rows)
             ids = sorted(images.ids(db, self.id, images.changed_since(before)).tolist())
-        self.truth |= zip(ids, self.descriptor.as_stored(added), strict=True)
+        self.truth |= zip(ids, self._as_stored(added), strict=True)
         return ids
 
     def edit(self, ids, edited):
         with self.database.write() as db:
             stored = zip(ids, self._stored(db, edited), strict=True)
             files.change(db, self.id, {image: {"content_id": content} for image, content in stored})
-        self.truth |= zip(ids, self.descriptor.as_stored(edited), strict=True)
+        self.truth |= zip(ids, self._as_stored(edited), strict=True)
 
     def stamp(self, ids, **values):
         with self.database.write() as db:
@@ -99,16 +99,19 @@ class Stock:
         return self.recall(clustered(5, 999), 50, effort="exact") == 1
 
     def files(self):
-        return sorted(path for path in self.cache.rglob("*") if path.is_file())
+        return sorted(path for path in self.folder.glob("cells*/**/*") if path.is_file())
 
     def close(self):
         self.background.wait()
         self.database.close()
 
+    def _as_stored(self, new):
+        return self.descriptor.as_stored(new) if isinstance(self.descriptor, Descriptor) else new
+
     def _stored(self, db, new):
         made = [Content(secrets.token_bytes(16), 1, 1, 1, "image/jpeg", None) for _ in new]
         by_hash = contents.store(db, made)
         ids = [by_hash[content.hash] for content in made]
-        encoded = ([self.descriptor.encode(vector)] for vector in new)
+        encoded = ([each if isinstance(each, bytes) else self.descriptor.encode(each)] for each in new)
         vectors.store(db, [self.descriptor], dict(zip(ids, encoded, strict=True)))
         return ids
