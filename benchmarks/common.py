@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-DATA = Path(os.environ.get("BENCHMARK_DATA", Path(__file__).parents[2] / "shared" / "data"))
+DATA = Path(os.environ.get("BENCHMARK_DATA", Path(__file__).parent / "data"))
 
 
 def pictures(name: str) -> list[Path]:

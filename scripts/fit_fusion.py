@@ -1,7 +1,7 @@
 """Remakes the constants of `fusion`, seeded and with no labels: python -m scripts.fit_fusion
 
-Rounding can turn an axis over. That changes the stored vectors, though not their distances, so raise the
-descriptor's version whenever the file is remade.
+A refit changes the stored vectors and the distances between them, so raise the descriptor's version
+whenever the file is remade.
 """
 
 from collections.abc import Callable, Mapping, Sequence
