@@ -8,11 +8,13 @@ from pathlib import Path
 import cv2
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import bare_decode, pictures, print_table, seconds_each
+from benchmarks.common import DATA, bare_decode, pictures, print_table, seconds_each
 from lookalike.search.methods import METHODS, descriptors_of
+from lookalike_indexer.content import content_hash
 from lookalike_indexer.features.descriptor import DecodedImage, Descriptor, to_square
 from lookalike_indexer.features.two_phase import HISTOGRAM, REGIONS
 from lookalike_indexer.imaging import decode
+from lookalike_indexer.imaging.suffixes import RAW_SUFFIXES
 
 ROUNDS = 5
 FLOOR, DECODE, SQUARE = "bare decode", "reading and decoding", "the shared square"
@@ -61,11 +63,27 @@ def costs(paths: Sequence[Path], draft: bool) -> dict[str, str]:
     return floor | {step: f"{cost:.2f}" for step, cost in (times | totals).items()}
 
 
+def raw_cost() -> float:
+    """What a RAW file with a preview costs, in camera JPEGs. Both are read, hashed and described."""
+    raws = [path for path in (DATA / "formats").rglob("*") if path.suffix.lower() in RAW_SUFFIXES]
+
+    def describe(path: Path) -> None:
+        data = path.read_bytes()
+        content_hash(data)
+        image = DecodedImage(decode(data).pixels)
+        for descriptor in default_descriptors():
+            descriptor.describe(image)
+
+    return seconds_each(describe, raws, ROUNDS) / seconds_each(describe, pictures("camera"), ROUNDS)
+
+
 def main() -> None:
     cv2.setNumThreads(0)
     with threadpool_limits(1):
         wang, camera = costs(pictures("wang"), draft=False), costs(pictures("camera") * 3, draft=True)
+        raw = raw_cost()
     print_table(["Step", "WANG", "Camera JPEGs"], [(step, wang[step], camera[step]) for step in wang])
+    print(f"\nA RAW file with a preview costs {raw:.2f} of a camera JPEG.")
 
 
 if __name__ == "__main__":
