@@ -28,6 +28,20 @@ def surfaces(sqlite_library, tmp_path):
     return sqlite_library
 
 
+def test_values_change_only_with_the_version():
+    """Stored vectors are compared with new ones. These were computed by plain NumPy, with no kernel."""
+    stored = [-0.3213, -0.2651, -0.2847, 0.0415, -0.0211, -0.0254, -0.221, 0.0351]
+    assert descriptor.VERSION == 1
+    assert descriptor.describe_at(COLORFUL, 1)[:8] == pytest.approx(stored, abs=2e-4)
+
+
+def test_moments_are_numpys():
+    values = np.random.default_rng(0).normal(3, 1, (4, 2500)).astype(np.float32)
+    means, covariance = tones.moments(values.copy())
+    np.testing.assert_allclose(means, values.mean(axis=1), rtol=1e-5)
+    np.testing.assert_allclose(covariance, np.cov(values, bias=True), atol=1e-5)
+
+
 def test_the_statistics_ignore_turning_and_mirroring():
     for turned in (np.rot90(COLORFUL), COLORFUL[:, ::-1]):
         assert descriptor.statistics(turned.copy()) == pytest.approx(

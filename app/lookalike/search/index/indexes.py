@@ -18,6 +18,7 @@ from lookalike.search.index.coverage import Coverage
 from lookalike.search.index.fitting import StoredFit
 from lookalike.search.index.lifecycle import Lifecycle
 from lookalike.search.index.local import LocalFeatureIndex, LocalVectorIndex
+from lookalike.search.index.segments import best
 from lookalike.search.method import Effort, Fit, Fitted, Method, Neighbours, Postings
 from lookalike_indexer.arrays import Ids, Matrix
 from lookalike_indexer.catalog import collections, vectors
@@ -61,7 +62,7 @@ class Indexes:
             found = index.nearest(collection.revision, queries, entries, among, effort)
         else:
             found = index.nearest(collection.revision, queries, entries, allowed, effort)
-        return found if descriptor.parts == 1 else [_distinct(near, count) for near in found]
+        return found if descriptor.parts == 1 else [best([near], count, distinct=True) for near in found]
 
     def postings(
         self, collection: Collection, descriptor: LocalDescriptor, allowed: Filter | None
@@ -163,8 +164,3 @@ class Indexes:
             return self._cache / "cells"
         new = self._cache / f"cells-{secrets.token_hex(8)}"
         return min(self._cache.glob("cells-*"), default=new)
-
-
-def _distinct(found: Neighbours, count: int) -> Neighbours:
-    firsts = np.sort(np.unique(found.ids, return_index=True)[1])[:count]
-    return Neighbours(found.ids[firsts], found.distances[firsts])

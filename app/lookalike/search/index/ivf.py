@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.search.index.allowed import IdSet
-from lookalike.search.index.segments import FlatIndex, scan, squared_lengths
+from lookalike.search.index.segments import NO_MATCH, FlatIndex, from_keys, scan, sort_keys, squared_lengths
 from lookalike.search.method import Effort, Neighbours
 from lookalike_indexer.arrays import Ids, Matrix, Vector
 from lookalike_indexer.features.descriptor import InvertedLists
@@ -35,10 +35,6 @@ WIDER = 3
 LATE_SHARE = 0.03
 # Up to this many allowed vectors are all compared, which is quicker than passing over the others.
 FEW = 2500
-
-# A match is one integer that sorts by distance: the bits of its squared distance, then its row.
-NO_MATCH = np.iinfo(np.int64).max
-ROW_BITS = 32
 
 
 def cell_count(vectors: int) -> int:
@@ -123,7 +119,7 @@ class IvfIndex(FlatIndex):
         """Probe more cells while many of the best matches come from the last ones probed."""
         probed, quarter = probed[probed >= 0], matches.shape[1] // 4
         while len(probed) < len(among.cells):
-            rows = np.partition(matches[0], quarter)[:quarter] % 2**ROW_BITS
+            rows, _ = from_keys(np.partition(matches[0], quarter)[:quarter])
             is_late = np.zeros(len(self.lists.offsets), bool)
             is_late[probed[len(probed) // 2 :] + 1] = True
             if (
@@ -138,12 +134,8 @@ class IvfIndex(FlatIndex):
             probed = np.concatenate((probed, further))
 
     def _neighbours(self, matches: NDArray[np.int64]) -> list[Neighbours]:
-        matches.sort()
-        ids = self.lists.ids[matches & (2**ROW_BITS - 1)].astype(np.int64)
-        distances = np.sqrt((matches >> ROW_BITS).astype(np.int32).view(np.float32))
-        # Equal distances are so far in the order of their rows, and should be in that of their ids.
-        matches = np.sort(distances.view(np.int32).astype(np.int64) << ROW_BITS | ids)
-        return list(map(Neighbours, matches & (2**ROW_BITS - 1), distances))
+        rows, squares = from_keys(matches)
+        return list(map(Neighbours, *from_keys(np.sort(sort_keys(self.lists.ids[rows], np.sqrt(squares))))))
 
     def _selection(self, allowed: IdSet | None) -> _Selection:
         known = self._selections.setdefault(self.live, WeakKeyDictionary())
@@ -228,7 +220,10 @@ def _scan_cells(
     cells: NDArray[np.intp],
     matches: NDArray[np.int64],
 ) -> None:
-    """Put the kept vectors of each query's cells into its row of `matches`, a heap with the worst on top."""
+    """Put the kept vectors of each query's cells into its row of `matches`, a heap with the worst on top.
+
+    A match is the `sort_keys` of a row and its squared distance.
+    """
     for number in range(len(queries)):
         query, heap = queries[number], matches[number]
         for cell in cells[number]:
@@ -240,7 +235,7 @@ def _scan_cells(
                     for column in range(len(code)):
                         difference = _value(code[column]) - query[column]
                         square += difference * difference
-                    match = np.int64(np.float32(square).view(np.int32)) << ROW_BITS | row
+                    match = np.int64(np.float32(square).view(np.int32)) << 32 | row
                     if match < heap[0]:
                         _replace_top(heap, match)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.search.index.allowed import NO_IDS, IdSet
-from lookalike.search.method import Effort, Neighbours, by_distance
+from lookalike.search.method import Effort, Neighbours
 from lookalike_indexer.arrays import Ids, Matrix, Vector
 from lookalike_indexer.features.descriptor import InvertedLists
 
@@ -17,6 +17,8 @@ MEASURED = 256  # differences in memory at once
 MIN_FOLD = 512
 FINITE = np.float32(1e38)
 ROUNDING = 1e-5
+LOW_BITS = 2**32 - 1
+NO_MATCH = np.iinfo(np.int64).max  # sorts after every key
 
 NOTHING = Neighbours(NO_IDS, np.empty(0, np.float32))
 
@@ -95,18 +97,30 @@ def scan(
         rough = (np.float32(-2) * block) @ vectors.T
         rough += offsets
         askers, rows = np.divmod(np.flatnonzero(rough <= _bounds(rough, count) + slack), len(vectors))
-        distances = _distances(block, askers, vectors, rows)
-        firsts = np.searchsorted(askers, np.arange(len(block)))
-        chosen = np.lexsort((ids[rows], distances, askers))[firsts[:, None] + np.arange(count)]
-        found += map(Neighbours, ids[rows[chosen]].astype(np.int64), distances[chosen])
+        places = np.arange(len(rows)) - np.searchsorted(askers, np.arange(len(block)))[askers]
+        keys = np.full((len(block), places.max() + 1), NO_MATCH)
+        keys[askers, places] = sort_keys(ids[rows], _distances(block, askers, vectors, rows))
+        keys.sort()
+        found += map(Neighbours, *from_keys(keys[:, :count]))
     return found
 
 
-def best(found: Sequence[Neighbours], count: int) -> Neighbours:
-    """The nearest in several answers to one query."""
-    ids, distances = (np.concatenate(column) for column in zip(*found, strict=True))
-    order = by_distance(ids, distances)[:count]
-    return Neighbours(ids[order], distances[order])
+def best(found: Sequence[Neighbours], count: int, *, distinct: bool = False) -> Neighbours:
+    """The nearest in several answers. With `distinct`, each image comes once, at its least distance."""
+    keys = np.sort(sort_keys(*(np.concatenate(column) for column in zip(*found, strict=True))))
+    if distinct:
+        by_image = np.sort((keys & LOW_BITS) << 31 | np.arange(len(keys)))
+        keys = keys[np.sort(by_image[np.diff(by_image >> 31, prepend=-1) > 0] & (2**31 - 1))]
+    return Neighbours(*from_keys(keys[:count]))
+
+
+def sort_keys(numbers: NDArray[np.integer], distances: Vector) -> NDArray[np.int64]:
+    """Integers that sort by distance and then by number, since positive floats sort as their bits do."""
+    return distances.view(np.int32).astype(np.int64) << 32 | numbers
+
+
+def from_keys(keys: NDArray[np.int64]) -> tuple[Ids, Vector]:
+    return keys & LOW_BITS, (keys >> 32).astype(np.int32).view(np.float32)
 
 
 def _bounds(values: Matrix, count: int) -> Matrix:

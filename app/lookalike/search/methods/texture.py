@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from lookalike.search.index.segments import best
 from lookalike.search.method import DEPTH, Method, Ranking, Scope, by_distance
 from lookalike.search.query import Query
-from lookalike_indexer.arrays import Ids, Matrix
+from lookalike_indexer.arrays import Matrix
+from lookalike_indexer.features.kernel import kernel
 from lookalike_indexer.features.normalise import unit
 from lookalike_indexer.features.texture.surface.descriptor import TEXTURE_VIEWS, further_views
 from lookalike_indexer.features.texture.surface.network import PATTERN_SIZE
@@ -27,21 +29,18 @@ FURTHER_VIEW_COST = 0.05
 def rank(query: Query, scope: Scope) -> Ranking:
     own, further = _views(query)
     views = np.concatenate([own, further])
-    ids = _candidates(views, scope)
-    stored = np.stack(np.hsplit(scope.vectors(TEXTURE_VIEWS, ids), TEXTURE_VIEWS.parts))
-
-    squares = np.square(stored[:, None] - views[:, None])  # (stored views, query's views, images, size)
-    pattern = squares[..., :PATTERN_SIZE].sum(axis=-1)
+    ids = best(scope.nearest(TEXTURE_VIEWS, views, DEPTH), DEPTH, distinct=True).ids
+    pattern, color = _squared_distances(scope.vectors(TEXTURE_VIEWS, ids), views)
     pattern[:, len(own) :] += FURTHER_VIEW_COST
-    color = COLOR_COST * np.log1p(squares[..., PATTERN_SIZE:].sum(axis=-1) / COLOR_TOLERANCE**2)
+    color = COLOR_COST * np.log1p(color / COLOR_TOLERANCE**2)
     costs = (pattern + color).min(axis=(0, 1))
     order = by_distance(ids, costs)
 
     def explain(position: int) -> dict[str, Any]:
         """The two factors of the score."""
         patterns, colors = (part[..., order[position]].ravel() for part in (pattern, color))
-        best = (patterns + colors).argmin()
-        return {"pattern": float(np.exp(-patterns[best])), "color": float(np.exp(-colors[best]))}
+        nearest = (patterns + colors).argmin()
+        return {"pattern": float(np.exp(-patterns[nearest])), "color": float(np.exp(-colors[nearest]))}
 
     return Ranking(ids[order], np.exp(-costs[order]), explain)
 
@@ -57,13 +56,19 @@ def _views(query: Query) -> tuple[Matrix, Matrix]:
     return own, own[:0]
 
 
-def _candidates(views: Matrix, scope: Scope) -> Ids:
-    """The images that come nearest to any view."""
-    found = scope.nearest(TEXTURE_VIEWS, views, DEPTH)
-    ids = np.concatenate([near.ids for near in found])
-    ids = ids[by_distance(ids, np.concatenate([near.distances for near in found]))]
-    firsts = np.unique(ids, return_index=True)[1]
-    return ids[np.sort(firsts)[:DEPTH]]
+@kernel
+def _squared_distances(stored: Matrix, views: Matrix) -> tuple[Matrix, Matrix]:
+    """Between patterns, and between colours. Each is (stored views, query's views, images)."""
+    size = views.shape[1]
+    squares = np.zeros((2, stored.shape[1] // size, len(views), len(stored)), np.float32)
+    for image, part, view in np.ndindex(len(stored), squares.shape[1], len(views)):
+        for kind, (first, last) in enumerate(((0, PATTERN_SIZE), (PATTERN_SIZE, size))):
+            one, other = stored[image, part * size + first : part * size + last], views[view, first:last]
+            total = np.float32(0)
+            for at in range(len(one)):
+                total += (one[at] - other[at]) * (one[at] - other[at])
+            squares[kind, part, view, image] = total
+    return squares[0], squares[1]
 
 
 TEXTURE = Method(

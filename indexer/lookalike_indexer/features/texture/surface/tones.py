@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike_indexer.arrays import Pixels, Vector
+from lookalike_indexer.features.kernel import kernel
 
 Floats = NDArray[np.floating[Any]]
 
@@ -15,6 +16,7 @@ OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [0.5, 0.5, -1]], np.flo
 # Variation below this, in the planes' units, is the rounding of bytes.
 NOISE = 0.0025
 PAIRS = ([0, 0, 1], [1, 2, 2])
+BLOCK = 1024  # pixels whose values stay in the processor's cache together
 
 QUANTILES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 SHADES = np.array([-1.5, -0.5, 0.5, 1.5], np.float32)  # in deviations from the mean lightness
@@ -44,18 +46,13 @@ def tone_statistics(planes: Floats) -> Vector:
     smooth = np.stack([blurred(plane, 0.7) for plane in planes])
     smooth[0] -= cv2.blur(planes[0], (33, 33))  # uneven light
     values = smooth.reshape(3, -1)
-    values -= values.mean(axis=1, keepdims=True)
     count = values.shape[1]
 
-    covariance = values @ values.T / count + NOISE**2 * np.eye(3, dtype=np.float32)
+    covariance = moments(values)[1] + NOISE**2 * np.eye(3)
     spread = np.sqrt(covariance.diagonal())
     quantiles = np.sort(values)[:, (QUANTILES * count).astype(int)] / spread[:, None]
 
-    shade = np.clip(values[0] / spread[0], SHADES[0], SHADES[-1])
-    members = np.maximum(0, 1 - np.abs(shade - SHADES[:, None]))
-    members /= members.sum(axis=1, keepdims=True) + 1
-    tints = members @ values[1:].T
-    tint_variances = np.maximum(members @ np.square(values[1:]).T - tints**2, 0)
+    tints, tint_variances = _tints(values, np.float32(1 / spread[0]))
 
     parts = [
         np.log(spread),
@@ -66,6 +63,51 @@ def tone_statistics(planes: Floats) -> Vector:
         np.log(tint_variances + NOISE**2),
     ]
     return np.concatenate(parts, axis=None, dtype=np.float32)
+
+
+@kernel
+def _tints(values: Floats, per_deviation: np.float32) -> tuple[Floats, Floats]:
+    """The mean and the variance of the two band ratios in each of the `SHADES`, which overlap."""
+    means, variances = np.empty((len(SHADES), 2)), np.empty((len(SHADES), 2))
+    for row, centre in enumerate(SHADES):
+        total = red = blue = red_power = blue_power = np.float32(0)
+        for at in range(values.shape[1]):
+            shade = min(max(values[0, at] * per_deviation, SHADES[0]), SHADES[-1])
+            weight = max(np.float32(0), np.float32(1) - abs(shade - centre))
+            total += weight
+            red += weight * values[1, at]
+            blue += weight * values[2, at]
+            red_power += weight * values[1, at] * values[1, at]
+            blue_power += weight * values[2, at] * values[2, at]
+        for band, (first, second) in enumerate(((red, red_power), (blue, blue_power))):
+            means[row, band] = first / (total + 1)
+            variances[row, band] = max(second / (total + 1) - means[row, band] ** 2, 0)
+    return means, variances
+
+
+@kernel
+def moments(values: Floats) -> tuple[Floats, Floats]:
+    """Give the rows' means and their covariance, and leave the rows centred."""
+    rows, count = values.shape
+    means, covariance = np.zeros(rows), np.zeros((rows, rows))
+    for row in range(rows):
+        for start in range(0, count, BLOCK):
+            block, total = values[row, start : start + BLOCK], np.float32(0)
+            for at in range(len(block)):
+                total += block[at]
+            means[row] += total / count
+    for start in range(0, count, BLOCK):
+        for row in range(rows):
+            block, mean = values[row, start : start + BLOCK], np.float32(means[row])
+            for at in range(len(block)):
+                block[at] -= mean
+            for column in range(row + 1):
+                other, total = values[column, start : start + BLOCK], np.float32(0)
+                for at in range(len(block)):
+                    total += block[at] * other[at]
+                covariance[row, column] += total / count
+                covariance[column, row] = covariance[row, column]
+    return means, covariance
 
 
 def blurred(plane: Floats, sigma: float) -> Floats:
