@@ -5,11 +5,13 @@ from typing import Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from lookalike_types.pictures import PictureSource
 from lookalike_types.validation import Option
 
 DEFAULT_COLLECTION = "default"
 MAX_LIMIT = 1000
 MAX_EXAMPLES = 100
+MAX_BATCH = 100  # searches in one HTTP request
 MAX_JSON_DEPTH = 32
 
 State = Literal["present", "missing", "forgotten"]
@@ -161,6 +163,12 @@ class ClassifyOptions(SearchOptions, total=False):
     limit: Annotated[int, Option("How many neighbours vote.", default=5, ge=1, le=MAX_LIMIT)]
 
 
+class BatchQuery(SearchOptions, total=False):
+    """One search of a batch. Its options override those of the batch."""
+
+    picture: PictureSource
+
+
 class Page(InCollection, total=False):
     limit: Annotated[int, Option("How many to list.", default=100, ge=1, le=MAX_LIMIT)]
     offset: Annotated[int, Option("How many to skip first.", default=0, ge=0, lt=2**53)]
@@ -191,6 +199,22 @@ class ImageEdit(ImageChanges, total=False):
 
 class NewImage(InCollection, ImageChanges, total=False):
     """What is stored with an uploaded picture."""
+
+
+class Selection(InCollection, total=False):
+    """The images that a filter passes."""
+
+    filter: Filter
+    dry_run: Annotated[bool, Option("Only count the images.", default=False)]
+
+
+class BulkEdit(Selection, total=False):
+    """A field left out stays as it is."""
+
+    label: Annotated[Name | None, Option("Overrides the folder's label; null brings that back.")]
+    metadata: Annotated[
+        JsonObject | None, Option("Merged into each image's own metadata. A key set to null is removed.")
+    ]
 
 
 class CollectionChanges(TypedDict, total=False):

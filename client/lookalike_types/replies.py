@@ -83,6 +83,25 @@ class SearchReply(Reply):
     explain: dict[str, Any] | None = None
 
 
+class SearchFailure(Reply):
+    """Stands in a batch for a search that was refused, such as one by a damaged picture."""
+
+    status: int
+    code: str
+    detail: str
+
+
+class BatchReply(Reply):
+    replies: list[SearchReply | SearchFailure]
+    """In the order of the queries."""
+
+
+class Affected(Reply):
+    count: int
+    """How many images the filter passed."""
+    warnings: list[str] = []
+
+
 class Classification(Reply):
     label: str | None
     """Null when no labelled image is near."""

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple, Unpack
 
 from sqlalchemy import Connection
 
+from lookalike.library import bulk
 from lookalike.search.pictures import (
     CACHED_SIDES,
     PREVIEW_SIDE,
-    PictureSource,
     check_not_missing,
-    picture_bytes,
+    read_picture,
 )
 from lookalike.search.store import Store, image_reply, known_images
 from lookalike_indexer import imaging
@@ -26,8 +26,9 @@ from lookalike_types.errors import (
     InvalidRequest,
     MethodUnavailable,
 )
-from lookalike_types.options import ImageEdit, Listing, NewImage
-from lookalike_types.replies import Features, ImageInfo, ImagePage, Palette, Swatch
+from lookalike_types.options import BulkEdit, ImageEdit, Listing, NewImage, Selection
+from lookalike_types.pictures import PictureSource, picture_name
+from lookalike_types.replies import Affected, Features, ImageInfo, ImagePage, Palette, Swatch
 from lookalike_types.validation import checked
 
 MAX_NAME_BYTES = 255
@@ -81,7 +82,7 @@ class Images:
         """Add a picture as `add` does, and also say whether the image is new."""
         new = checked(NewImage, options)
         self._store.settings.check_metadata(new.get("metadata"))
-        data = picture_bytes(picture)
+        data = read_picture(picture, compress=True)
         self._store.settings.check_upload_size(len(data))
         with self._store.database.read() as db:  # a picture that is refused makes no collection
             existing = collections.find(db, new["collection"])
@@ -92,7 +93,7 @@ class Images:
             recipe, _ = self._store.recipe([])
             content, encoded = describe(data, recipe)
         collection = existing or self._store.collection(new["collection"], create=True)
-        name = name or ("upload" if isinstance(picture, bytes) else os.fspath(picture))
+        name = name or picture_name(picture)
         path = (
             os.path.basename(name.encode(errors="replace").replace(b"\\", b"/"))[-MAX_NAME_BYTES:]
             or b"upload"
@@ -153,12 +154,17 @@ class Images:
         """Take an image out of the index. An upload is destroyed; a file stays, and later runs skip it."""
         with self._store.database.write() as db:
             [image] = known_images(db, [image_id], collection)
-            if image.folder is not None:
-                images.change(db, image, forgotten=True, external_id=None)
-                return
-            images.destroy(db, image.collection_id, images.among([image.id]))
-            spare = contents.drop_unused(db, [image.content_id])
-        self._store.pictures.erase(spare)
+            spare = bulk.forget_images(db, [image])
+        if image.folder is None:
+            self._store.pictures.erase(spare)
+
+    def update_many(self, **options: Unpack[BulkEdit]) -> Affected:
+        """Change the label or metadata of every image that a filter passes, all at once or not at all."""
+        return bulk.update(self._store, checked(BulkEdit, options))
+
+    def forget_many(self, **options: Unpack[Selection]) -> Affected:
+        """Forget every image that a filter passes, all at once or not at all."""
+        return bulk.forget(self._store, checked(Selection, options))
 
     def restore(self, image_id: int, collection: str | None = None) -> ImageInfo:
         """Bring back a forgotten file, with its label and metadata."""
@@ -184,7 +190,7 @@ class Images:
 
     def preview(self, picture: PictureSource, size: int = PREVIEW_SIDE) -> bytes:
         """As `thumbnail`, of any picture: upright, as a search sees it. Nothing is stored."""
-        data = picture_bytes(picture)
+        data = read_picture(picture)
         self._store.settings.check_upload_size(len(data))
         return imaging.preview(data, _preview_size(size), max_pixels=self._store.settings.max_pixels)
 

@@ -22,7 +22,7 @@ from lookalike.library.searching import Searching
 from lookalike.library.watcher import Watcher
 from lookalike.search import methods
 from lookalike.search.engine import Search
-from lookalike.search.pictures import PictureSource, picture_bytes
+from lookalike.search.pictures import read_picture
 from lookalike.search.store import Store
 from lookalike.settings import load_settings
 from lookalike.stages import Stages
@@ -30,12 +30,14 @@ from lookalike_indexer.catalog import backup, transfer
 from lookalike_indexer.paths import resolved
 from lookalike_types.options import (
     DEFAULT_COLLECTION,
+    BatchQuery,
     ClassifyOptions,
     ClusterOptions,
     IndexOptions,
     Page,
     SearchOptions,
 )
+from lookalike_types.pictures import PictureSource
 from lookalike_types.replies import (
     Changes,
     Classification,
@@ -43,6 +45,7 @@ from lookalike_types.replies import (
     CollectionInfo,
     Comparison,
     Duplicates,
+    SearchFailure,
     SearchReply,
 )
 from lookalike_types.reports import Advance, IndexReport, JobKind, OnProgress
@@ -92,6 +95,15 @@ class Library:
         """Find the images most like a picture, or those that the options alone describe."""
         return self._searching.search(options, _bytes(picture))
 
+    def search_many(
+        self, queries: Iterable[PictureSource | BatchQuery], **options: Unpack[SearchOptions]
+    ) -> list[SearchReply | SearchFailure]:
+        """Run many searches on all cores. Each query is a picture, or a dict of options and `picture`.
+
+        The replies come in order. A query that is refused gives a `SearchFailure`, and the rest go on.
+        """
+        return self._searching.search_many(queries, options)
+
     def ranked_ids(self, picture: PictureSource | None = None, **options: Unpack[SearchOptions]) -> list[int]:
         """The ids of a whole search, best first, without the cost of reading each image's details."""
         return Search(self._store, options, _bytes(picture)).ids()
@@ -106,7 +118,7 @@ class Library:
         self, first: PictureSource | int, second: PictureSource | int, collection: str = DEFAULT_COLLECTION
     ) -> Comparison:
         """Score two pictures by each method of a collection. Each is a picture or an image's id."""
-        one, other = (given if isinstance(given, int) else picture_bytes(given) for given in (first, second))
+        one, other = (given if isinstance(given, int) else read_picture(given) for given in (first, second))
         return self._searching.compare(one, other, collection)
 
     def duplicates(self, **options: Unpack[Page]) -> Duplicates:
@@ -183,4 +195,4 @@ class Library:
 
 
 def _bytes(picture: PictureSource | None) -> bytes | None:
-    return None if picture is None else picture_bytes(picture)
+    return None if picture is None else read_picture(picture)

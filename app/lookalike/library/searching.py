@@ -1,9 +1,12 @@
 """Search, classify and compare: run the engine, and make its findings into replies."""
 
+import contextvars
 import logging
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,6 +14,7 @@ from lookalike.search import copies, methods
 from lookalike.search.classify import Calibration, StoredCalibration, labelled, vote
 from lookalike.search.engine import Search, indexed, rounded, uploaded
 from lookalike.search.method import Match, Method
+from lookalike.search.pictures import read_picture
 from lookalike.search.query import Query, QueryImage
 from lookalike.search.scope import CollectionScope, PairScope
 from lookalike.search.store import Store, image_reply
@@ -19,9 +23,18 @@ from lookalike_indexer import imaging
 from lookalike_indexer.catalog import images
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.content import content_hash
-from lookalike_types.errors import Busy, FileUnavailable, LookalikeError, MethodUnavailable, NoLabels
-from lookalike_types.options import ClassifyOptions, SearchOptions
-from lookalike_types.replies import Classification, Comparison, Result, SearchReply
+from lookalike_types.errors import (
+    Busy,
+    FileUnavailable,
+    Forbidden,
+    InvalidRequest,
+    LookalikeError,
+    MethodUnavailable,
+    NoLabels,
+)
+from lookalike_types.options import BatchQuery, ClassifyOptions, SearchOptions
+from lookalike_types.pictures import PictureSource
+from lookalike_types.replies import Classification, Comparison, Result, SearchFailure, SearchReply
 from lookalike_types.validation import checked
 
 log = logging.getLogger("lookalike")
@@ -35,6 +48,34 @@ class Searching:
 
     def search(self, options: SearchOptions, data: bytes | None) -> SearchReply:
         return self._reply(Search(self._store, options, data))
+
+    def search_many(
+        self, queries: Iterable[PictureSource | BatchQuery], shared: SearchOptions
+    ) -> list[SearchReply | SearchFailure]:
+        if isinstance(queries, str | bytes | os.PathLike | dict):
+            raise InvalidRequest("`search_many` takes a list of queries. For one, use `search`.")
+        checked(SearchOptions, shared)
+        if name := shared.get("collection"):
+            self._store.collection(name)
+        context = contextvars.copy_context()  # it holds the caller's key
+
+        def answer(query: PictureSource | BatchQuery) -> SearchReply | SearchFailure:
+            own: dict[str, Any] = dict(query) if isinstance(query, dict) else {"picture": query}
+            picture = own.pop("picture", None)
+            options = cast(
+                SearchOptions, {**shared, **{key: own[key] for key in own if own[key] is not None}}
+            )
+            try:
+                data = None if picture is None else read_picture(picture)
+                return context.copy().run(self.search, options, data)
+            except LookalikeError as error:
+                if error.status >= 500 or isinstance(error, Forbidden):  # no fault of this one query
+                    raise
+                return SearchFailure(status=error.status, code=error.code, detail=str(error))
+
+        threads = min(os.cpu_count() or 1, self._store.settings.threads)
+        with ThreadPoolExecutor(threads, "lookalike-batch") as pool:
+            return list(pool.map(answer, queries))
 
     def classify(self, given: ClassifyOptions, data: bytes | None) -> Classification:
         options = checked(ClassifyOptions, given)

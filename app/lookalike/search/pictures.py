@@ -15,7 +15,8 @@ from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.content import content_hash, read_file
 from lookalike_indexer.paths import as_text, join
-from lookalike_types.errors import FileUnavailable, LookalikeError, UnreadableImage
+from lookalike_types.errors import FileUnavailable, LookalikeError
+from lookalike_types.pictures import PictureSource, picture_bytes
 
 PREVIEW_SIDE = 384
 # Only these are kept; any other size is made from the next one up.
@@ -24,17 +25,10 @@ JPEG_END = b"\xff\xd9"
 # A preview's last segment is a JPEG comment that holds a checksum, so that any damage to it shows.
 CHECKSUM_COMMENT = b"\xff\xfe\x00\x0a%08x"
 
-# A picture file's bytes, or its path.
-PictureSource = bytes | str | os.PathLike[str]
 
-
-def picture_bytes(source: PictureSource) -> bytes:
-    if isinstance(source, bytes):
-        return source
-    try:
-        return read_file(Path(source))
-    except OSError as error:
-        raise UnreadableImage(f"{os.fspath(source)} cannot be read: {error.strerror}.") from error
+def read_picture(source: PictureSource, *, compress: bool = False) -> bytes:
+    """A caller's picture as a file's bytes. A pipe or a device is refused, never waited for."""
+    return picture_bytes(source, compress=compress, read=read_file)
 
 
 def check_not_missing(image: Image) -> None:

@@ -1,6 +1,6 @@
 """`Store`: everything that is opened for a data folder, with the look-ups that all its users need."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
@@ -93,9 +93,11 @@ class Store:
 
         return filters.parse(spec, lambda: self.folders(collection), cluster_members)
 
-    def unknown_keys(self, collection: Collection, *specs: Mapping[str, Any] | None) -> list[str]:
+    def unknown_keys(
+        self, collection: Collection, *specs: Mapping[str, Any] | None, apart_from: Iterable[str] = ()
+    ) -> list[str]:
         """A warning for each metadata key that these filters test and no image of the collection has."""
-        keys = sorted({key for spec in specs for key in _metadata_keys(spec or {})})
+        keys = sorted({key for spec in specs for key in _metadata_keys(spec or {})}.difference(apart_from))
         if not keys:
             return []
         with self.database.read() as db:

@@ -1,7 +1,7 @@
 """Read, add, change and destroy image rows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -169,6 +169,15 @@ def change(db: Connection, image: Image, **values: Any) -> None:
     mark_changed(db, image.collection_id, images.c.id == image.id, **values)
     if "metadata" in values:
         attributes.replace(db, {image.id: values["metadata"]})
+
+
+def set_metadata(db: Connection, collection_id: int, by_image: Mapping[int, dict[str, Any]]) -> None:
+    """Replace the metadata of many images."""
+    if by_image:
+        revision = collections.next_revision(db, collection_id)
+        statement = update(images).where(images.c.id == bindparam("image_id")).values(revision=revision)
+        db.execute(statement, [{"image_id": image_id, "metadata": new} for image_id, new in by_image.items()])
+        attributes.replace(db, by_image)
 
 
 def mark_changed(db: Connection, collection_id: int, *where: ColumnElement[bool], **values: Any) -> int:

@@ -12,8 +12,8 @@ from lookalike.api.forms import InCollection, NoOptions, Options, Where, form_of
 from lookalike.api.routing import IdInPath, Rule, run
 from lookalike.library import Library
 from lookalike.search.pictures import CACHED_SIDES, PREVIEW_SIDE
-from lookalike_types.options import ImageEdit, Listing, NewImage
-from lookalike_types.replies import API_PREFIX, Features, ImageInfo, ImagePage, Palette
+from lookalike_types.options import BulkEdit, ImageEdit, Listing, NewImage, Selection
+from lookalike_types.replies import API_PREFIX, Affected, Features, ImageInfo, ImagePage, Palette
 from lookalike_types.validation import model_of
 
 router = APIRouter(tags=["images"])
@@ -79,6 +79,27 @@ async def add_image(
     reply.status_code = 201 if is_new else 200
     reply.headers["Location"] = f"{API_PREFIX}/images/{image.id}"
     return image
+
+
+@router.patch("/images")
+@Rule("write")
+async def edit_images(
+    request: Request,
+    edit: Annotated[
+        model_of(BulkEdit), Body(examples=[{"filter": {"label": "buses"}, "metadata": {"on_sale": True}}])
+    ],
+    where: InCollection,
+) -> Affected:
+    """Change the label or metadata of every image that a filter passes."""
+    options = edit.model_dump(exclude_unset=True) | given(edit, where)  # a null label is kept
+    return await run(request, lambda library: library.images.update_many(**options), slow=True)
+
+
+@router.delete("/images")
+@Rule("write")
+async def forget_images(request: Request, selection: Annotated[form_of(Selection), InUrl()]) -> Affected:
+    """Forget every image that a filter passes. Uploads are destroyed, and files in folders are left alone."""
+    return await run(request, lambda library: library.images.forget_many(**given(selection)), slow=True)
 
 
 @router.get("/images/{id}")

@@ -12,8 +12,15 @@ from lookalike.api.forms import InCollection, Where, form_of, given
 from lookalike.api.routing import IdInPath, Rule, run
 from lookalike.library import Library
 from lookalike_types.errors import InvalidRequest
-from lookalike_types.options import DEFAULT_COLLECTION, ClassifyOptions, ImageId, Page, SearchOptions
-from lookalike_types.replies import Classification, Comparison, Duplicates, SearchReply
+from lookalike_types.options import (
+    DEFAULT_COLLECTION,
+    MAX_BATCH,
+    ClassifyOptions,
+    ImageId,
+    Page,
+    SearchOptions,
+)
+from lookalike_types.replies import BatchReply, Classification, Comparison, Duplicates, SearchReply
 from lookalike_types.validation import model_of
 
 router = APIRouter(tags=["search"])
@@ -43,6 +50,12 @@ EXAMPLES: dict[str, Any] = {
 
 class JsonSearch(model_of(SearchOptions)):  # type: ignore[misc]
     image_base64: str | None = Field(None, description="A picture file in base64, bare or as a `data:` URL.")
+
+
+class Batch(model_of(SearchOptions)):  # type: ignore[misc]
+    """The options here hold for every query that does not give its own."""
+
+    queries: list[JsonSearch] = Field(max_length=MAX_BATCH)
 
 
 class UploadSearch(form_of(SearchOptions)):  # type: ignore[misc]
@@ -82,6 +95,26 @@ async def search(
     return await run(
         request, lambda library: library.search(None if encoded is None else _decoded(encoded), **options)
     )
+
+
+@router.post("/search/batch")
+@Rule("search", uploads=1)
+async def search_many(
+    request: Request,
+    batch: Annotated[Batch, Body(examples=[{"queries": [{"like": [1]}, {"like": [2]}], "limit": 5}])],
+    where: InCollection,
+) -> BatchReply:
+    """Run up to 100 searches. One that is refused gives its error in its place, and the rest go on."""
+    shared = given(batch, where)
+    queries = [query.model_dump(exclude_unset=True) for query in shared.pop("queries")]
+
+    def work(library: Library) -> BatchReply:
+        for query in queries:
+            if (encoded := query.pop("image_base64", None)) is not None:
+                query["picture"] = _decoded(encoded)
+        return BatchReply(replies=library.search_many(queries, **shared))
+
+    return await run(request, work, slow=True)
 
 
 @router.get("/images/{id}/similar")
