@@ -74,7 +74,7 @@ class ClusterTree:
 
     def images_in(self, node: int) -> Ids:
         leaves = self.members.leaves
-        return self.members.ids[(leaves == node) | (self._child_towards(node)[leaves] != ROOT)]
+        return self.members.where((leaves == node) | (self._child_towards(node)[leaves] != ROOT)).ids
 
     def children(self, node: int, allowed: IdSet | None) -> list[Cluster]:
         """The clusters just below this one that have allowed images, largest first."""

@@ -63,7 +63,7 @@ def kmeans(sample: Matrix, count: int, check: Callable[[], None], rounds: int) -
 
 
 def nearest_cells(centroids: Matrix, vectors: Matrix) -> NDArray[np.intp]:
-    half_lengths = squared_lengths(centroids) / 2
+    half_lengths = squared_lengths(centroids) / np.float32(2)
     blocks = np.split(vectors, range(BLOCK, len(vectors), BLOCK))
     return np.concatenate([_cell_distances(centroids, half_lengths, part).argmin(axis=1) for part in blocks])
 
@@ -80,7 +80,7 @@ class IvfIndex(FlatIndex):
 
     def __init__(self, image_ids: Ids, lists: InvertedLists, centroids: Matrix) -> None:
         super().__init__(image_ids, lists)
-        self._centroids, self._half_lengths = centroids, squared_lengths(centroids) / 2
+        self._centroids, self._half_lengths = centroids, squared_lengths(centroids) / np.float32(2)
         self._codes = lists.codes.view(np.int16) if lists.codes.dtype == np.float16 else lists.codes
         # By the live images, which copies of this index differ in, and then by the allowed ones.
         self._selections: WeakKeyDictionary[IdSet, WeakKeyDictionary[IdSet, _Selection]] = WeakKeyDictionary()

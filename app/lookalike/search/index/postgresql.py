@@ -119,7 +119,8 @@ def until_stopping(work: Callable[[], None], stopping: threading.Event) -> None:
 
     def run() -> None:
         try:
-            ended.set_result(work())
+            work()
+            ended.set_result(None)
         except Exception as error:
             ended.set_exception(error)
 

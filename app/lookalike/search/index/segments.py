@@ -65,7 +65,8 @@ class FlatIndex(Segment):
         return scan(ids, vectors, queries, count, self._lengths, keep)
 
     def _decoded(self, rows: NDArray[np.integer]) -> Matrix:
-        return self.lists.codes[rows]
+        vectors: Matrix = self.lists.codes[rows]
+        return vectors
 
 
 def squared_lengths(vectors: Matrix) -> Vector:
