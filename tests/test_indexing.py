@@ -211,7 +211,7 @@ def test_what_is_passed_over_is_counted(library, tmp_path):
         "png.jpg": picture(4, format="PNG"),
         **dict.fromkeys(junk, 5),
     }
-    folder = write(tmp_path / "photos", files | {"raw.CR2": b"", "film.mov": b"", "README": b""})
+    folder = write(tmp_path / "photos", files | {"layers.PSD": b"", "film.mov": b"", "README": b""})
     os.mkfifo(folder / "pipe.jpg")
     (folder / "loop").symlink_to(folder)
     (folder / "link.jpg").symlink_to(folder / "b.jpeg")
@@ -219,7 +219,7 @@ def test_what_is_passed_over_is_counted(library, tmp_path):
     report = library.index()
     assert set(ids(library)) == {"a/A.JPG", "b.jpeg", "c.jfif", "png.jpg"}
     assert by_path(library)["png.jpg"].media_type == "image/png"
-    passed = {"excluded": 6, ".cr2": 1, ".mov": 1, "other files": 1, "special files": 1, "symbolic links": 2}
+    passed = {"excluded": 6, ".psd": 1, ".mov": 1, "other files": 1, "special files": 1, "symbolic links": 2}
     assert report.skipped == passed
 
 

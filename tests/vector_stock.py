@@ -109,7 +109,7 @@ class Stock:
         return self.descriptor.as_stored(new) if isinstance(self.descriptor, Descriptor) else new
 
     def _stored(self, db, new):
-        made = [Content(secrets.token_bytes(16), 1, 1, 1, "image/jpeg", None) for _ in new]
+        made = [Content(secrets.token_bytes(16), 1, 1, 1, "image/jpeg") for _ in new]
         by_hash = contents.store(db, made)
         ids = [by_hash[content.hash] for content in made]
         encoded = ([each if isinstance(each, bytes) else self.descriptor.encode(each)] for each in new)

@@ -83,7 +83,7 @@ def extend(data: Path, size: int) -> None:
 
 def _add(database: Database, numbers: range, descriptors: tuple[Descriptor, ...], made: list[Matrix]) -> None:
     names = [bytes(crops.crop_path(Path(), number)) for number in numbers]
-    found = [Content(content_hash(name), 20_000, *crops.SIZE, "image/jpeg", None) for name in names]
+    found = [Content(content_hash(name), 20_000, *crops.SIZE, "image/jpeg") for name in names]
     encoded = [list(map(kind.encode, matrix)) for kind, matrix in zip(descriptors, made, strict=True)]
     with database.write() as db:
         by_hash = contents.store(db, found)

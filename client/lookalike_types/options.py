@@ -178,6 +178,7 @@ class Listing(Page, total=False):
     filter: Filter
     external_id: Annotated[Text | None, Option("Only the image with this id of yours.")]
     state: Annotated[State, Option("Which images to list.", default="present")]
+    merge_twins: Annotated[bool, Option("List a RAW file and its JPEG twin as one image.", default=False)]
 
 
 class ImageChanges(TypedDict, total=False):

@@ -18,6 +18,16 @@ class Reply(BaseModel):
     )
 
 
+class Twin(Reply):
+    """The other file of a shot that the camera wrote both as RAW and as JPEG."""
+
+    id: int
+    path: str
+    media_type: str
+    size: int
+    file_url: str
+
+
 class ImageInfo(Reply):
     id: int
     collection: str
@@ -35,6 +45,13 @@ class ImageInfo(Reply):
     media_type: str
     taken_at: str | None
     """As the camera recorded it, with no time zone."""
+    keywords: list[str]
+    """Like `taken_at`, `rating` and `camera`, from the file and its sidecars."""
+    rating: int | None
+    """From 0 to 5 stars, or -1 for rejected."""
+    camera: str | None
+    twin: Twin | None
+    """The RAW file of this JPEG, or the JPEG of this RAW file. Null for a `search` key."""
     content_hash: str
     """The SHA-256 of the file, in hex."""
     state: State

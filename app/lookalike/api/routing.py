@@ -89,7 +89,7 @@ def _redacted(value: Any, key: Key, seconds: int) -> Any:
     if isinstance(value, ImageInfo):
         thumbnail_url = signed(value.thumbnail_url, key, seconds)
         return value.model_copy(
-            update={"path": "", "folder": None, "file_url": "", "thumbnail_url": thumbnail_url}
+            update={"path": "", "folder": None, "twin": None, "file_url": "", "thumbnail_url": thumbnail_url}
         )
     if isinstance(value, BaseModel):
         return value.model_copy(update=_redacted(dict(value), key, seconds))

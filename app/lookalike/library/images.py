@@ -55,10 +55,19 @@ class Images:
             where.append(images.with_external_id(external_id))
         if allowed := self._store.filter(collection, listing.get("filter")):
             where.append(allowed.condition)
+        if listing["merge_twins"]:
+            where.append(images.without_raw_twins(*where))
         with self._store.database.read() as db:
             page = images.page(db, collection.id, *where, limit=listing["limit"], offset=listing["offset"])
             # Counting reads every image, so the total is kept while the pages of one listing are turned.
-            asked = collection.epoch, collection.revision, listing["state"], external_id, allowed
+            asked = (
+                collection.epoch,
+                collection.revision,
+                listing["state"],
+                listing["merge_twins"],
+                external_id,
+                allowed,
+            )
             counted, total = self._last_total
             if counted != asked:
                 total = images.count(db, collection.id, *where)

@@ -58,6 +58,7 @@ class Indexing:
             on_progress,
             options["retry_failed"],
             options["reread"],
+            self._store.pictures.erase,
             IndexReport(removed=hidden, notes=notes),
         )
         ours = [os.fsencode(folder) for folder in (self._store.cache, self._store.folder / DEMO_FOLDER)]

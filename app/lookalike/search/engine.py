@@ -142,12 +142,22 @@ class Search:
         return Query(self.options, like, [indexed(store, image) for image in unliked])
 
     def _eligible_positions(self) -> NDArray[np.intp]:
-        """The positions that pass `min_score` and `verified`, and are not the query's own images."""
+        """The positions that pass `min_score` and `verified`, without the query's own images.
+
+        Of a RAW file and its JPEG twin, only the one that ranks higher stays.
+        """
         eligible = self.similarities >= (self.options.get("min_score") or 0)
         if self.options["verified"]:
             eligible &= np.isin(self.ranking.ids, list(self.ranking.matches))
         if own_ids := self._query.own_ids:
             eligible &= ~np.isin(self.ranking.ids, own_ids)
+        ids = self.ranking.ids.tolist()
+        with self._store.database.read() as db:
+            twins = images.twins_of(db, self.collection.id, ids)
+        shown = set(own_ids)
+        for position in np.flatnonzero(eligible).tolist() if twins else ():
+            eligible[position] = twins.get(ids[position]) not in shown
+            shown.add(ids[position])
         return np.flatnonzero(eligible)
 
     def _present(self, positions: NDArray[np.intp], batch: int) -> Iterator[Hit]:

@@ -27,7 +27,7 @@ from lookalike_indexer.paths import as_text
 from lookalike_indexer.sync.describe import Recipe
 from lookalike_types.errors import MethodUnavailable, NotFound, StorageUnavailable
 from lookalike_types.options import DEFAULT_COLLECTION, InCollection
-from lookalike_types.replies import API_PREFIX, ImageInfo
+from lookalike_types.replies import API_PREFIX, ImageInfo, Twin
 from lookalike_types.validation import checked
 
 DATABASE_FILE = "lookalike.db"
@@ -146,6 +146,13 @@ def known_images(
     return [found[image_id] for image_id in ids]
 
 
+def _twin_reply(twin: images.Twin) -> Twin:
+    file_url = f"{API_PREFIX}/images/{twin.id}/file"
+    return Twin(
+        id=twin.id, path=as_text(twin.path), media_type=twin.media_type, size=twin.size, file_url=file_url
+    )
+
+
 def image_reply(kind: type[Info], image: Image, **more: Any) -> Info:
     """An image as replies show it. `more` are the fields that `kind` adds to `ImageInfo`."""
     return kind(
@@ -162,6 +169,10 @@ def image_reply(kind: type[Info], image: Image, **more: Any) -> Info:
         media_type=image.media_type,
         taken_at=image.taken_at.isoformat() if image.taken_at else None,
         content_hash=image.hash.hex(),
+        keywords=image.keywords or [],
+        rating=image.rating,
+        camera=image.camera,
+        twin=_twin_reply(image.twin) if image.twin else None,
         state=image.state,
         revision=image.revision,
         thumbnail_url=f"{API_PREFIX}/images/{image.id}/thumbnail",

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import Connection, delete, exists, insert, select
+from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
 
+from lookalike_indexer.catalog import facts
 from lookalike_indexer.catalog.database import chunks
 from lookalike_indexer.catalog.tables import blobs, contents, images, vectors
 from lookalike_indexer.content import Content
 from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_indexer.imaging import DECODING_VERSION, Facts
 
 
 def ids_by_hash(db: Connection, hashes: Sequence[bytes]) -> dict[bytes, int]:
@@ -25,12 +28,38 @@ def known_sizes(db: Connection, sizes: Sequence[int]) -> set[int]:
 
 
 def store(db: Connection, found: Sequence[Content]) -> dict[bytes, int]:
-    """Add those that are new; give every one's id by its hash."""
+    """Add the contents that are new. Returns every one's id by its hash."""
     ids = ids_by_hash(db, [content.hash for content in found])
-    if new := {content.hash: content._asdict() for content in found if content.hash not in ids}:
+    if new := {content.hash: _columns(content) for content in found if content.hash not in ids}:
         db.execute(insert(contents), list(new.values()))
         ids |= ids_by_hash(db, list(new))
     return ids
+
+
+def older_versions(db: Connection) -> list[int]:
+    """The earlier decoding versions at which some contents were last read."""
+    older = contents.c.decoding_version < DECODING_VERSION
+    return list(db.scalars(select(contents.c.decoding_version).distinct().where(older)))
+
+
+def read_at(version: int) -> ColumnElement[bool]:
+    """Images whose content was last read at this decoding version."""
+    return (
+        exists()
+        .where(contents.c.id == images.c.content_id, contents.c.decoding_version == version)
+        .correlate(images)
+    )
+
+
+def renew(db: Connection, content_id: int, found: Content | Facts) -> None:
+    """Record that a content has been read at today's version. A whole `Content` voids its vectors."""
+    values: dict[str, Any] = {"decoding_version": DECODING_VERSION}
+    if isinstance(found, Content):
+        values |= _columns(found)
+        db.execute(delete(vectors).where(vectors.c.content_id == content_id))
+    else:
+        values |= {"facts": facts.to_json(found), "taken_at": found.taken_at}
+    db.execute(update(contents).where(contents.c.id == content_id), values)
 
 
 def descriptor_versions(db: Connection, content_id: int) -> dict[str, int]:
@@ -63,7 +92,7 @@ def blob(db: Connection, content_id: int) -> bytes | None:
 
 
 def drop_unused(db: Connection, content_ids: Sequence[int] | None = None) -> list[bytes]:
-    """Destroy the uploaded bytes and the contents that no image has; give those contents' hashes."""
+    """Destroy the uploaded bytes and the contents that no image has. Returns those contents' hashes."""
     uploaded = exists().where(images.c.content_id == blobs.c.content_id, images.c.folder_id.is_(None))
     spare_blobs = delete(blobs).where(~uploaded)
     spare_contents = delete(contents).where(~exists().where(images.c.content_id == contents.c.id))
@@ -72,3 +101,8 @@ def drop_unused(db: Connection, content_ids: Sequence[int] | None = None) -> lis
         spare_contents = spare_contents.where(contents.c.id.in_(content_ids))
     db.execute(spare_blobs)
     return list(db.scalars(spare_contents.returning(contents.c.hash)))
+
+
+def _columns(content: Content) -> dict[str, Any]:
+    stored = {"facts": facts.to_json(content.facts), "taken_at": content.facts.taken_at}
+    return content._asdict() | stored | {"decoding_version": DECODING_VERSION}

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, true, update
 
-from lookalike_indexer.catalog import collections
+from lookalike_indexer.catalog import collections, facts
 from lookalike_indexer.catalog.database import Database, chunks
-from lookalike_indexer.catalog.tables import folders, images
+from lookalike_indexer.catalog.tables import PRESENT, folders, images
 
 PAGE = 10_000
 
@@ -24,6 +24,7 @@ class FileRow(NamedTuple):
     missing: bool
     forgotten: bool
     excluded: bool
+    sidecars: bytes | None
     revision: int
     user_label: str | None
     external_id: str | None
@@ -41,10 +42,10 @@ _ROWS = select(
 
 
 def in_path_order(database: Database, folder_id: int) -> Iterator[Any]:
-    """(path, size, mtime_ns, forgotten) of each file last seen in place. No transaction stays open."""
-    statement = select(images.c.path, images.c.size, images.c.mtime_ns, images.c.forgotten).where(
-        images.c.folder_id == folder_id, ~images.c.missing, images.c.path > bindparam("after")
-    )
+    """(path, size, mtime_ns, forgotten, sidecars) of each file last seen in place, read in pages."""
+    statement = select(
+        images.c.path, images.c.size, images.c.mtime_ns, images.c.forgotten, images.c.sidecars
+    ).where(images.c.folder_id == folder_id, ~images.c.missing, images.c.path > bindparam("after"))
     after = b""
     while True:
         with database.read() as db:
@@ -86,6 +87,19 @@ def lost_since(revision: int) -> ColumnElement[bool]:
     return images.c.missing & ~images.c.forgotten & (images.c.revision > revision)
 
 
+def for_pairing(db: Connection, folder_id: int) -> Iterator[Any]:
+    """(id, path, twin_id, revision, content_id, taken_at) of each file that is in the results."""
+    columns = (
+        images.c.id,
+        images.c.path,
+        images.c.twin_id,
+        images.c.revision,
+        images.c.content_id,
+        images.c.taken_at,
+    )
+    return iter(db.execute(select(*columns).where(images.c.folder_id == folder_id, PRESENT)))
+
+
 def highest_id(db: Connection) -> int:
     return db.scalar(select(func.max(images.c.id))) or 0
 
@@ -94,6 +108,7 @@ def add(db: Connection, collection_id: int, rows: Sequence[dict[str, Any]]) -> N
     if rows:
         revision = collections.next_revision(db, collection_id)
         db.execute(insert(images).values(collection_id=collection_id, revision=revision), rows)
+        facts.combine(db, images.c.collection_id == collection_id, images.c.revision == revision)
 
 
 def change(db: Connection, collection_id: int, changes: dict[int, dict[str, Any]]) -> None:
@@ -102,6 +117,8 @@ def change(db: Connection, collection_id: int, changes: dict[int, dict[str, Any]
         revision = collections.next_revision(db, collection_id)
         statement = update(images).where(images.c.id == bindparam("image_id")).values(revision=revision)
         db.execute(statement, [{"image_id": image_id, **values} for image_id, values in changes.items()])
+        if facts.SOURCES & next(iter(changes.values())).keys():
+            facts.combine(db, images.c.collection_id == collection_id, images.c.revision == revision)
 
 
 def mark_for_reading(db: Connection, image_id: int) -> None:

@@ -3,19 +3,24 @@
 import operator
 import os
 import posixpath
+import re
+import unicodedata
+from abc import ABC, abstractmethod
+from calendar import monthrange
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
-from typing import Any, Protocol
+from typing import Any
 
-from sqlalchemy import ColumnElement, Double, and_, case, cast, exists, false, or_, select, true
+from sqlalchemy import ColumnElement, Double, Text, and_, case, cast, exists, false, func, or_, select, true
 
 from lookalike_indexer.catalog import files
-from lookalike_indexer.catalog.attributes import MAX_KEY, TEXT_MARK, as_number, canonical
+from lookalike_indexer.catalog.attributes import MAX_KEY, MAX_VALUE, TEXT_MARK, as_number, canonical
 from lookalike_indexer.catalog.database import one_of
+from lookalike_indexer.catalog.facts import KEYWORD_BREAK
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.catalog.tables import LABEL, attributes, contents, images
-from lookalike_indexer.paths import relative_to, resolved, spellings
+from lookalike_indexer.paths import as_text, fold, relative_to, resolved, spellings, with_slashes
 from lookalike_types.errors import InvalidRequest
 
 Condition = ColumnElement[bool]
@@ -27,19 +32,28 @@ COMPARISONS: dict[str, Compare] = {
     "lt": operator.lt,
     "lte": operator.le,
 }
-OPERATORS = ("eq", "ne", "in", "not_in", "exists", *COMPARISONS)
+OPERATORS = ("eq", "ne", "in", "not_in", "exists", "contains", *COMPARISONS)
+SEARCHED_BY_VALUE = ("folder", "keywords")  # each of their values is a search through every image's text
 MAX_VALUES = 10_000
 MAX_CONDITIONS = 100
 MAX_PATH = 4096
 ORIENTATIONS = ("landscape", "portrait", "square")
 
 
-class Field(Protocol):
+class Field(ABC):
     """Each condition is true or false, never NULL, so that it can be negated. Bad values raise ValueError."""
 
+    @abstractmethod
     def is_set(self) -> Condition: ...
+
+    @abstractmethod
     def among(self, values: list[Any]) -> Condition: ...
-    def compared(self, compare: Compare, value: Any) -> Condition: ...
+
+    def compared(self, compare: Compare, value: Any) -> Condition:
+        raise ValueError("it has no order; use eq, ne, in or not_in")
+
+    def containing(self, text: str) -> Condition:
+        raise ValueError("contains is for fields that hold text")
 
 
 @dataclass(frozen=True)
@@ -62,30 +76,70 @@ def parse(
     """`folders` gives the collection's, and `cluster_members` a cluster's images, when they are needed."""
     if not spec:
         return None
-    conditions: list[Condition] = []
-    values = 0
-    for name, tests in spec.items():
-        if not isinstance(tests, dict):
-            tests = {"in" if isinstance(tests, list) else "eq": tests}
-        if not tests:
-            raise InvalidRequest(f"The filter on {name!r} is empty. Give one of {', '.join(OPERATORS)}.")
-        for test, value in tests.items():
-            values += len(value) if isinstance(value, list) else 1
-            if values > MAX_VALUES or len(conditions) >= MAX_CONDITIONS:
-                raise InvalidRequest(
-                    f"A filter can hold {MAX_CONDITIONS} conditions and {MAX_VALUES} values."
-                )
-            try:
-                negated = test in ("ne", "not_in", "exists") or value is None
-                conditions.append(_condition(_field(name, negated, folders, cluster_members), test, value))
-            except (ValueError, OverflowError) as error:
-                raise InvalidRequest(f"The filter on {name!r} cannot be used: {error}.") from error
-    return Filter(repr(spec), and_(*conditions))
+    return Filter(repr(spec), _Parser(folders, cluster_members).all_of(spec))
+
+
+@dataclass
+class _Parser:
+    """Turns one filter into SQL, counting its parts against the limits."""
+
+    folders: Callable[[], Sequence[Folder]]
+    cluster_members: Callable[[str], Sequence[int]]
+    conditions: int = 0
+    values: int = 0
+
+    def all_of(self, spec: Mapping[str, Any]) -> Condition:
+        conditions = []
+        for name, tests in spec.items():
+            if name == "any":
+                conditions.append(self._any_of(tests))
+                continue
+            if not isinstance(tests, dict):
+                tests = {"in" if isinstance(tests, list) else "eq": tests}
+            if not tests:
+                raise InvalidRequest(f"The filter on {name!r} is empty. Give one of {', '.join(OPERATORS)}.")
+            for test, value in tests.items():
+                values = len(value) if isinstance(value, list) else 1
+                self._count(values if name in SEARCHED_BY_VALUE else 1, values)
+                try:
+                    negated = test in ("ne", "not_in", "exists") or value is None
+                    conditions.append(_condition(self._field(name, negated), test, value))
+                except (ValueError, OverflowError) as error:
+                    raise InvalidRequest(f"The filter on {name!r} cannot be used: {error}.") from error
+        return and_(*conditions)
+
+    def _any_of(self, specs: Any) -> Condition:
+        if not (isinstance(specs, list) and specs and all(isinstance(spec, dict) and spec for spec in specs)):
+            raise InvalidRequest('`any` takes a list of filters, as in [{"rating": 5}, {"label": "best"}].')
+        return or_(*map(self.all_of, specs))
+
+    def _count(self, conditions: int, values: int) -> None:
+        self.conditions += max(1, conditions)
+        self.values += values
+        if self.conditions > MAX_CONDITIONS or self.values > MAX_VALUES:
+            raise InvalidRequest(
+                f"A filter can hold {MAX_CONDITIONS} conditions and {MAX_VALUES} values. "
+                "Each folder or keyword counts as a condition."
+            )
+
+    def _field(self, name: str, negated: bool) -> Field:
+        if name == "cluster":
+            return _Cluster(self.cluster_members)
+        if name == "folder":
+            return _Folder(self.folders())
+        prefix, _, key = name.partition(".")
+        if prefix == "metadata" and 0 < len(key) <= MAX_KEY:
+            return _Metadata(key, negated)
+        if name not in FIELDS:
+            raise ValueError(f"the fields are {', '.join(FIELDS)}, folder, cluster and metadata.KEY")
+        return FIELDS[name]
 
 
 def _condition(target: Field, test: str, value: Any) -> Condition:
     if test in COMPARISONS:
         return target.compared(COMPARISONS[test], value)
+    if test == "contains":
+        return target.containing(_short_text(value))
     if test == "exists":
         if not isinstance(value, bool):
             raise ValueError("exists takes true or false")
@@ -102,7 +156,7 @@ def _condition(target: Field, test: str, value: Any) -> Condition:
 
 
 @dataclass(frozen=True)
-class _Column:
+class _Column(Field):
     column: ColumnElement[Any]
     convert: Callable[[Any], Any]
 
@@ -115,8 +169,30 @@ class _Column:
     def compared(self, compare: Compare, value: Any) -> Condition:
         return self._holds(compare(self.column, self.convert(value)))
 
+    def containing(self, text: str) -> Condition:
+        if self.convert is not _text:
+            return super().containing(text)
+        return self._holds(self.column.regexp_match(_in_any_case(text)))
+
     def _holds(self, condition: Condition) -> Condition:
         return and_(self.column.is_not(None), condition)
+
+
+class _FoldedColumn(_Column):
+    """Text that is stored folded, and so matches in any letter case."""
+
+    def containing(self, text: str) -> Condition:
+        return self._holds(self.column.contains(fold(text), autoescape=True))
+
+
+class _Keywords(_FoldedColumn):
+    """All of an image's keywords in one text. A condition holds if it does for any of them."""
+
+    compared = Field.compared
+
+    def among(self, values: list[Any]) -> Condition:
+        whole = (KEYWORD_BREAK + _short_text(value).strip() + KEYWORD_BREAK for value in values)
+        return or_(false(), *map(self.containing, whole))
 
 
 class _ContentColumn(_Column):
@@ -126,8 +202,8 @@ class _ContentColumn(_Column):
         )
 
 
-class _DateColumn(_ContentColumn):
-    """A date with no time stands for that whole day."""
+class _DateColumn(_Column):
+    """A year, a month or a date with no time stands for all of it."""
 
     def among(self, values: list[Any]) -> Condition:
         return self._holds(
@@ -140,8 +216,8 @@ class _DateColumn(_ContentColumn):
 
 
 @dataclass(frozen=True)
-class _Folder:
-    """Images anywhere beneath a folder, named in full or relative to an indexed folder."""
+class _Folder(Field):
+    """Images anywhere beneath a folder, named in full or by the end of its path."""
 
     known: Sequence[Folder]
 
@@ -149,17 +225,28 @@ class _Folder:
         return images.c.folder_id.is_not(None)
 
     def among(self, values: list[Any]) -> Condition:
-        if any(len(_text(value)) > MAX_PATH for value in _few(values)):
-            raise ValueError(f"a path can be {MAX_PATH} characters long")
-        places = {place for value in values for place in spellings(value)}
-        return and_(self.is_set(), or_(false(), *map(self._beneath, sorted(places))))
+        conditions: list[Condition] = []
+        for place in map(_short_text, values):
+            if os.path.isabs(place):
+                conditions += map(self._beneath, sorted(spellings(place)))
+            else:
+                conditions.append(self._at_any_depth(fold(with_slashes(place))))
+        return and_(self.is_set(), or_(false(), *conditions))
 
-    def compared(self, compare: Compare, value: Any) -> Condition:
-        raise ValueError("folders have no order; use eq, ne, in or not_in")
+    def containing(self, text: str) -> Condition:
+        raise ValueError("use contains on `path`")
+
+    def _at_any_depth(self, place: str) -> Condition:
+        """The first name may be an indexed folder's own. After `./`, the rest starts directly in one."""
+        path, names = images.c.folded_path, posixpath.normpath(place) + "/"
+        if place.startswith("./"):
+            return path.startswith("/" + names, autoescape=True)
+        first, _, rest = names.partition("/")
+        roots = [folder.id for folder in self.known if fold(as_text(os.path.basename(folder.path))) == first]
+        from_root = images.c.folder_id.in_(roots) & path.startswith("/" + rest, autoescape=True)
+        return path.contains("/" + names, autoescape=True) | from_root
 
     def _beneath(self, place: bytes) -> Condition:
-        if not os.path.isabs(place):
-            return files.beneath(posixpath.normpath(place.replace(os.path.sep.encode(), b"/")) + b"/")
         place = resolved(place)
         whole = [folder.id for folder in self.known if relative_to(place, folder.path) is not None]
         parts = [
@@ -171,7 +258,7 @@ class _Folder:
 
 
 @dataclass(frozen=True)
-class _Cluster:
+class _Cluster(Field):
     members: Callable[[str], Sequence[int]]
 
     def is_set(self) -> Condition:
@@ -181,12 +268,9 @@ class _Cluster:
         names = {_text(value) for value in _few(values)}
         return one_of(images.c.id, list({image for name in names for image in self.members(name)}))
 
-    def compared(self, compare: Compare, value: Any) -> Condition:
-        raise ValueError("clusters have no order; use eq, ne, in or not_in")
-
 
 @dataclass(frozen=True)
-class _Metadata:
+class _Metadata(Field):
     key: str
     negated: bool  # PostgreSQL copes badly with NOT IN, and SQLite with a plain EXISTS
 
@@ -204,6 +288,10 @@ class _Metadata:
                 attributes.c.value.startswith(TEXT_MARK) & compare(attributes.c.value, canonical(value))
             )
         return self._holds(compare(attributes.c.number, _number(value)))
+
+    def containing(self, text: str) -> Condition:
+        stored = func.substr(attributes.c.value, len(TEXT_MARK) + 1, MAX_VALUE - len(TEXT_MARK))
+        return self._holds(attributes.c.value.startswith(TEXT_MARK) & stored.regexp_match(_in_any_case(text)))
 
     def _holds(self, condition: Condition) -> Condition:
         if self.negated:
@@ -224,6 +312,28 @@ def _text(value: Any) -> str:
     return value
 
 
+def _short_text(value: Any) -> str:
+    if len(_text(value)) > MAX_PATH:
+        raise ValueError(f"its text can be {MAX_PATH} characters long")
+    return _text(value)
+
+
+def _folded(value: Any) -> str:
+    return fold(_text(value))
+
+
+def _in_any_case(text: str) -> str:
+    """A regular expression, the same in both databases, for text in any letter case and composition."""
+    if len(text) > MAX_VALUE:
+        raise ValueError(f"contains takes at most {MAX_VALUE} characters here")
+    parts = []
+    for letter in unicodedata.normalize("NFC", text):
+        cases = {letter, letter.lower(), letter.upper(), letter.upper().lower(), letter.casefold()}
+        forms = {unicodedata.normalize(form, case) for case in cases for form in ("NFC", "NFD")}
+        parts.append(f"(?:{'|'.join(map(re.escape, sorted(forms)))})")
+    return "".join(parts)
+
+
 def _number(value: Any) -> float:
     if (number := as_number(value)) is None:
         raise ValueError(f"{value!r} is not a number")
@@ -237,8 +347,13 @@ def _orientation(value: Any) -> str:
 
 
 def _span(value: Any) -> tuple[datetime, datetime]:
-    """Cameras record the time on the wall, so a zone is dropped, not converted."""
-    if len(_text(value)) <= len("2024-12-31"):
+    """The first and last moment of a date. A zone is dropped, since cameras record the time on the wall."""
+    value = str(value) if type(value) is int else _text(value)
+    if period := re.fullmatch(r"(\d{4})(?:-(\d\d))?", value):
+        year, last = int(period[1]), int(period[2] or 12)
+        first = datetime(year, int(period[2] or 1), 1)
+        return first, datetime.combine(date(year, last, monthrange(year, last)[1]), time.max)
+    if len(value) <= len("2024-12-31"):
         day = date.fromisoformat(value)
         return datetime.combine(day, time.min), datetime.combine(day, time.max)
     moment = datetime.fromisoformat(value).replace(tzinfo=None)
@@ -261,20 +376,10 @@ FIELDS: dict[str, Field] = {
     "size": _ContentColumn(cast(contents.c.size, Double), _number),
     "orientation": _ContentColumn(_SHAPE, _orientation),
     "media_type": _ContentColumn(contents.c.media_type, _text),
-    "taken_at": _DateColumn(contents.c.taken_at, _span),
+    "taken_at": _DateColumn(images.c.taken_at, _span),
+    "name": _FoldedColumn(images.c.folded_name, _folded),
+    "path": _FoldedColumn(func.substr(images.c.folded_path, 2, type_=Text), _folded),
+    "keywords": _Keywords(images.c.folded_keywords, _folded),
+    "rating": _Column(cast(images.c.rating, Double), _number),
+    "camera": _FoldedColumn(images.c.folded_camera, _folded),
 }
-
-
-def _field(
-    name: str, negated: bool, known: Callable[[], Sequence[Folder]], members: Callable[[str], Sequence[int]]
-) -> Field:
-    if name == "cluster":
-        return _Cluster(members)
-    if name == "folder":
-        return _Folder(known())
-    prefix, _, key = name.partition(".")
-    if prefix == "metadata" and 0 < len(key) <= MAX_KEY:
-        return _Metadata(key, negated)
-    if name not in FIELDS:
-        raise ValueError(f"the fields are {', '.join(FIELDS)}, folder, cluster and metadata.KEY")
-    return FIELDS[name]

@@ -16,6 +16,7 @@ class Folder(NamedTuple):
     labels: str
     excludes: list[str]
     last_image_id: int  # the highest id of any image when a run over this folder last finished
+    paired_at: int  # the collection's revision when its RAW and JPEG twins were last paired
 
 
 class Directory(NamedTuple):

@@ -6,14 +6,29 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, delete, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Text,
+    bindparam,
+    cast,
+    delete,
+    exists,
+    func,
+    insert,
+    null,
+    or_,
+    select,
+    update,
+)
 
 from lookalike_indexer.arrays import Ids
-from lookalike_indexer.catalog import attributes, collections
-from lookalike_indexer.catalog.database import chunks
+from lookalike_indexer.catalog import attributes, collections, facts
+from lookalike_indexer.catalog.database import chunks, one_of
 from lookalike_indexer.catalog.tables import LABEL, PRESENT, contents, folders, images
 from lookalike_indexer.catalog.tables import attributes as attributes_table
 from lookalike_indexer.catalog.tables import collections as collections_table
+from lookalike_indexer.imaging.suffixes import TWIN_SUFFIXES
 from lookalike_types.options import State
 
 IN_STATE: dict[State, ColumnElement[bool]] = {
@@ -21,6 +36,15 @@ IN_STATE: dict[State, ColumnElement[bool]] = {
     "missing": images.c.missing & ~images.c.forgotten & ~images.c.excluded,
     "forgotten": images.c.forgotten & ~images.c.excluded & images.c.content_id.is_not(None),
 }
+
+
+class Twin(NamedTuple):
+    """The other file of a RAW and JPEG pair."""
+
+    id: int
+    path: bytes
+    media_type: str
+    size: int
 
 
 class Image(NamedTuple):
@@ -37,6 +61,9 @@ class Image(NamedTuple):
     height: int
     media_type: str
     taken_at: datetime | None
+    keywords: list[str] | None
+    rating: int | None
+    camera: str | None
     label: str | None
     external_id: str | None
     metadata: dict[str, Any] | None
@@ -44,6 +71,8 @@ class Image(NamedTuple):
     forgotten: bool
     excluded: bool
     revision: int
+    twin_id: int | None
+    twin: Twin | None  # while it is present
 
     @property
     def state(self) -> State:
@@ -64,7 +93,8 @@ _JOINED_COLUMNS = {
     "collection": collections_table.c.name,
     "folder": folders.c.path,
     "label": LABEL,
-    **{name: contents.c[name] for name in ("hash", "size", "width", "height", "media_type", "taken_at")},
+    **{name: contents.c[name] for name in ("hash", "size", "width", "height", "media_type")},
+    "twin": null(),
 }
 _IMAGES = (
     select(*(_JOINED_COLUMNS[name] if name in _JOINED_COLUMNS else images.c[name] for name in Image._fields))
@@ -73,10 +103,43 @@ _IMAGES = (
     .outerjoin(folders, folders.c.id == images.c.folder_id)
 )
 _BY_ID = _IMAGES.where(images.c.id.in_(bindparam("ids", expanding=True)))
+_ANY_TWIN = (
+    select(images.c.id)
+    .where(images.c.collection_id == bindparam("collection_id"), images.c.twin_id.is_not(None))
+    .limit(1)
+)
 
 
 def by_id(db: Connection, ids: Sequence[int]) -> dict[int, Image]:
+    found = _read(db, ids)
+    paired = [image for image in found.values() if image.twin_id]
+    others = _read(db, [image.twin_id for image in paired if image.twin_id])
+    for image in paired:
+        other = others.get(image.twin_id or 0)
+        if other and other.state == "present" and other.twin_id == image.id:
+            found[image.id] = image._replace(twin=Twin(other.id, other.path, other.media_type, other.size))
+    return found
+
+
+def _read(db: Connection, ids: Sequence[int]) -> dict[int, Image]:
     return {row[0]: Image(*row) for part in chunks(ids) for row in db.execute(_BY_ID, {"ids": part}).all()}
+
+
+def twins_of(db: Connection, collection_id: int, ids: Sequence[int]) -> dict[int, int]:
+    """The twin of each of these images that has one. Quick where the collection has none."""
+    if db.scalar(_ANY_TWIN, {"collection_id": collection_id}) is None:
+        return {}
+    pairs = select(images.c.id, images.c.twin_id).where(
+        one_of(images.c.id, ids), images.c.twin_id.is_not(None)
+    )
+    return dict(db.execute(pairs).all())
+
+
+def without_raw_twins(*where: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Leaves out each RAW file whose twin meets these conditions."""
+    is_developed = or_(*(images.c.folded_name.endswith(suffix) for suffix in TWIN_SUFFIXES))
+    shown = select(images.c.id).where(is_developed, *where).subquery()
+    return images.c.twin_id.is_(None) | ~exists().where(shown.c.id == images.c.twin_id).correlate(images)
 
 
 def by_external_id(db: Connection, collection_id: int, external_id: str) -> Image | None:
@@ -117,6 +180,10 @@ def changed_since(revision: int) -> ColumnElement[bool]:
 
 def among(ids: Sequence[int]) -> ColumnElement[bool]:
     return images.c.id.in_(ids)
+
+
+def with_contents(content_ids: Sequence[int]) -> ColumnElement[bool]:
+    return images.c.content_id.in_(content_ids)
 
 
 def after(image_id: int) -> ColumnElement[bool]:
@@ -160,6 +227,7 @@ def add(db: Connection, collection_id: int, **values: Any) -> int:
     image_id: int = db.execute(
         statement, {"collection_id": collection_id, "revision": revision, **values}
     ).scalar_one()
+    facts.combine(db, images.c.id == image_id)
     if values.get("metadata"):
         attributes.replace(db, {image_id: values["metadata"]})
     return image_id
@@ -167,6 +235,8 @@ def add(db: Connection, collection_id: int, **values: Any) -> int:
 
 def change(db: Connection, image: Image, **values: Any) -> None:
     mark_changed(db, image.collection_id, images.c.id == image.id, **values)
+    if facts.SOURCES & values.keys():
+        facts.combine(db, images.c.id == image.id)
     if "metadata" in values:
         attributes.replace(db, {image.id: values["metadata"]})
 

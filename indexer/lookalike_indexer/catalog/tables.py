@@ -15,14 +15,17 @@ from sqlalchemy import (
     Table,
     Text,
     func,
+    text,
 )
 
 # The newest migration. A database already there opens without loading Alembic.
-SCHEMA_VERSION = "0006"
+SCHEMA_VERSION = "0007"
 
 schema = MetaData()
 
 Id = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers only an INTEGER key by itself
+
+_HAS_TWIN = text("twin_id IS NOT NULL")
 
 
 def _owner(name: str, table: str, primary_key: bool = False) -> Column[int]:
@@ -55,6 +58,7 @@ folders = Table(
     Column("labels", Text, nullable=False),
     Column("excludes", JSON, nullable=False),
     Column("last_image_id", BigInteger, nullable=False, default=0),
+    Column("paired_at", BigInteger, nullable=False, default=0),
     Index("folders_by_path", "collection_id", "path", unique=True),
     sqlite_autoincrement=True,
 )
@@ -88,7 +92,10 @@ contents = Table(
     Column("height", Integer, nullable=False),
     Column("media_type", Text, nullable=False),
     Column("taken_at", DateTime),
+    Column("facts", JSON(none_as_null=True)),  # those inside the file
+    Column("decoding_version", Integer, nullable=False),  # at which its facts and vectors were computed
     Index("contents_by_size", "size"),
+    Index("contents_by_version", "decoding_version"),
     sqlite_autoincrement=True,
 )
 
@@ -130,6 +137,16 @@ images = Table(
     Column("user_label", Text),
     Column("external_id", Text),
     Column("metadata", JSON(none_as_null=True)),
+    Column("sidecars", LargeBinary),  # their names, sizes and times, when `sidecar_facts` were read
+    Column("sidecar_facts", JSON(none_as_null=True)),
+    Column("twin_id", Id),  # the JPEG of this RAW file, or the other way round
+    # Derived, by facts.py. Text is folded in Python, since the databases fold only ASCII alike.
+    Column("taken_at", DateTime),
+    Column("keywords", JSON(none_as_null=True)),
+    Column("rating", Integer),
+    Column("camera", Text),
+    *(Column(f"folded_{name}", Text) for name in ("name", "path", "keywords", "camera")),
+    Index("images_with_twins", "collection_id", sqlite_where=_HAS_TWIN, postgresql_where=_HAS_TWIN),
     Index("images_by_id", "collection_id", "id"),
     Index("images_by_revision", "collection_id", "revision"),
     Index("images_by_external_id", "collection_id", "external_id", unique=True),

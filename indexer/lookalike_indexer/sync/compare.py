@@ -13,12 +13,14 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from lookalike_indexer.catalog import failures, files, folders, images
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.folders import Directory, Folder
+from lookalike_indexer.content import is_placeholder
 from lookalike_indexer.paths import as_text, join
 from lookalike_indexer.sync.walk import Walk
 from lookalike_types.reports import FailedFile, IndexReport
 
 BATCH = 500
 PROGRESS_EVERY = 2000
+PLACEHOLDERS = "cloud placeholders"
 
 Row = TypeVar("Row", bound=tuple[Any, ...])
 
@@ -66,6 +68,7 @@ class File(NamedTuple):
     path: bytes
     size: int
     mtime_ns: int
+    sidecars: bytes | None = None  # their signature
     hash: bytes | None = None
 
 
@@ -93,6 +96,7 @@ class Comparison:
         self.new = Spool(File, self.scratch)  # no image is at their path
         self.touched = Spool(File, self.scratch)  # an image is at their path, with another size or time
         self.vanished = Spool(File, self.scratch)  # as last seen
+        self.with_new_sidecars = Spool(File, self.scratch)  # their sidecars are new, changed or gone
         self.unavailable: list[Unavailable] = []
         self.emptied: list[bytes] = []  # the full paths of sub-folders that have lost all their pictures
 
@@ -111,7 +115,7 @@ class Comparison:
         for file in absent:
             if not walk.exclusions.allows(file.path):  # these go even if their drive is away
                 self.vanished.append(file)
-            elif not file.path.startswith(unseen):
+            elif not (file.path.startswith(unseen) or is_placeholder(join(folder.path, file.path))):
                 self.vanished.append(file)
                 emptied.add(next((above for above in _ancestors(file.path) if above in walk.empty), None))
         self.emptied += [join(folder.path, path) for path in sorted(filter(None, emptied))]
@@ -143,7 +147,7 @@ class Comparison:
         report, absent = self.report, Spool(File, self.scratch)
         rows = files.in_path_order(self.database, folder.id)
         row = next(rows, None)
-        for seen, (path, size, mtime_ns) in enumerate(walk, 1):
+        for seen, (path, size, mtime_ns, sidecars) in enumerate(walk, 1):
             if seen % PROGRESS_EVERY == 0:
                 on_progress()
             while row is not None and row[0] < path:
@@ -151,7 +155,9 @@ class Comparison:
                 row = next(rows, None)
             differences = self.new
             if row is not None and row[0] == path:
-                (_, known_size, known_time, forgotten), row = row, next(rows, None)
+                (_, known_size, known_time, forgotten, known_sidecars), row = row, next(rows, None)
+                if sidecars != known_sidecars or (sidecars and self.reread):
+                    self.with_new_sidecars.append(File(folder.id, path, size, mtime_ns, sidecars))
                 if known_size == size and known_time == mtime_ns and not self.reread:
                     if forgotten:
                         report.forgotten += 1
@@ -159,6 +165,8 @@ class Comparison:
                         report.unchanged += 1
                     continue
                 differences = self.touched
+            elif sidecars:
+                self.with_new_sidecars.append(File(folder.id, path, size, mtime_ns, sidecars))
             failure = failed.get(path)
             if (
                 failure
@@ -167,8 +175,10 @@ class Comparison:
                 and (failure.size, failure.mtime_ns) == (size, mtime_ns)
             ):
                 report.fail(FailedFile(as_text(folder.path), as_text(path), failed.pop(path).reason))
+            elif is_placeholder(join(folder.path, path)):
+                walk.skipped[PLACEHOLDERS] += 1
             else:
-                differences.append(File(folder.id, path, size, mtime_ns))
+                differences.append(File(folder.id, path, size, mtime_ns, sidecars))
         while row is not None:
             absent.append(File(folder.id, *row[:3]))
             row = next(rows, None)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lookalike_indexer.content import Content, content_hash, read_file
 from lookalike_indexer.features.descriptor import BaseDescriptor, DecodedImage
-from lookalike_indexer.imaging import decode
+from lookalike_indexer.imaging import Facts, decode, decodes_differently, read_facts
 from lookalike_types.errors import LimitExceeded, UnreadableImage
 
 
@@ -17,11 +17,19 @@ class Recipe:
 
     descriptors: tuple[BaseDescriptor, ...]
     max_pixels: int
+    since: int | None = None  # a decoding version: describe only the files whose pixels differ from its
 
 
 class Described(NamedTuple):
     content: Content
     vectors: tuple[bytes, ...]  # in the recipe's order
+
+
+class SamePixels(NamedTuple):
+    """A file that was not described, since it decodes as it did at the recipe's `since`."""
+
+    hash: bytes
+    facts: Facts
 
 
 class Failed(NamedTuple):
@@ -30,7 +38,7 @@ class Failed(NamedTuple):
 
 
 Source = Path | bytes
-Outcome = Described | Failed
+Outcome = Described | SamePixels | Failed
 
 
 def unreadable(error: OSError) -> Failed:
@@ -47,15 +55,23 @@ def describe_each(sources: Sequence[Source], recipe: Recipe) -> list[Outcome]:
     together = any(descriptor.heavy for descriptor in recipe.descriptors)
     opened = (_opened(source, recipe) for source in sources)
     if not together:  # one at a time, while its pixels are still in the processor's cache
-        return [item if isinstance(item, Failed) else _described([item], recipe)[0] for item in opened]
+        return [
+            item if isinstance(item, SamePixels | Failed) else _described([item], recipe)[0]
+            for item in opened
+        ]
     items = list(opened)
-    described = iter(_described([item for item in items if not isinstance(item, Failed)], recipe))
-    return [item if isinstance(item, Failed) else next(described) for item in items]
+    described = iter(
+        _described([item for item in items if not isinstance(item, SamePixels | Failed)], recipe)
+    )
+    return [item if isinstance(item, SamePixels | Failed) else next(described) for item in items]
 
 
-def _opened(source: Source, recipe: Recipe) -> tuple[Content, DecodedImage] | Failed:
+def _opened(source: Source, recipe: Recipe) -> tuple[Content, DecodedImage] | SamePixels | Failed:
     try:
-        return _decoded(source if isinstance(source, bytes) else read_file(source), recipe)
+        data = source if isinstance(source, bytes) else read_file(source)
+        if recipe.since is not None and not decodes_differently(data, recipe.since):
+            return SamePixels(content_hash(data), read_facts(data))
+        return _decoded(data, recipe)
     except UnreadableImage as error:
         return Failed(str(error))
     except LimitExceeded as error:
@@ -68,8 +84,10 @@ def _opened(source: Source, recipe: Recipe) -> tuple[Content, DecodedImage] | Fa
 
 def _decoded(data: bytes, recipe: Recipe) -> tuple[Content, DecodedImage]:
     picture = decode(data, max_pixels=recipe.max_pixels)
-    facts = picture.width, picture.height, picture.media_type, picture.taken_at
-    return Content(content_hash(data), len(data), *facts), DecodedImage(picture.pixels)
+    content = Content(
+        content_hash(data), len(data), picture.width, picture.height, picture.media_type, picture.facts
+    )
+    return content, DecodedImage(picture.pixels)
 
 
 def _described(decoded: Sequence[tuple[Content, DecodedImage]], recipe: Recipe) -> list[Described]:

@@ -14,10 +14,11 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from lookalike_indexer.catalog import attributes, contents, files, images
+from lookalike_indexer.catalog import attributes, contents, facts, files, images
 from lookalike_indexer.catalog.files import FileRow
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.features.fingerprint import SKETCH, sketch_similarity
+from lookalike_indexer.imaging import Facts
 from lookalike_indexer.paths import join
 from lookalike_indexer.sync.compare import File
 from lookalike_indexer.sync.exclusions import Exclusions
@@ -95,7 +96,7 @@ class Matcher:
             if (content_id := content_ids.get(file.hash)) is None:
                 continue  # destroyed meanwhile; the next run describes it
             for row in sorted(rows, key=_latest_first):
-                if not (row.missing or row.forgotten) or _is_same_picture(db, row.content_id, content_id):
+                if not (row.missing or row.forgotten) or is_same_picture(db, row.content_id, content_id):
                     same = "added" if row.missing else "unchanged"
                     outcome = same if row.content_id == content_id else "updated"
                     claims[row.id] = self._claim(file, content_id, row, outcome)
@@ -130,6 +131,16 @@ class Matcher:
                 copy = max(found, key=lambda copy: (_name(copy.path) == name, not copy.is_annotated, copy.id))
                 found.remove(copy)
                 self._hand_over(db, row, copy)
+
+    def store_sidecars(self, db: Connection, read: dict[File, Facts]) -> None:
+        """Give the images at these files' paths the facts that were read beside them."""
+        changes = {
+            row.id: {"sidecars": file.sidecars, "sidecar_facts": facts.to_json(read[file])}
+            for file, rows in self._with_rows(db, list(read))
+            for row in rows
+            if not row.missing and (row.sidecars or file.sidecars)
+        }
+        files.change(db, self.collection_id, changes)
 
     def _hand_over(self, db: Connection, row: FileRow, copy: FileRow) -> None:
         """Finish a move that was made by copying before one run and deleting before another."""
@@ -237,7 +248,7 @@ def _match_keys(kind: int, file: File | FileRow) -> list[tuple[bytes | None, int
     return [(name, time), (None, time), (name, None), (None, None)][: 2 if kind == MAY_HAVE_LEFT else None]
 
 
-def _is_same_picture(db: Connection, old: int, new: int) -> bool:
+def is_same_picture(db: Connection, old: int, new: int) -> bool:
     """Whether one content is the other, or an edit of it. The old file is gone, so sketches decide."""
     if old == new:
         return True

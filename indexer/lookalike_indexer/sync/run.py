@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -15,7 +16,7 @@ from lookalike_indexer.catalog.failures import Failure
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.content import content_hash, read_file
 from lookalike_indexer.paths import as_text, join
-from lookalike_indexer.sync import roots
+from lookalike_indexer.sync import roots, sidecars, twins
 from lookalike_indexer.sync.compare import Comparison, File, Spool, Unavailable
 from lookalike_indexer.sync.complete import Completion
 from lookalike_indexer.sync.describe import Described, Failed, Outcome, Recipe, unreadable
@@ -39,6 +40,9 @@ class Run:
     on_progress: OnProgress
     retry_failed: bool = False
     reread: bool = False
+    on_new_pixels: Callable[[list[bytes]], None] = lambda _: (
+        None
+    )  # told the hashes of contents described anew
     report: IndexReport = field(default_factory=IndexReport)
 
     def __post_init__(self) -> None:
@@ -60,10 +64,17 @@ class Run:
             self._match_familiar(familiar)
             self._in_batches("matching", found.vanished, self._matcher.drop_vanished)
             self._describe(unknown)
-            away = tuple(join(place.folder.path, place.path) for place in found.unavailable)
-            Completion(self.database, self.workers, self.report, self._tell, away).run(
-                self.collection_id, self.recipe
+            with self.database.read() as db:
+                self.report.removed += images.count(db, self.collection_id, files.lost_since(self._began))
+            away = [join(place.folder.path, place.path) for place in found.unavailable]
+            completion = Completion(
+                self.database, self.collection_id, self.workers, self.report, self._tell, away
             )
+            self._read_sidecars(found.with_new_sidecars, familiar)
+            completion.upgrade(self.recipe, self.on_new_pixels)
+            for folder in self._walked:
+                twins.pair(self.database, folder)
+            completion.describe_lacking(self.recipe)
         finally:
             self.workers.reset()
         self._finish(found)
@@ -84,7 +95,6 @@ class Run:
         """Report what was lost or could not be seen, and record that the run finished."""
         report = self.report
         with self.database.read() as db:
-            report.removed += images.count(db, self.collection_id, files.lost_since(self._began))
             for place in found.unavailable:
                 here = (
                     images.in_folder(place.folder.id),
@@ -208,6 +218,18 @@ class Run:
         self._matcher.drop_unreadable(db, [file for file, _ in failed])
         self._fail(db, failed)
         self.report.described += len(good)
+
+    def _read_sidecars(self, changed: Spool[File], moved: Spool[File]) -> None:
+        """Store the facts of new and changed sidecars, and drop those that a moved file has left behind."""
+        without = ([file for file in batch if not file.sidecars] for batch in moved.batches())
+        for done, batch in enumerate(chain(changed.batches(), without)):
+            self._tell("reading sidecars", None, done * len(batch))
+            read = {
+                file: sidecars.read(os.path.dirname(os.fsencode(self._place(file))), file.sidecars)
+                for file in batch
+            }
+            with self._writing() as db:
+                self._matcher.store_sidecars(db, {file: found for file, found in read.items() if found})
 
     def _fail(self, db: Connection, failed: list[tuple[File, Failed]]) -> None:
         failures.record(

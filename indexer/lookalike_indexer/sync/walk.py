@@ -3,12 +3,14 @@
 import os
 import stat
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 
 from lookalike_indexer.catalog.folders import Directory
 from lookalike_indexer.imaging.suffixes import PICTURE_SUFFIXES
 from lookalike_indexer.paths import as_text, join
+from lookalike_indexer.sync import sidecars
 from lookalike_indexer.sync.exclusions import Exclusions
 
 _SUFFIXES = frozenset(suffix[1:].encode() for suffix in PICTURE_SUFFIXES)
@@ -18,9 +20,10 @@ _MAX_TIME = 2**63  # what a database can hold: a share may date a file to 1601
 
 @dataclass
 class Walk:
-    """Iterate once for (path within the root, size, mtime_ns), which also fills the last four fields.
+    """Iterate once for (path within the root, size, mtime_ns, signature of its sidecars).
 
-    A sub-folder's path ends in a slash, which keeps the walk in byte order. The root's is empty.
+    That also fills the last four fields. A sub-folder's path ends in a slash, which keeps the walk in
+    byte order, and the root's is empty.
     """
 
     root: bytes
@@ -32,18 +35,18 @@ class Walk:
     directories: dict[bytes, Directory] = field(default_factory=dict)  # those that were read
     empty: set[bytes] = field(default_factory=set)  # those with no picture at any depth
 
-    def __iter__(self) -> Iterator[tuple[bytes, int, int]]:
+    def __iter__(self) -> Iterator[tuple[bytes, int, int, bytes | None]]:
         read_status = os.stat if self.follow_links else os.lstat
         root = os.path.join(self.root, b"")
         found = 0
-        stack = [(b"", iter(self._names(b"")), found)]
+        stack = [(b"", self._entries(b""), found)]
         while stack:
-            prefix, names, found_before = stack[-1]
-            for name in names:
+            prefix, entries, found_before = stack[-1]
+            for name, beside in entries:
                 path = prefix + name
                 if name.endswith(b"/"):
                     if self._may_enter(path, [above for above, *_ in stack]):
-                        stack.append((path, iter(self._names(path)), found))
+                        stack.append((path, self._entries(path), found))
                         break
                     continue
                 try:
@@ -56,7 +59,9 @@ class Walk:
                 if stat.S_ISREG(status.st_mode):
                     found += 1
                     time = status.st_mtime_ns
-                    yield path, status.st_size, time if -_MAX_TIME < time < _MAX_TIME else time % _MAX_TIME
+                    if not -_MAX_TIME < time < _MAX_TIME:
+                        time %= _MAX_TIME
+                    yield path, status.st_size, time, beside
                 else:
                     self.skipped["special files"] += 1
             else:
@@ -64,26 +69,33 @@ class Walk:
                 if found == found_before and prefix in self.directories:
                     self.empty.add(prefix)
 
-    def _names(self, prefix: bytes) -> list[bytes]:
-        """The sorted names of a directory's pictures and sub-folders, without the excluded ones."""
+    def _entries(self, prefix: bytes) -> Iterator[tuple[bytes, bytes | None]]:
+        """A directory's pictures and sub-folders in order, as (name, signature of its sidecars)."""
         try:
             listed = self._listing(prefix)
         except OSError as error:
             self.unreadable[prefix] = error
-            return []
+            return iter(())
         allowed = self.exclusions.allowed_names(prefix, listed)
         if excluded := len(listed) - len(allowed):
             self.skipped["excluded"] += excluded
-        names = []
+        names, others = [], {}
         for name in allowed:
             _, dot, suffix = name.lower().rpartition(b".")
             if (dot and suffix in _SUFFIXES) or name.endswith(b"/"):
                 names.append(name)
             else:
-                self.skipped[
-                    f".{as_text(suffix)}" if dot and len(suffix) <= _MAX_SUFFIX else "other files"
-                ] += 1
-        return sorted(names)
+                others[name] = suffix if dot and len(suffix) <= _MAX_SUFFIX else b""
+        names.sort()
+        signatures: Iterable[bytes | None] = repeat(None)
+        if possible := [name for name, suffix in others.items() if suffix in sidecars.SUFFIXES]:
+            beside = list(map(sidecars.Sidecars(possible).of, names))
+            directory = os.path.join(self.root, prefix)
+            signatures = (sidecars.signature(directory, found) for found in beside)
+            for name in chain.from_iterable(beside):
+                others.pop(name, None)
+        self.skipped.update(f".{as_text(suffix)}" if suffix else "other files" for suffix in others.values())
+        return zip(names, signatures, strict=False)
 
     def _listing(self, prefix: bytes) -> list[bytes]:
         place = join(self.root, prefix)
