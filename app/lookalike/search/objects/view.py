@@ -1,6 +1,7 @@
 """The query's side of a match: many more keypoints than are stored, and its pixels at every size."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import cast
 
 import cv2
@@ -35,6 +36,14 @@ class View:
         pyramid = build_pyramid(grey)
         keypoints = orient(pyramid, detect(pyramid, KEYPOINTS), RUNNER_UP)
         return cls(centred(keypoints, grey.shape), *shipped().embed(histograms(pyramid, keypoints)), pixels)
+
+    @cached_property
+    def halvings(self) -> list[Pixels]:
+        """The picture with an opaque fourth channel, at full size, half size and so on."""
+        sizes = [cast(Pixels, cv2.cvtColor(self.pixels, cv2.COLOR_RGB2RGBA))]
+        while min(shape := sizes[-1].shape[:2]) >= 32:
+            sizes.append(cast(Pixels, cv2.resize(sizes[-1], (shape[1] // 2, shape[0] // 2))))
+        return sizes
 
     def words(self, probes: int) -> NDArray[np.uint16]:
         """Each keypoint's nearest words."""

@@ -1,15 +1,17 @@
 """What is stored for an image: its strongest keypoints and a thumbnail, in under 8 KB."""
 
 import struct
+from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike_indexer.arrays import Matrix, Pixels
+from lookalike_indexer.arrays import Ids, Matrix, Pixels
+from lookalike_indexer.features.descriptor import InvertedLists
 from lookalike_indexer.features.local.detector import detect
-from lookalike_indexer.features.local.network import shipped
+from lookalike_indexer.features.local.network import WORDS, shipped
 from lookalike_indexer.features.local.patches import histograms, orient
 from lookalike_indexer.features.local.pyramid import build_pyramid
 
@@ -74,6 +76,23 @@ def describe(pixels: Pixels) -> Record:
     keypoints["scale"] = np.rint(np.log2(sigma / FINEST_SIGMA) * SCALE_STEPS).clip(0, 255)
     keypoints["angle"] = np.rint(angle * (256 / 2 / np.pi)) % 256
     return Record(keypoints, pixels.shape[1], pixels.shape[0], _thumbnail(pixels))
+
+
+def invert(ids: Ids, records: Sequence[bytes]) -> InvertedLists:
+    """An entry for each keypoint: the first half of its code, and its pose as a tag of 16 bits.
+
+    From the highest bits, a tag holds x and y in 4 each, the scale in 3 and the angle in 5.
+    """
+    each = [Record.from_bytes(record).keypoints for record in records]
+    keypoints = np.frombuffer(b"".join(map(np.ndarray.tobytes, each)), KEYPOINT)
+    words = np.ascontiguousarray(keypoints["word"])
+    x, y = (((keypoints[axis] >> 11) + 8).clip(0, 15).astype(np.uint16) for axis in "xy")
+    scale = ((keypoints["scale"] >> 4).clip(1, 8) - 1).astype(np.uint16)
+    poses = x << 12 | y << 8 | scale << 5 | keypoints["angle"] >> 3
+    owners = np.repeat(np.asarray(ids, np.uint32), [len(one) for one in each])
+    order = np.argsort(words, kind="stable")
+    offsets = np.concatenate([[0], np.bincount(words, minlength=WORDS).cumsum()])
+    return InvertedLists(offsets, owners[order], keypoints["code"][order, 0], poses[order])
 
 
 def centred(keypoints: Matrix, shape: tuple[int, ...]) -> Matrix:
