@@ -21,6 +21,7 @@ SEEDS = 40  # pairs whose own turn and zoom are tried as the truth
 FITS = 3  # the best of those, which are refined
 SLACKS = (0.3, 0.18, 0.1, 0.05, 0.02, 0.0, 0.0)  # the error allowed in each round, per distance from the seed
 TOLERANCE = 0.012  # of the candidate's longest side
+EXACT = 0.25  # sigmas: how near most of a copy's keypoints fall to their places
 RIGIDITY = 4e-4  # how firmly a fit is drawn to a plain turn and zoom, which decides it when pairs are few
 
 # The columns of a table of pairs. COS and SIN hold the turn and the zoom between a pair's keypoints.
@@ -31,6 +32,7 @@ class Fit(NamedTuple):
     homography: Homography
     evidence: float  # the inliers' weights: about 1 for a distinctive, close pair
     inliers: Matrix  # pairs
+    debug = {}
 
 
 def fit(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) -> Fit:
@@ -39,6 +41,25 @@ def fit(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) 
     pairs = pairs[np.argsort(-pairs[:, WEIGHT], kind="stable")]
     homography, evidence, inliers = _consensus(pairs, len(frames), len(query_frames))
     return Fit(homography, evidence, pairs[inliers])
+
+
+def as_edit(found: Fit) -> Homography | None:
+    """The shift, turn and stretch that put the inliers as exactly in place as an edit would, if any do."""
+    pairs = found.inliers.astype(np.float64)
+    if len(pairs) < 5:
+        return None
+    points, targets = np.column_stack([pairs[:, :2], np.ones(len(pairs))]), pairs[:, U : V + 1]
+    weights = pairs[:, WEIGHT]
+    for _ in range(3):  # ever less weight for the pairs that are only roughly right
+        weighted = points.T * (weights / pairs[:, SIGMA] ** 2)
+        affine = np.linalg.solve(weighted @ points + 1e-6 * np.eye(3), weighted @ targets).T
+        errors = np.hypot(*(points @ affine.T - targets).T) / pairs[:, SIGMA]
+        weights = pairs[:, WEIGHT] / (1 + (errors / EXACT) ** 2)
+    (a, b), (c, d) = affine[:, :2]
+    skew = min(abs(a * b + c * d), abs(a * c + b * d)) / (abs(a * d - b * c) + 1e-12)
+    exact = pairs[errors < EXACT, WEIGHT].sum() / pairs[:, WEIGHT].sum()
+    found.debug.update(skew=skew, exact=exact)
+    return np.vstack([affine, [0, 0, 1]]) if exact > 0.5 and skew < 0.03 else None
 
 
 @kernel

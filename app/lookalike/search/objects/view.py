@@ -2,40 +2,67 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from lookalike.search.copies.margins import Margins, margins_of
 from lookalike_indexer.arrays import Matrix, Pixels
 from lookalike_indexer.features.kernel import kernel
 from lookalike_indexer.features.local.detector import detect
 from lookalike_indexer.features.local.network import CENTROIDS, Codes, shipped
-from lookalike_indexer.features.local.patches import histograms, orient
+from lookalike_indexer.features.local.patches import histograms, mirrored_order, orient
 from lookalike_indexer.features.local.pyramid import build_pyramid
-from lookalike_indexer.features.local.record import centred, resized
+from lookalike_indexer.features.local.record import Record, centred, resized
 
-KEYPOINTS = 600
-MAX_AREA = 250_000
-ENLARGEMENT = 1.4
-RUNNER_UP = 0.7
+MIN_AREA, MAX_AREA = 150_000, 350_000  # pixels that the query is resized to
+PIXELS_A_KEYPOINT = 400
+RUNNER_UP = 0.7  # a keypoint's second orientation is tried too, if it is over this share as strong
+MIRRORED_SHARE = 0.3  # of the keypoints, the strongest, which are also sought in a mirror
+
+
+class Keypoints(NamedTuple):
+    frames: Matrix  # rows of x, y, sigma and angle, in longest sides from the centre; strongest first
+    halves: NDArray[np.float32]  # what chooses their words
+    codes: Codes  # (2, count)
+
+    @classmethod
+    def of(cls, frames: Matrix, histograms: Matrix) -> "Keypoints":
+        halves, codes = shipped().embed(histograms)
+        return cls(np.ascontiguousarray(frames), halves, np.ascontiguousarray(codes.T))
+
+    def words(self, probes: int) -> NDArray[np.uint16]:
+        """Each keypoint's nearest words."""
+        return _nearest_words(self.halves @ shipped().centroids, probes)
 
 
 @dataclass(frozen=True)
 class View:
-    frames: Matrix  # rows of x, y, sigma and angle, in longest sides from the centre; strongest first
-    halves: NDArray[np.float32]  # what chooses their words
-    codes: Codes
     pixels: Pixels
+    keypoints: Keypoints
+    mirrored: Keypoints | None  # those of the picture flipped from left to right
 
     @classmethod
     def of_pixels(cls, pixels: Pixels) -> "View":
         grey = cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
-        grey = resized(grey, min(MAX_AREA, grey.size * ENLARGEMENT**2))
+        area = min(max(grey.size, MIN_AREA), MAX_AREA)
+        grey = resized(grey, area)
         pyramid = build_pyramid(grey)
-        keypoints = orient(pyramid, detect(pyramid, KEYPOINTS), RUNNER_UP)
-        return cls(centred(keypoints, grey.shape), *shipped().embed(histograms(pyramid, keypoints)), pixels)
+        found = orient(pyramid, detect(pyramid, area // PIXELS_A_KEYPOINT), RUNNER_UP)
+        frames, patches, few = centred(found, grey.shape), histograms(pyramid, found), int(MIRRORED_SHARE * len(found))
+        flipped = frames[:few] * np.array([-1, 1, 1, -1], np.float32) + np.array([0, 0, 0, np.pi], np.float32)
+        return cls(pixels, Keypoints.of(frames, patches), Keypoints.of(flipped, patches[:few, mirrored_order()]))
+
+    @classmethod
+    def of_record(cls, record: Record) -> "View":
+        """For an indexed image whose file is away. Its words' own centroids stand in for what chose them."""
+        first, second = shipped().centroids
+        rows, columns = np.divmod(record.keypoints["word"], CENTROIDS)
+        halves = np.stack([first.T[rows], second.T[columns]])
+        keypoints = Keypoints(record.frames(), halves, np.ascontiguousarray(record.keypoints["code"].T))
+        return cls(record.thumbnail(), keypoints, None)
 
     @cached_property
     def halvings(self) -> list[Pixels]:
@@ -45,9 +72,10 @@ class View:
             sizes.append(cast(Pixels, cv2.resize(sizes[-1], (shape[1] // 2, shape[0] // 2))))
         return sizes
 
-    def words(self, probes: int) -> NDArray[np.uint16]:
-        """Each keypoint's nearest words."""
-        return _nearest_words(self.halves @ shipped().centroids, probes)
+    @cached_property
+    def margins(self) -> Margins:
+        small = next((size for size in self.halvings if max(size.shape) <= 400), self.halvings[-1])
+        return margins_of(cv2.cvtColor(small, cv2.COLOR_RGBA2GRAY).astype(np.float32))
 
 
 @kernel
@@ -59,11 +87,9 @@ def _nearest_words(cosines: NDArray[np.float32], probes: int) -> NDArray[np.uint
     taken = np.empty(depth, np.int64)
     for row in range(len(words)):
         for half in range(2):
-            for centroid in range(CENTROIDS):
-                packed[centroid] = (
-                    np.int32((cosines[half, row, centroid] + np.float32(2)) * np.float32(2**16)) << 8
-                    | centroid
-                )
+            for centroid in range(CENTROIDS):  # the cosine above its centroid, so that one maximum finds both
+                fixed = np.int32((cosines[half, row, centroid] + np.float32(2)) * np.float32(2**16))
+                packed[centroid] = fixed << 8 | centroid
             ceiling = np.int32(2**30)
             for rank in range(depth):
                 top = np.int32(0)
