@@ -1,147 +1,134 @@
-"""Decide what a query and one stored image have in common: the same picture, the same thing, or neither."""
+"""Decide what a query and one stored image have in common: the same picture, the same thing, or neither.
 
-from collections.abc import Sequence
+Keypoints only say where the one lies over the other. Two pictures that share a logo, lettering or a frame
+have many that agree, so the verdict rests on the surface between them, and most on its middle.
+"""
+
 from dataclasses import dataclass
-from itertools import combinations
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from lookalike.search.copies.alignment import Placement
+from lookalike.search.method import Match
 from lookalike.search.objects import geometry
 from lookalike.search.objects.geometry import Fit, Homography
+from lookalike.search.objects.outline import extent_of, moved, shared_corners
 from lookalike.search.objects.surface import Surface, compare
-from lookalike.search.objects.view import Keypoints, View
+from lookalike.search.objects.view import View
 from lookalike_indexer.features.local.record import Record
+from lookalike_types.replies import MatchKind
 
-Kind = Literal["copy", "object", "similar"]
-
-# Similarities. An object has at least the first and a copy the second; nothing unverified reaches either.
+# The least similarity of an object and of a copy. Nothing unverified reaches either.
 OBJECT, COPY = 0.6, 0.8
-LIKELY = 0.3  # an unverified match with this much is more often right than a look-alike is
 
-MIN_EVIDENCE = 2.5  # keypoints that are worth a look at the surface
+MIN_EVIDENCE = 2.5  # of keypoints, for the surface to be looked at
+# The fewer the keypoints, the more of the surface's middle must agree.
+EVIDENCE, MIDDLE_NEEDED = (4, 5, 8, 12, 30, 60), (1.0, 0.8, 0.65, 0.55, 0.47, 0.42)
+MIN_TILES = 15
+MIN_AGREEMENT = 0.3
+MIN_COPY_AGREEMENT = 0.5  # of the middle. What a copy keeps agrees so exactly that a frame would count double
+MIN_BLOCK_AGREEMENT = {"copy": 0.44, "object": 0.3}
+PRECISE = 0.78  # tiles that agree less exactly than this show a like shape, more than the same print
+MAX_COLOR_ERROR = 0.25  # of an object: with more, it is another of the family
+WHOLE_AGREEMENT = 0.65  # of pictures laid edge to edge with no keypoints
+
 MIRROR = np.diag([-1.0, 1.0, 1.0])
-SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])  # clockwise from the top left
-
-
-class Measures(NamedTuple):
-    evidence: float
-    agreement: float
-    middle: float
-    precision: float
-    color_error: float
-    color_cast: float
-    tiles: float
-    spread: float
-    block: float
-    flat: bool
-    of_candidate: float
-    of_query: float
 
 
 @dataclass(frozen=True)
 class Verdict:
-    kind: Kind
+    kind: MatchKind
     similarity: float
-    homography: Homography
-    shapes: tuple[Sequence[int], Sequence[int]]  # the candidate's height and width, and the query's
-    measures: Measures
+    placement: Homography  # between fractions of each side, measured from the centre
+    evidence: float = 0.0
+    surface: Surface | None = None
 
     @property
     def verified(self) -> bool:
         return self.kind != "similar"
 
-    def outlines(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Four corners in the candidate and the same four in the query, in fractions of each."""
-        candidate, query = (_extent(shape) for shape in self.shapes)
-        corners = _common_corners(self.homography, candidate, query)
-        return (corners / candidate + 0.5).clip(0, 1), (_moved(corners, self.homography) / query + 0.5).clip(0, 1)
+    def match(self) -> Match | None:
+        return None if self.kind == "similar" else Match(self.kind, *shared_corners(self.placement))
 
     def explained(self) -> dict[str, Any]:
-        measures = self.measures
         return {
-            "keypoints": round(measures.evidence, 1),
-            "agreement": round(measures.agreement, 3),
-            "color_error": round(measures.color_error, 3),
+            "keypoints": round(self.evidence, 1),
+            "agreement": round(self.surface.agreement(), 3) if self.surface else 1.0,
+            "color_error": round(self.surface.color_error, 3) if self.surface else 0.0,
+            "mirrored": bool(np.linalg.det(self.placement) < 0),
         }
 
 
-def judge(view: View, record: Record, *, mirrored: bool = False) -> Verdict | None:
-    """By their keypoints. None if too few of them agree on a placement."""
-    keypoints: Keypoints | None = view.mirrored if mirrored else view.keypoints
-    if keypoints is None:
-        return None
-    frames = record.frames()
-    fit = geometry.fit(frames, np.ascontiguousarray(record.keypoints["code"]), keypoints.frames, keypoints.codes)
+IDENTICAL = Verdict("copy", 1.0, np.eye(3))
+
+
+def by_keypoints(view: View, record: Record, *, mirrored: bool = False) -> Verdict | None:
+    """None if too few keypoints agree on a placement. A mirror image counts only if it is a copy."""
+    keypoints = view.mirrored if mirrored else view.keypoints
+    codes = np.array(record.keypoints["code"])
+    fit = geometry.fit(record.frames(), codes, keypoints.frames, keypoints.codes)
     if fit.evidence < MIN_EVIDENCE:
         return None
-    flat = geometry.as_edit(fit)
-    homography = fit.homography if flat is None else flat
-    return _judged(view, record, MIRROR @ homography if mirrored else homography, fit, flat is not None)
-
-
-def _judged(view: View, record: Record, homography: Homography, fit: Fit, flat: bool) -> Verdict | None:
-    shapes = (record.height, record.width), view.pixels.shape[:2]
-    zoom = float(np.exp(np.log(fit.inliers[:, geometry.ZOOM]).mean()))
-    surface = compare(record.thumbnail(), shapes[0], view.halvings, homography, zoom)
+    edit = geometry.as_edit(fit)
+    if mirrored and edit is None:
+        return None
+    homography = fit.homography if edit is None else MIRROR @ edit if mirrored else edit
+    surface = compare(record.thumbnail(), record.shape, view.halvings, homography, fit.zoom)
     if surface is None:
         return None
-    candidate, query = (_extent(shape) for shape in shapes)
-    area = surface.overlap * candidate.prod()
-    hull = cv2.contourArea(cv2.convexHull(np.ascontiguousarray(fit.inliers[:, :2])))
-    thing = cv2.contourArea(cv2.convexHull(surface.centres[:2].T.astype(np.float32, order="C")))
-    measures = Measures(
-        fit.evidence, surface.agreement(), surface.agreement(surface.middle()), surface.precision,
-        surface.color_error, surface.color_cast, float(surface.weights.sum()), hull / (thing + 1e-6),
-        _block_agreement(view, surface, homography), flat, surface.overlap,
-        min(1.0, area * zoom**2 / query.prod()),
-    )  # fmt: skip
-    return Verdict(*_decide(measures), homography, shapes, measures)
+    placement = _stretch(view.shape, -1) @ homography @ _stretch(record.shape, 1)
+    kind = _kind(view, fit, surface, homography, "object" if edit is None else "copy")
+    if kind == "copy":
+        return Verdict(kind, _copy_similarity(surface, placement), placement, fit.evidence, surface)
+    strength = np.log(fit.evidence) + 2 * surface.agreement() + 1.5 * surface.agreement(surface.middle())
+    strength = min(max(strength - 6 * surface.color_error - surface.color_cast, 0.0), 8.0) / 8.1
+    similarity = OBJECT + (COPY - OBJECT) * strength if kind == "object" else OBJECT * strength
+    return None if mirrored else Verdict(kind, similarity, placement, fit.evidence, surface)
 
 
-def _decide(m: Measures) -> tuple[Kind, float]:
-    strength = m.evidence * (m.agreement + 0.1) * np.exp(-3 * m.color_error)
-    return "similar", strength
+def edge_to_edge(view: View, record: Record, turn: Placement, *, negative: bool = False) -> Verdict | None:
+    """A copy of the whole picture, if it is one. This needs no keypoints, so blur and plainness do no harm."""
+    homography = _stretch(view.shape, 1) @ turn @ _stretch(record.shape, -1)
+    thumbnail = 255 - record.thumbnail() if negative else record.thumbnail()
+    zoom = float(np.sqrt(abs(np.linalg.det(homography))))
+    surface = compare(thumbnail, record.shape, view.halvings, homography, zoom)
+    if surface is None or surface.precision < PRECISE or surface.weights.sum() < MIN_TILES:
+        return None
+    agreements = surface.agreement(), surface.agreement(surface.middle()), _block(view, surface, homography)
+    if min(agreements) < WHOLE_AGREEMENT:
+        return None
+    return Verdict("copy", _copy_similarity(surface, turn), turn, 0.0, surface)
 
 
-def _block_agreement(view: View, surface: Surface, homography: Homography) -> float:
-    """How well the main picture on a page agrees, where the query is such a page and the overlap holds it."""
-    left, top, right, bottom = view.margins.block
-    x, y = (_moved(surface.centres[:2].T, homography) / _extent(view.pixels.shape[:2]) + 0.5).T
-    inside = (abs(2 * x - left - right) < 0.8 * (right - left)) & (abs(2 * y - top - bottom) < 0.8 * (bottom - top))
-    return surface.agreement(inside) if surface.weights @ inside >= 4 else 1.0
+def _kind(view: View, fit: Fit, surface: Surface, homography: Homography, claim: MatchKind) -> MatchKind:
+    """The `claim` that the keypoints make, if the surface bears it out."""
+    middle = surface.agreement(surface.middle()) - 0.8 * max(0.0, PRECISE - surface.precision)
+    if (
+        middle < np.interp(fit.evidence, EVIDENCE, MIDDLE_NEEDED)
+        or surface.weights.sum() < MIN_TILES
+        or surface.agreement() < MIN_AGREEMENT
+        or (middle < MIN_COPY_AGREEMENT if claim == "copy" else surface.color_error > MAX_COLOR_ERROR)
+        or _block(view, surface, homography) < MIN_BLOCK_AGREEMENT[claim]
+    ):
+        return "similar"
+    return claim
 
 
-def _extent(shape: Sequence[int]) -> NDArray[np.float64]:
-    """A picture's width and height, in longest sides."""
-    return np.array([shape[1], shape[0]]) / max(shape)
+def _copy_similarity(surface: Surface, placement: Placement) -> float:
+    """A copy that holds all of the query comes before one that it cannot have been cut from."""
+    of_query = min(1.0, surface.overlap * abs(float(np.linalg.det(placement))))
+    fidelity = surface.agreement() * surface.precision * np.exp(-surface.color_error - surface.color_cast)
+    return float(COPY + (1 - COPY) * fidelity * np.sqrt(of_query) * (0.9 + 0.1 * surface.overlap))
 
 
-def _moved(points: NDArray[np.float64], homography: Homography) -> NDArray[np.float64]:
-    moved = points @ homography[:, :2].T + homography[:, 2]
-    return np.asarray(moved[:, :2] / np.maximum(moved[:, 2:], 1e-3))
+def _block(view: View, surface: Surface, homography: Homography) -> float:
+    """How well the main picture of a page agrees. The same page around another picture is no match."""
+    centres = moved(surface.centres[:2].T, homography) / extent_of(view.shape)
+    within = np.abs(moved(centres, np.linalg.inv(view.margins.block.placement))).max(axis=1) < 0.4
+    return surface.agreement(within) if surface.weights @ within >= 4 else 1.0
 
 
-def _common_corners(
-    homography: Homography, candidate: NDArray[np.float64], query: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """In the candidate: four corners of the part that both pictures show."""
-    polygon = SQUARE * candidate
-    for axis, sign in ((0, 1), (0, -1), (1, 1), (1, -1)):  # cut off what lies beyond each edge of the query
-        line = homography[2] * query[axis] / 2 - sign * homography[axis]
-        depths, kept = polygon @ line[:2] + line[2], []
-        for index in range(len(polygon)):
-            before, here = depths[index - 1], depths[index]
-            if (before < 0) != (here < 0):
-                kept.append(polygon[index] + (polygon[index - 1] - polygon[index]) * here / (here - before))
-            if here >= 0:
-                kept.append(polygon[index])
-        polygon = np.array(kept).reshape(-1, 2)
-    if len(polygon) < 4:
-        return np.resize(polygon, (4, 2)) if len(polygon) else SQUARE * candidate
-    fours = polygon[list(combinations(range(len(polygon)), 4))]
-    first, second = fours[:, 2] - fours[:, 0], fours[:, 3] - fours[:, 1]
-    largest = fours[np.abs(first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]).argmax()]
-    return np.roll(largest, -largest.sum(axis=1).argmin(), axis=0)
+def _stretch(shape: tuple[int, int], power: int) -> Homography:
+    """From fractions of each side to longest sides or, with a `power` of -1, back."""
+    return np.diag([*extent_of(shape) ** power, 1.0])

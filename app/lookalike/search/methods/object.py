@@ -1,0 +1,46 @@
+"""`object`: the same physical thing or printed picture, by local features and geometry."""
+
+from typing import Any
+
+import numpy as np
+
+from lookalike.search.method import DEPTH, Method, Ranking, Scope
+from lookalike.search.objects import verdict
+from lookalike.search.objects.search import LIKELY, find_matches
+from lookalike.search.query import Query
+from lookalike_indexer.features.fingerprint import FINGERPRINT
+from lookalike_indexer.features.fusion import FUSION
+from lookalike_indexer.features.local import LOCAL
+from lookalike_types.errors import InvalidRequest
+
+
+def rank(query: Query, scope: Scope) -> Ranking:
+    """The matches, then what `fusion`'s vector finds nearest, with similarities below any match's."""
+    if len(query.like) != 1 or query.unlike:
+        raise InvalidRequest(
+            "The `object` method looks for one picture. Give one, or use `auto` for several or `unlike`."
+        )
+    found = dict(find_matches(query.like[0], scope, query.own_ids))
+    others, distances = scope.nearest(FUSION, query.like[0].vector(FUSION)[None], DEPTH)[0]
+    unmatched = ~np.isin(others, list(found))
+    ids = np.concatenate([np.array(list(found), np.int64), others[unmatched]])[:DEPTH]
+    resemblances = LIKELY * (1 - distances[unmatched] / 2).clip(0, 1)
+    similarities = np.concatenate([[one.similarity for one in found.values()], resemblances])[:DEPTH]
+
+    def explain(position: int) -> dict[str, Any]:
+        one = found.get(int(ids[position]))
+        return one.explained() if one else {"keypoints": 0}
+
+    matches = {image_id: match for image_id, one in found.items() if (match := one.match())}
+    return Ranking(ids, similarities.astype(np.float32), explain, matches=matches)
+
+
+OBJECT = Method(
+    name="object",
+    summary="The same thing or printed picture in a photo, a screenshot or a collage, from any angle",
+    descriptors=(LOCAL, FINGERPRINT, FUSION),
+    scanned=(LOCAL, FINGERPRINT, FUSION),
+    rank=rank,
+    near=verdict.OBJECT,
+    verifies=True,
+)

@@ -1,0 +1,54 @@
+"""Where a homography puts one picture's points in another, and the outline that the two share."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookalike.search.objects.geometry import Homography
+from lookalike_types.replies import Corners
+
+Points = NDArray[np.float64]  # (count, 2)
+
+SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])  # clockwise from the top left
+
+
+def extent_of(shape: Sequence[int]) -> NDArray[np.float64]:
+    """The width and height, in longest sides, of a picture with this height and width in pixels."""
+    return np.array([shape[1], shape[0]]) / max(shape[:2])
+
+
+def moved(points: Points, homography: Homography) -> Points:
+    projected = points @ homography[:, :2].T + homography[:, 2]
+    return np.asarray(projected[:, :2] / np.maximum(projected[:, 2:], 1e-3))
+
+
+def shared_corners(homography: Homography) -> tuple[Corners, Corners]:
+    """Four corners of what both pictures show: clockwise in the candidate, and the same four in the query.
+
+    Unlike the others, this `homography` is between fractions of each side, measured from the centre.
+    """
+    polygon = SQUARE
+    for edge in (homography[0], -homography[0], homography[1], -homography[1]):
+        polygon = _cut(polygon, homography[2] / 2 - edge)
+    if len(polygon) < 4:
+        corners = np.resize(polygon, (4, 2)) if len(polygon) else SQUARE
+    else:
+        fours = polygon[list(combinations(range(len(polygon)), 4))]
+        first, second = fours[:, 2] - fours[:, 0], fours[:, 3] - fours[:, 1]
+        corners = fours[np.abs(first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]).argmax()]
+    corners = np.roll(corners, -corners.sum(axis=1).argmin(), axis=0)
+    here, there = (np.array([corners, moved(corners, homography)]) + 0.5).clip(0, 1).round(4).tolist()
+    return here, there
+
+
+def _cut(polygon: Points, line: NDArray[np.float64]) -> Points:
+    """The part of a convex polygon where `line` times (x, y, 1) is not negative."""
+    depths, kept = polygon @ line[:2] + line[2] + 1e-9, []
+    for index, (before, here) in enumerate(zip(np.roll(depths, 1), depths, strict=True)):
+        if (before < 0) != (here < 0):
+            kept.append(polygon[index] + (polygon[index - 1] - polygon[index]) * here / (here - before))
+        if here >= 0:
+            kept.append(polygon[index])
+    return np.array(kept).reshape(-1, 2)

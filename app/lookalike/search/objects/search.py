@@ -1,0 +1,124 @@
+"""Find the images that show what a query picture shows: shortlist them by the index, then judge each."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lookalike.search.copies.guesses import EVERY_WAY, NEGATIVE, Guesses, oriented
+from lookalike.search.method import Postings, Scope
+from lookalike.search.objects import postings, verdict, voting
+from lookalike.search.objects.verdict import IDENTICAL, Verdict
+from lookalike.search.objects.view import Keypoints, View
+from lookalike.search.query import QueryImage
+from lookalike_indexer.arrays import Ids
+from lookalike_indexer.features.descriptor import ROUNDING
+from lookalike_indexer.features.fingerprint import FINGERPRINT
+from lookalike_indexer.features.fusion import FUSION
+from lookalike_indexer.features.local import LOCAL
+from lookalike_indexer.features.local.record import Record
+from lookalike_types.errors import FileUnavailable
+
+LIKELY = 0.17  # the similarity from which an unverified match is more often right than a look-alike is
+MAX_MATCHES = 200
+NEAR_FINGERPRINT = 0.5  # the distance within which two pictures are tried edge to edge
+BATCH = 8  # records read at a time
+
+
+class Effort(NamedTuple):
+    probes: int  # words looked up for each keypoint
+    hits: int  # kept for each keypoint
+    votes: float  # that an image needs to be judged
+    misses: int  # images in a row that may prove no match
+
+
+STRAIGHT = Effort(probes=12, hits=12, votes=0.3, misses=8)
+MIRRORED = Effort(probes=3, hits=6, votes=2.0, misses=2)
+
+
+class Found(NamedTuple):
+    id: int
+    verdict: Verdict
+
+
+def find_matches(
+    image: QueryImage, scope: Scope, left_out: Collection[int] = (), also: Sequence[int] = ()
+) -> list[Found]:
+    """The verified matches and then the likely ones, best first. No file or preview of a result is read.
+
+    The images in `also` are judged whatever the index says of them.
+    """
+    search = _Search(image, scope, left_out)
+    search.by_fingerprint()
+    if segments := scope.segments(LOCAL):
+        search.by_keypoints(segments, also)
+    found = [Found(*item) for item in search.verdicts.items() if item[1].similarity >= LIKELY]
+    return sorted(found, key=lambda one: (-one.verdict.similarity, one.id))
+
+
+def view_of(image: QueryImage) -> View:
+    try:
+        return image.sample.derived(View.of_pixels)
+    except FileUnavailable:
+        return View.of_record(Record.from_bytes(image.record(LOCAL)))
+
+
+def shortlist(keypoints: Keypoints, segments: Sequence[Postings], effort: Effort) -> list[int]:
+    hits = postings.nearest(segments, keypoints.words(effort.probes), keypoints.codes[0], effort.hits)
+    ids, votes = voting.shortlist(hits, keypoints.frames)
+    return list(ids[votes >= effort.votes][:MAX_MATCHES].tolist())
+
+
+class _Search:
+    def __init__(self, image: QueryImage, scope: Scope, left_out: Collection[int]) -> None:
+        self._image, self._scope, self._left_out = image, scope, set(left_out)
+        self._view = view_of(image)
+        self.verdicts: dict[int, Verdict] = {}
+
+    def by_fingerprint(self) -> None:
+        """Copies of the whole picture: as it is, turned, mirrored or negative."""
+        fingerprint = self._image.vector(FINGERPRINT)
+        guesses = oriented(Guesses(fingerprint[None], np.eye(3)[None]), EVERY_WAY)
+        queries = np.vstack([guesses.fingerprints, fingerprint * NEGATIVE])
+        for way, (ids, distances) in enumerate(self._scope.nearest(FINGERPRINT, queries, MAX_MATCHES, close=True)):
+            if not way:
+                self._take_identical(ids[distances < ROUNDING])
+            misses, turn = 0, guesses.placements[way % len(EVERY_WAY)]
+            for image_id, record in self._records(ids[distances < NEAR_FINGERPRINT].tolist()):
+                found = verdict.edge_to_edge(self._view, record, turn, negative=way == len(EVERY_WAY))
+                if (misses := self._note(image_id, found, misses)) == MIRRORED.misses:
+                    break
+
+    def by_keypoints(self, segments: Sequence[Postings], also: Sequence[int]) -> None:
+        for image_id, record in self._records(also):
+            self._note(image_id, verdict.by_keypoints(self._view, record), 0)
+        for effort, keypoints in ((STRAIGHT, self._view.keypoints), (MIRRORED, self._view.mirrored)):
+            misses, mirrored = 0, effort is MIRRORED
+            ids = [one for one in shortlist(keypoints, segments, effort) if mirrored or one not in also]
+            for image_id, record in self._records(ids):
+                found = verdict.by_keypoints(self._view, record, mirrored=mirrored)
+                if (misses := self._note(image_id, found, misses)) == effort.misses:
+                    break
+
+    def _take_identical(self, ids: Ids) -> None:
+        """Equal vectors need no comparing, which a blank or tiny picture would not allow."""
+        if ids.size:
+            apart = np.linalg.norm(self._scope.vectors(FUSION, ids) - self._image.vector(FUSION), axis=1)
+            self.verdicts |= dict.fromkeys(set(ids[apart < ROUNDING].tolist()) - self._left_out, IDENTICAL)
+
+    def _note(self, image_id: int, found: Verdict | None, misses: int) -> int:
+        """Keep the better verdict on an image, and count the misses in a row."""
+        earlier = self.verdicts.get(image_id)
+        if found and (earlier is None or found.similarity > earlier.similarity):
+            self.verdicts[image_id] = found
+        return 0 if found and found.verified else misses + 1
+
+    def _records(self, ids: Sequence[int]) -> Iterator[tuple[int, Record]]:
+        """Of those that are not yet known to be copies, read as they are needed."""
+        copies = {image_id for image_id, found in self.verdicts.items() if found.kind == "copy"}
+        ids = [image_id for image_id in ids if image_id not in self._left_out and image_id not in copies]
+        for start in range(0, len(ids), BATCH):
+            batch = ids[start : start + BATCH]
+            for image_id, stored in zip(batch, self._scope.records(LOCAL, np.array(batch)), strict=True):
+                if stored is not None:
+                    yield image_id, Record.from_bytes(stored)
