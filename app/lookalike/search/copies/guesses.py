@@ -34,6 +34,7 @@ ANGLES = (-45, -33, -21, -10, 10, 21, 33)
 # What each of the four turns, then each of their mirror images, does to (x, y).
 TURNS = np.array([[[1, 0], [0, 1]], [[0, 1], [-1, 0]], [[-1, 0], [0, -1]], [[0, -1], [1, 0]]])
 ORIENTATIONS = np.concatenate([TURNS, TURNS * [-1, 1]])
+NEGATIVE = np.repeat(np.array([-1, -1, 1, 1], np.float32), WAVES**2)  # what inverting does to a fingerprint
 EVERY_WAY, MIRRORED, TURNED = range(8), [4], [1, 2, 3, 5, 6, 7]
 
 
@@ -53,10 +54,9 @@ class Guesser:
     def likely(self) -> Guesses:
         """The picture as it is comes first. Then turned, zoomed about its centre, or upright and cropped."""
         whole = self.uncropped()
-        negative = np.repeat(np.array([-1, -1, 1, 1], np.float32), WAVES**2)
         return joined(
             oriented(joined(whole, about_centre(self.planes, ZOOMS, ZOOMS)), EVERY_WAY),
-            Guesses(whole.fingerprints * negative, whole.placements),
+            Guesses(whole.fingerprints * NEGATIVE, whole.placements),
             self.cropped(FINE_SLIDES),
         )
 

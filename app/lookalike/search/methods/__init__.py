@@ -8,6 +8,7 @@ from lookalike.search.methods.colors import COLORS
 from lookalike.search.methods.copy import COPY
 from lookalike.search.methods.fusion import FUSION
 from lookalike.search.methods.neural import DINO, SIGLIP
+from lookalike.search.methods.object import OBJECT
 from lookalike.search.methods.texture import TEXTURE
 from lookalike.search.methods.two_phase import TWO_PHASE
 from lookalike_indexer.catalog.collections import Collection
@@ -15,7 +16,9 @@ from lookalike_indexer.features.descriptor import BaseDescriptor
 from lookalike_types.errors import InvalidRequest, MethodUnavailable
 from lookalike_types.options import SearchOptions
 
-METHODS = {method.name: method for method in (AUTO, FUSION, TWO_PHASE, COPY, COLORS, TEXTURE, DINO, SIGLIP)}
+METHODS = {
+    method.name: method for method in (AUTO, FUSION, TWO_PHASE, OBJECT, COPY, COLORS, TEXTURE, DINO, SIGLIP)
+}
 DEFAULT_METHOD = AUTO.name
 
 _METHOD_OPTIONS = {name for method in METHODS.values() for name in method.accepts}

@@ -32,7 +32,11 @@ class Fit(NamedTuple):
     homography: Homography
     evidence: float  # the inliers' weights: about 1 for a distinctive, close pair
     inliers: Matrix  # pairs
-    debug = {}
+
+    @property
+    def zoom(self) -> float:
+        """How much larger things are in the query, each picture's longest side counting as 1."""
+        return float(np.exp(np.log(self.inliers[:, ZOOM]).mean()))
 
 
 def fit(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) -> Fit:
@@ -58,7 +62,6 @@ def as_edit(found: Fit) -> Homography | None:
     (a, b), (c, d) = affine[:, :2]
     skew = min(abs(a * b + c * d), abs(a * c + b * d)) / (abs(a * d - b * c) + 1e-12)
     exact = pairs[errors < EXACT, WEIGHT].sum() / pairs[:, WEIGHT].sum()
-    found.debug.update(skew=skew, exact=exact)
     return np.vstack([affine, [0, 0, 1]]) if exact > 0.5 and skew < 0.03 else None
 
 

@@ -80,7 +80,9 @@ class _Search:
         fingerprint = self._image.vector(FINGERPRINT)
         guesses = oriented(Guesses(fingerprint[None], np.eye(3)[None]), EVERY_WAY)
         queries = np.vstack([guesses.fingerprints, fingerprint * NEGATIVE])
-        for way, (ids, distances) in enumerate(self._scope.nearest(FINGERPRINT, queries, MAX_MATCHES, close=True)):
+        for way, (ids, distances) in enumerate(
+            self._scope.nearest(FINGERPRINT, queries, MAX_MATCHES, close=True)
+        ):
             if not way:
                 self._take_identical(ids[distances < ROUNDING])
             misses, turn = 0, guesses.placements[way % len(EVERY_WAY)]

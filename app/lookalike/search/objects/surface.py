@@ -17,7 +17,10 @@ from lookalike_indexer.features.kernel import kernel
 TILES = 13  # across the overlap, if it is square
 MIN_TILE = 4  # pixels
 FLAT = (0.8, 1.6)  # grey levels a pixel, in a faint picture and in a bold one: a gentler tile is noise
-CHANCE, CERTAIN = 0.35, 0.8  # a tile's correlation counts for nothing below the one, and fully above the other
+CHANCE, CERTAIN = (
+    0.35,
+    0.8,
+)  # a tile's correlation counts for nothing below the one, and fully above the other
 SHIFTS = 9  # a tile may be a pixel out of place each way
 
 Flags = NDArray[np.bool_]

@@ -88,7 +88,7 @@ def by_keypoints(view: View, record: Record, *, mirrored: bool = False) -> Verdi
 
 
 def edge_to_edge(view: View, record: Record, turn: Placement, *, negative: bool = False) -> Verdict | None:
-    """A copy of the whole picture, if it is one. This needs no keypoints, so blur and plainness do no harm."""
+    """A copy of the whole picture, if it is one. It needs no keypoints, so blur does no harm."""
     homography = _stretch(view.shape, 1) @ turn @ _stretch(record.shape, -1)
     thumbnail = 255 - record.thumbnail() if negative else record.thumbnail()
     zoom = float(np.sqrt(abs(np.linalg.det(homography))))

@@ -13,7 +13,7 @@ from lookalike_indexer.arrays import Matrix, Pixels
 from lookalike_indexer.features.kernel import kernel
 from lookalike_indexer.features.local.detector import detect
 from lookalike_indexer.features.local.network import CENTROIDS, Codes, shipped
-from lookalike_indexer.features.local.patches import histograms, mirrored_order, orient
+from lookalike_indexer.features.local.patches import HISTOGRAM_SIZE, histograms, mirrored_order, orient
 from lookalike_indexer.features.local.pyramid import build_pyramid
 from lookalike_indexer.features.local.record import Record, centred, resized
 
@@ -42,7 +42,7 @@ class Keypoints(NamedTuple):
 class View:
     pixels: Pixels
     keypoints: Keypoints
-    mirrored: Keypoints | None  # those of the picture flipped from left to right
+    mirrored: Keypoints  # those of the picture flipped from left to right
 
     @classmethod
     def of_pixels(cls, pixels: Pixels) -> "View":
@@ -51,9 +51,15 @@ class View:
         grey = resized(grey, area)
         pyramid = build_pyramid(grey)
         found = orient(pyramid, detect(pyramid, area // PIXELS_A_KEYPOINT), RUNNER_UP)
-        frames, patches, few = centred(found, grey.shape), histograms(pyramid, found), int(MIRRORED_SHARE * len(found))
+        frames, patches, few = (
+            centred(found, grey.shape),
+            histograms(pyramid, found),
+            int(MIRRORED_SHARE * len(found)),
+        )
         flipped = frames[:few] * np.array([-1, 1, 1, -1], np.float32) + np.array([0, 0, 0, np.pi], np.float32)
-        return cls(pixels, Keypoints.of(frames, patches), Keypoints.of(flipped, patches[:few, mirrored_order()]))
+        return cls(
+            pixels, Keypoints.of(frames, patches), Keypoints.of(flipped, patches[:few, mirrored_order()])
+        )
 
     @classmethod
     def of_record(cls, record: Record) -> "View":
@@ -62,7 +68,15 @@ class View:
         rows, columns = np.divmod(record.keypoints["word"], CENTROIDS)
         halves = np.stack([first.T[rows], second.T[columns]])
         keypoints = Keypoints(record.frames(), halves, np.ascontiguousarray(record.keypoints["code"].T))
-        return cls(record.thumbnail(), keypoints, None)
+        return cls(
+            record.thumbnail(),
+            keypoints,
+            Keypoints.of(np.zeros((0, 4), np.float32), np.zeros((0, HISTOGRAM_SIZE), np.float32)),
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pixels.shape[0], self.pixels.shape[1]
 
     @cached_property
     def halvings(self) -> list[Pixels]:

@@ -49,6 +49,10 @@ class Record(NamedTuple):
             HEADER.pack(len(self.keypoints), self.width, self.height) + self.keypoints.tobytes() + self.jpeg
         )
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
     def frames(self) -> Matrix:
         """Rows of x, y, sigma and angle, as `centred` gives them."""
         frames = np.empty((len(self.keypoints), 4), np.float32)
