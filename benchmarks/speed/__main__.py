@@ -18,7 +18,7 @@ from benchmarks.speed.page import page_times
 from benchmarks.speed.timing import Connection, timed
 from lookalike import Library
 
-PARTS = ("headlines", "small", "large", "optional", "page", "evaluating")
+PARTS = ("headlines", "clients", "small", "large", "optional", "page", "evaluating")
 SIZES = {"small": 1000, "large": 10_000, "optional": 200, "page": 10_000}
 
 
@@ -36,6 +36,8 @@ def measure(part: str, work: Path) -> None:
     print(f"\n{part}" + (f", {SIZES[part]:,} images" if part in SIZES else ""))
     if part == "headlines":
         print_table(headlines.HEADER, headlines.rows(work, write_crops(work / "crops-10000", 10_000)))
+    elif part == "clients":
+        print_table(headlines.HEADER, headlines.clients(work))
     elif part == "optional":
         methods = ["texture", "dino", "siglip"] if find_spec("transformers") else ["texture"]
         with bench(work, SIZES[part], *(f"--with={method}" for method in methods)) as optional:

@@ -78,18 +78,30 @@ def _uploads(data: Path, wang: list[Path]) -> Iterator[Row]:
             )
             yield "… the first after a start", f"{ms(first)} ms", "", "", ""
 
-        def ask_all(part: list[Request]) -> None:
+
+def _clients(data: Path, wang: list[Path], processes: int) -> Row:
+    """Uploads a second by the default method, from several clients at once and from one."""
+    asked = [request("POST", "/search/upload", image=path.read_bytes()) for path in wang[::2]]
+    with server(data, "--processes", processes) as api, ThreadPoolExecutor(CLIENTS) as pool:
+
+        def ask_all(queue: Iterator[Request]) -> None:
             own = Connection(api.base_url.host, api.base_url.port)
-            for sent in part:
+            for sent in queue:
                 own.ask(sent)
 
-        asked = [request("POST", "/search/upload", image=path.read_bytes()) for path in wang] * 2
-        with ThreadPoolExecutor(CLIENTS) as pool:
-            one = len(asked) / timed(lambda: ask_all(asked))
-            many = len(asked) / timed(
-                lambda: list(pool.map(ask_all, [asked[n::CLIENTS] for n in range(CLIENTS)]))
-            )
-        yield f"{CLIENTS} clients", f"{many:.0f} a second", f"{one:.0f} with one", f"{many / one:.2f}", ""
+        def rate(clients: int) -> float:
+            return len(asked) / timed(lambda: list(pool.map(ask_all, [iter(asked)] * clients)))
+
+        rate(CLIENTS)  # until every process has started and is warm
+        one, many = rate(1), rate(CLIENTS)
+    name = f"{CLIENTS} clients, `--processes {processes}`"
+    return name, f"{many:.0f} a second", f"{one:.0f} with one", f"{many / one:.2f}", ""
+
+
+def clients(work: Path) -> Iterator[Row]:
+    run(work / "wang", "index", DATA / "wang", "--labels", "wang")
+    for processes in sorted({1, loky.cpu_count()}):
+        yield _clients(work / "wang", pictures("wang"), processes)
 
 
 def _precision(connection: Connection, wang: list[Path], method: str) -> float:

@@ -4,6 +4,7 @@ import asyncio
 import re
 
 from starlette.datastructures import Headers
+from starlette.formparsers import MultiPartParser
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lookalike.api.problems import refusal
@@ -15,6 +16,8 @@ from lookalike_types.replies import API_PREFIX
 BODIES_AT_ONCE = 3
 # A client that stops sending must not keep its place for ever.
 SILENCE_SECONDS = 30
+# Starlette would write any upload over 1 MB to a temporary file, by a thread for each chunk.
+MultiPartParser.spool_max_size = 32 * MEGABYTE
 BASE64_START = re.compile(rb'"image_base64"\s{0,16}:\s{0,16}"')
 BASE64_START_BYTES = 48  # the most that it matches
 

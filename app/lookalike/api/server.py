@@ -19,13 +19,19 @@ from uvicorn.supervisors import Multiprocess
 from lookalike.api.app import create_app
 from lookalike.api.monitoring import SHARED_FOLDER
 from lookalike.library import Library
-from lookalike.settings import Settings
+from lookalike.settings import MEGABYTE, Settings
 from lookalike_types.errors import LookalikeError
 
 SHUTDOWN_SECONDS = 5
 # uvicorn replaces a worker that is silent this long. A busy machine can take a minute to start one.
 WORKER_SILENCE_SECONDS = 120
-M_ARENA_MAX = -8
+GLIBC_MALLOC = {
+    -8: 1,  # M_ARENA_MAX, or each thread would keep the most memory that it ever used
+    # M_MMAP_THRESHOLD and M_TRIM_THRESHOLD, at the highest that glibc would raise them to by itself.
+    # Returning a request's buffers to the system and faulting them in again tripled a 4 MB upload's cost.
+    -3: 32 * MEGABYTE,
+    -1: 64 * MEGABYTE,
+}
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -88,7 +94,8 @@ def _stop_with_parent() -> None:
 
 
 def _prepare_process() -> None:
-    if platform.libc_ver()[0] == "glibc":  # or each thread would keep the most memory that it ever used
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, value in GLIBC_MALLOC.items():
+            ctypes.CDLL(None).mallopt(parameter, value)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("lookalike").setLevel(logging.INFO)
