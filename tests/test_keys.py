@@ -19,7 +19,7 @@ from tests.pictures import picture, write
 # The routes that each role adds, by operation id. `read` also has every GET not listed under `write`.
 OPEN = {"health"}
 SEARCH = {"search", "search_by_upload", "similar", "classify", "compare", "methods", "get_session"}
-SEARCH |= {"preview_picture"}
+SEARCH |= {"preview_picture", "search_many"}
 READ = {"sign_in", "sign_out"}
 WRITE_ONLY_GETS = {"forgotten_thumbnail"}
 
@@ -28,6 +28,11 @@ IMAGE = {"files": {"image": picture(1)}}
 REQUESTS = {
     "search_by_upload": IMAGE | {"data": {"like": "[1]", "explain": True}},
     "search": {"json": {"like": [1], "unlike": [2], "explain": True}},
+    "search_many": {
+        "json": {"queries": [{"like": [1]}, {"colors": [{"hex": "#123"}], "collection": "default"}]}
+    },
+    "edit_images": {"json": {"filter": {"label": "label"}, "label": "changed"}},
+    "forget_images": {"params": {"filter": '{"label": "changed"}'}},
     "classify": IMAGE,
     "compare": {"files": {"first": picture(1)}, "data": {"second_id": 1}},
     "preview_picture": IMAGE,
@@ -158,6 +163,9 @@ def test_a_search_key_learns_no_path(library, tmp_path):
     whole = {"x": 0, "y": 0, "width": 1, "height": 1}
     replies.append(client.post("/api/v1/search", json={"like": [2], "crop": whole}))
     assert replies[-1].json()["code"] == "file_unavailable"
+    replies.append(client.post("/api/v1/search/batch", json={"queries": [{"like": [2], "crop": whole}]}))
+    assert replies[-1].json()["replies"][0]["code"] == "file_unavailable"
+    assert client.post("/api/v1/search", json={"like_filter": {"folder": "label"}}).status_code == 403
     secrets = b"HIDDEN", str(tmp_path).encode(), b"/file"
     assert [reply.text for reply in replies if any(word in reply.content for word in secrets)] == []
 

@@ -27,6 +27,7 @@ def imports(folder):
     ("folder", "forbidden", "unless_in"),
     [
         ("indexer", r"lookalike\.", None),
+        ("client/lookalike_client", r"lookalike(_indexer)?\.", None),
         ("client", r"lookalike(_indexer)?\.|sqlalchemy|fastapi", None),
         ("app/lookalike/search", r"lookalike\.(library|api|cli)", None),
         ("app/lookalike/library", r"lookalike\.(api|cli)", None),

@@ -85,3 +85,18 @@ class StorageUnavailable(LookalikeError):
 class StorageFull(LookalikeError):
     code = "storage_full"
     status = 507
+
+
+class ServerUnreachable(LookalikeError):
+    """Only the client raises it: no reply came."""
+
+    code = "unreachable"
+    status = 503
+
+
+def error_of(code: str, detail: str) -> LookalikeError:
+    """Rebuild an error from its code, as a problem document or a failed job gives it."""
+    kinds = {kind.code: kind for kind in LookalikeError.__subclasses__()}
+    error = kinds.get(code, LookalikeError)(detail)
+    error.code = code
+    return error

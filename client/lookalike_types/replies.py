@@ -1,6 +1,6 @@
 """What the library answers with. The API and `--json` print exactly these."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
@@ -61,6 +61,11 @@ class ImageInfo(Reply):
     """For a `search` key it is signed, and works with no key until it expires."""
     file_url: str
     """Empty for a `search` key."""
+
+
+class Added(NamedTuple):
+    image: ImageInfo
+    is_new: bool
 
 
 class ImagePage(Reply):
@@ -249,6 +254,8 @@ class JobInfo(Reply):
     report: IndexReport = IndexReport()
     """The counts and the failures so far."""
     error: str | None = None
+    error_code: str | None = None
+    """The `code` that the same error has in a problem document."""
 
 
 class Changes(Reply):

@@ -11,7 +11,6 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
-from lookalike_types import errors
 from lookalike_types.errors import InvalidRequest, LookalikeError
 from lookalike_types.validation import explain
 
@@ -35,17 +34,8 @@ REMEDIES = {
     405: "The routes are listed at /docs.",
 }
 # Other errors may name a path on the server, which only a key that can read may learn.
-ABOUT_THE_REQUEST = (
-    errors.Busy,
-    errors.Forbidden,
-    errors.InvalidRequest,
-    errors.LimitExceeded,
-    errors.NoLabels,
-    errors.NotFound,
-    errors.RequestTimeout,
-    errors.Unauthorized,
-    errors.UnreadableImage,
-)
+ABOUT_THE_REQUEST = {"busy", "forbidden", "invalid_request", "limit_exceeded", "no_labels", "not_found"}
+ABOUT_THE_REQUEST |= {"request_timeout", "unauthorized", "unreadable_image"}
 
 log = logging.getLogger("lookalike")
 
@@ -67,11 +57,17 @@ def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | No
 
 
 def refusal(error: LookalikeError, scope: Scope) -> Response:
-    key, detail = scope.get("user"), str(error)
-    if (key is None or key.role == "search") and not isinstance(error, ABOUT_THE_REQUEST):
-        log.warning("%r", error)
-        detail = "The server cannot do this now. Its log has the cause."
+    key = scope.get("user")
+    detail = str(error) if key and key.role != "search" else public_detail(error.code, str(error))
     return problem(error.status, error.code, detail)
+
+
+def public_detail(code: str, detail: str) -> str:
+    """An error's message for a caller who may learn no path. One that is withheld is logged."""
+    if code in ABOUT_THE_REQUEST:
+        return detail
+    log.warning("%s: %r", code, detail)
+    return "The server cannot do this now. Its log has the cause."
 
 
 def documented() -> dict[int | str, dict[str, Any]]:

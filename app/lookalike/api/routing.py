@@ -11,11 +11,12 @@ from fastapi.routing import RouteContext, iter_route_contexts
 from pydantic import BaseModel
 from starlette.types import Scope
 
+from lookalike.api.problems import public_detail
 from lookalike.library import Library
 from lookalike.library.keys import signed
 from lookalike_indexer.catalog.access import Key
 from lookalike_types.options import Role
-from lookalike_types.replies import ImageInfo
+from lookalike_types.replies import ImageInfo, SearchFailure
 
 Endpoint = TypeVar("Endpoint")
 Reply = TypeVar("Reply")
@@ -91,6 +92,8 @@ def _redacted(value: Any, key: Key, seconds: int) -> Any:
         return value.model_copy(
             update={"path": "", "folder": None, "twin": None, "file_url": "", "thumbnail_url": thumbnail_url}
         )
+    if isinstance(value, SearchFailure):
+        return value.model_copy(update={"detail": public_detail(value.code, value.detail)})
     if isinstance(value, BaseModel):
         return value.model_copy(update=_redacted(dict(value), key, seconds))
     if isinstance(value, dict):

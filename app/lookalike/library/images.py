@@ -1,7 +1,7 @@
 """`library.images`: list, add, edit and forget single images."""
 
 import os
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 from sqlalchemy import Connection
 
@@ -28,15 +28,10 @@ from lookalike_types.errors import (
 )
 from lookalike_types.options import BulkEdit, ImageEdit, Listing, NewImage, Selection
 from lookalike_types.pictures import PictureSource, picture_name
-from lookalike_types.replies import Affected, Features, ImageInfo, ImagePage, Palette, Swatch
+from lookalike_types.replies import Added, Affected, Features, ImageInfo, ImagePage, Palette, Swatch
 from lookalike_types.validation import checked
 
 MAX_NAME_BYTES = 255
-
-
-class Added(NamedTuple):
-    image: ImageInfo
-    is_new: bool
 
 
 class Images:

@@ -58,19 +58,22 @@ class _Attempt(threading.Thread):
             log.warning("Job %d was interrupted: %s", job.id, error)
             self.error = str(error)
             if self.error == job.error:  # the same fault twice running will not pass
-                self._fail(self.error)
+                self._fail(self.error, error.code)
             self.stop.wait(RETRY_SECONDS)
         except LookalikeError as error:
-            self._fail(str(error))
+            self._fail(str(error), error.code)
         except Exception:
             log.exception("Job %d failed.", job.id)
-            self._fail("The job met a fault in Lookalike. The server's log has the details.")
+            self._fail(
+                "The job met a fault in Lookalike. The server's log has the details.", "internal_error"
+            )
         else:
             self._progress = self._progress | {"stage": "finished"}
             self.state = "done"
 
-    def _fail(self, error: str) -> None:
+    def _fail(self, error: str, code: str) -> None:
         self.state, self.error = "failed", error
+        self._progress = self._progress | {"error_code": code}
 
     def progress(self) -> dict[str, Any]:
         if (report := self._report) is None:

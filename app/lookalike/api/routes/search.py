@@ -63,7 +63,7 @@ class UploadSearch(form_of(SearchOptions)):  # type: ignore[misc]
 
 
 class UploadToClassify(form_of(ClassifyOptions)):  # type: ignore[misc]
-    image: UploadFile
+    image: UploadFile | None = None
 
 
 class Pair(Where):
@@ -141,7 +141,10 @@ async def classify(
     request: Request, form: Annotated[UploadToClassify, MULTIPART], where: InCollection
 ) -> Classification:
     """Label a picture by the vote of the nearest labelled images. `min_score` sets what counts as near."""
-    return await run(request, lambda library: library.classify(form.image.file.read(), **given(form, where)))
+    options = given(form, where)
+    return await run(
+        request, lambda library: library.classify(form.image and form.image.file.read(), **options)
+    )
 
 
 @router.post("/compare")

@@ -1,0 +1,183 @@
+"""`Client`: a server's index, called as a `Library` is."""
+
+import base64
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self, Unpack
+
+from lookalike_client.collections import Collections
+from lookalike_client.connection import Connection, Reply, given, upload
+from lookalike_client.images import Images
+from lookalike_client.jobs import FolderPath, Jobs
+from lookalike_types.errors import LookalikeError
+from lookalike_types.options import (
+    MAX_BATCH,
+    MAX_LIMIT,
+    BatchQuery,
+    ClassifyOptions,
+    ClusterOptions,
+    IndexOptions,
+    Page,
+    SearchOptions,
+)
+from lookalike_types.pictures import PictureSource, picture_bytes
+from lookalike_types.replies import (
+    BatchReply,
+    Changes,
+    Classification,
+    Clusters,
+    CollectionInfo,
+    Comparison,
+    Duplicates,
+    SearchFailure,
+    SearchReply,
+)
+from lookalike_types.reports import IndexReport, OnProgress
+
+# A request carries about this much, unless one picture is larger.
+BATCH_BYTES = 8 * 2**20
+
+
+class Client:
+    """Threads can share one. Every error raised on purpose is a `LookalikeError`.
+
+    While the server is busy, a call waits as `Retry-After` says, for up to `retry_seconds` in all.
+    `http_options` are those of `httpx2.Client`, such as `verify`. A collection that is left out is the
+    key's own, or else the default one.
+    """
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        key: str | None = None,
+        *,
+        timeout: float | None = 300,
+        retry_seconds: float = 60,
+        **http_options: Any,
+    ) -> None:
+        self._server = Connection(url, key, retry_seconds, timeout=timeout, **http_options)
+        self.images = Images(self._server)
+        self.collections = Collections(self._server)
+        self.jobs = Jobs(self._server)
+
+    def index(
+        self,
+        folders: FolderPath | Iterable[FolderPath] = (),
+        *,
+        on_progress: OnProgress = lambda _: None,
+        **options: Unpack[IndexOptions],
+    ) -> IndexReport:
+        """Index folders on the server or, given none, the known ones. It waits for a job for each."""
+        return self.jobs.run_index(folders, on_progress, options)
+
+    def search(self, picture: PictureSource | None = None, **options: Unpack[SearchOptions]) -> SearchReply:
+        """Find the images most like a picture, or those that the options alone describe."""
+        if picture is None:
+            return self._server.ask(SearchReply, "POST", "/search", json=given(SearchOptions, options))
+        return self._with_picture(SearchReply, "/search/upload", picture, given(SearchOptions, options))
+
+    def search_many(
+        self, queries: Iterable[PictureSource | BatchQuery], **options: Unpack[SearchOptions]
+    ) -> list[SearchReply | SearchFailure]:
+        """Run many searches, in batches. Each query is a picture, or a dict of options and `picture`.
+
+        The replies come in order. A query that is refused gives a `SearchFailure`, and the rest go on.
+        """
+        shared = given(SearchOptions, options)
+        replies: list[SearchReply | SearchFailure] = []
+        for batch in _batches(map(_as_json, queries)):
+            body = shared | {"queries": [query for query in batch if isinstance(query, dict)]}
+            answers = iter(self._server.ask(BatchReply, "POST", "/search/batch", json=body).replies)
+            replies += (next(answers) if isinstance(query, dict) else query for query in batch)
+        return replies
+
+    def ranked_ids(self, picture: PictureSource | None = None, **options: Unpack[SearchOptions]) -> list[int]:
+        """The ids of a whole search, best first. It takes a request for each thousand."""
+        data = None if picture is None else picture_bytes(picture)
+        ids: list[int] = []
+        offset: int | None = 0
+        while offset is not None:
+            options["limit"], options["offset"] = MAX_LIMIT, offset
+            reply = self.search(data, **options)
+            ids += (result.id for result in reply.results)
+            offset = reply.next_offset
+        return ids
+
+    def classify(
+        self, picture: PictureSource | None = None, **options: Unpack[ClassifyOptions]
+    ) -> Classification:
+        """Label a picture by the vote of the nearest labelled images."""
+        return self._with_picture(Classification, "/classify", picture, given(ClassifyOptions, options))
+
+    def compare(
+        self, first: PictureSource | int, second: PictureSource | int, collection: str | None = None
+    ) -> Comparison:
+        """Score two pictures by each method of a collection. Each is a picture or an image's id."""
+        parts = dict(
+            (f"{name}_id", (None, str(one))) if isinstance(one, int) else (name, upload(one))
+            for name, one in (("first", first), ("second", second))
+        )
+        return self._server.ask(Comparison, "POST", "/compare", query={"collection": collection}, files=parts)
+
+    def duplicates(self, **options: Unpack[Page]) -> Duplicates:
+        """One page of the groups of copies in a collection."""
+        return self._server.ask(Duplicates, "GET", "/duplicates", query=given(Page, options))
+
+    def clusters(self, **options: Unpack[ClusterOptions]) -> Clusters:
+        """A collection's groups of look-alikes, or the finer groups within one of them."""
+        return self._server.ask(Clusters, "GET", "/clusters", query=given(ClusterOptions, options))
+
+    def status(self, collection: str | None = None) -> CollectionInfo:
+        return self.collections.get(collection)
+
+    def changes(self, collection: str | None = None) -> Changes:
+        """What a caller polls to follow a collection: its version, and its jobs' progress."""
+        return self._server.ask(Changes, "GET", "/changes", query={"collection": collection})
+
+    def check_health(self) -> None:
+        self._server.send("GET", "/healthz", prefix="")
+
+    def url(self, path: str) -> str:
+        """The full address of a reply's `thumbnail_url` or `file_url`."""
+        return str(self._server.http.base_url).rstrip("/") + path
+
+    def close(self) -> None:
+        self._server.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _with_picture(
+        self, reply: type[Reply], path: str, picture: PictureSource | None, options: dict[str, Any]
+    ) -> Reply:
+        # An empty part stands for none, and keeps the body multipart.
+        image = (None, b"") if picture is None else upload(picture)
+        return self._server.ask(reply, "POST", path, form=options, files={"image": image})
+
+
+def _as_json(query: PictureSource | BatchQuery) -> dict[str, Any] | SearchFailure:
+    options = dict(query) if isinstance(query, Mapping) else {"picture": query}
+    picture: Any = options.pop("picture", None)
+    try:
+        encoded = None if picture is None else base64.b64encode(picture_bytes(picture)).decode()
+        return given(SearchOptions, options) | {"image_base64": encoded}
+    except LookalikeError as error:
+        return SearchFailure(status=error.status, code=error.code, detail=str(error))
+
+
+def _batches(
+    queries: Iterable[dict[str, Any] | SearchFailure],
+) -> Iterator[list[dict[str, Any] | SearchFailure]]:
+    batch: list[dict[str, Any] | SearchFailure] = []
+    total = 0
+    for query in queries:
+        size = len(query["image_base64"] or "") if isinstance(query, dict) else 0
+        if batch and (len(batch) == MAX_BATCH or total + size > BATCH_BYTES):
+            yield batch
+            batch, total = [], 0
+        batch.append(query)
+        total += size
+    if batch:
+        yield batch

@@ -1,0 +1,99 @@
+"""Requests to one server: options and pictures go out, and replies or errors come back."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import httpx2
+from pydantic import BaseModel
+
+from lookalike_types.errors import LookalikeError, ServerUnreachable, error_of
+from lookalike_types.pictures import PictureSource, picture_bytes, picture_name
+from lookalike_types.replies import API_PREFIX
+from lookalike_types.validation import checked
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+RETRIED_STATUSES = (429, 503)
+# A proxy named in the environment is never the way to this machine.
+NO_PROXY = dict.fromkeys(["all://127.0.0.1", "all://localhost", "all://[::1]"])
+
+
+class Connection:
+    def __init__(self, url: str, key: str | None, retry_seconds: float, **http_options: Any) -> None:
+        self._retry_seconds = retry_seconds
+        self.http = httpx2.Client(base_url=url, **{"mounts": NO_PROXY, **http_options})
+        if key:
+            self.http.headers.update({b"Authorization": b"Bearer " + key.encode()})
+
+    def ask(self, reply: type[Reply], method: str, path: str, **request: Any) -> Reply:
+        return reply.model_validate_json(self.send(method, path, **request).content)
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, object] | None = None,
+        form: Mapping[str, object] | None = None,
+        prefix: str = API_PREFIX,
+        stream: bool = False,
+        **request: Any,
+    ) -> httpx2.Response:
+        """Send a request, again for as long as the server says to, and raise its error if it fails."""
+        deadline = time.monotonic() + self._retry_seconds
+        request |= {"params": _as_text(query), "data": _as_text(form)}
+        while True:
+            try:
+                response = self.http.send(
+                    self.http.build_request(method, prefix + path, **request), stream=stream
+                )
+                if response.is_success:
+                    return response
+                response.read()
+            except httpx2.TransportError as error:
+                raise ServerUnreachable(
+                    f"No answer from {self.http.base_url.copy_with(userinfo=b'')} ({error!r}). "
+                    "Check the address, and that the server is running."
+                ) from error
+            wait = _retry_after(response)
+            if wait is None or time.monotonic() + wait > deadline:
+                raise _error(response)
+            time.sleep(wait)
+
+
+def given(declaration: type, options: Mapping[str, object]) -> dict[str, Any]:
+    """Check options as `Library` does, and return those that were given. The server fills in the rest."""
+    return {name: value for name, value in checked(declaration, options).items() if name in options}
+
+
+def upload(picture: PictureSource, name: str | None = None) -> tuple[str, bytes]:
+    """Return a picture's file name and bytes."""
+    name = os.path.basename(name or picture_name(picture)).encode(errors="replace").decode()
+    return name or "upload", picture_bytes(picture)
+
+
+def _as_text(options: Mapping[str, object] | None) -> dict[str, str]:
+    """In a form or a URL, everything but text is JSON."""
+    present = {name: value for name, value in (options or {}).items() if value is not None}
+    return {name: value if isinstance(value, str) else json.dumps(value) for name, value in present.items()}
+
+
+def _retry_after(response: httpx2.Response) -> int | None:
+    seconds = response.headers.get("Retry-After", "")
+    return int(seconds) if response.status_code in RETRIED_STATUSES and seconds.isdecimal() else None
+
+
+def _error(response: httpx2.Response) -> LookalikeError:
+    try:
+        problem = response.json()
+        error = error_of(problem["code"], problem["detail"])
+    except (ValueError, KeyError, TypeError):  # the answer of a proxy, or of some other server
+        error = LookalikeError(
+            f"The server answered {response.status_code} {response.reason_phrase}. "
+            "Check the address, and any proxy in between."
+        )
+    error.status = response.status_code
+    return error
