@@ -66,7 +66,8 @@ class Connection:
 
 def given(declaration: type, options: Mapping[str, object]) -> dict[str, Any]:
     """Check options as `Library` does, and return those that were given. The server fills in the rest."""
-    return {name: value for name, value in checked(declaration, options).items() if name in options}
+    values: Mapping[str, Any] = checked(declaration, options)
+    return {name: value for name, value in values.items() if name in options}
 
 
 def upload(picture: PictureSource, name: str | None = None) -> tuple[str, bytes]:

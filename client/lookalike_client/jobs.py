@@ -60,7 +60,10 @@ class Jobs:
             on_progress(Progress(job.stage or job.state, job.done, job.total, job.report))
 
         total = IndexReport()
-        for folder in [folders] if isinstance(folders, str | bytes | os.PathLike) else [*folders] or [None]:
+        named: list[FolderPath | None] = (
+            [folders] if isinstance(folders, str | bytes | os.PathLike) else [*folders]
+        )
+        for folder in named or [None]:
             job = self.wait(self.submit(folder, **options).id, on_poll)
             if not job.report.folder_errors:  # `Library` reports those, and does not raise
                 check_done(job)

@@ -128,9 +128,8 @@ async def similar(
         options = given(query)
         more = options.pop("like", [])
         options["like"] = [id, *more] if isinstance(more, list) else more
-        return library.search(
-            **options | {"collection": options.get("collection") or library.images.get(id).collection}
-        )
+        options["collection"] = options.get("collection") or library.images.get(id).collection
+        return library.search(**options)
 
     return await run(request, work)
 
@@ -141,10 +140,8 @@ async def classify(
     request: Request, form: Annotated[UploadToClassify, MULTIPART], where: InCollection
 ) -> Classification:
     """Label a picture by the vote of the nearest labelled images. `min_score` sets what counts as near."""
-    options = given(form, where)
-    return await run(
-        request, lambda library: library.classify(form.image and form.image.file.read(), **options)
-    )
+    file = form.image.file if form.image else None
+    return await run(request, lambda library: library.classify(file, **given(form, where)))
 
 
 @router.post("/compare")
