@@ -33,6 +33,7 @@ COMPARISONS: dict[str, Compare] = {
     "lte": operator.le,
 }
 OPERATORS = ("eq", "ne", "in", "not_in", "exists", "contains", *COMPARISONS)
+OPPOSITES = {"ne": "eq", "not_in": "in"}
 SEARCHED_BY_VALUE = ("folder", "keywords")  # each of their values is a search through every image's text
 MAX_VALUES = 10_000
 MAX_CONDITIONS = 100
@@ -60,12 +61,15 @@ class Field(ABC):
 class Filter:
     key: str  # equal for equal filters, so that their results can be remembered
     condition: Condition = field(compare=False)
+    # For a filter that only excludes: what it leaves out, which an index can find without a scan.
+    opposite: Condition | None = field(default=None, compare=False)
 
 
 def both(one: Filter | None, other: Filter | None) -> Filter | None:
     if one is None or other is None:
         return one or other
-    return Filter(one.key + other.key, and_(one.condition, other.condition))
+    opposite = None if one.opposite is None or other.opposite is None else one.opposite | other.opposite
+    return Filter(one.key + other.key, and_(one.condition, other.condition), opposite)
 
 
 def parse(
@@ -76,7 +80,24 @@ def parse(
     """`folders` gives the collection's, and `cluster_members` a cluster's images, when they are needed."""
     if not spec:
         return None
-    return Filter(repr(spec), _Parser(folders, cluster_members).all_of(spec))
+    condition, opposite = _Parser(folders, cluster_members).all_of(spec), None
+    if excluded := _excluded(spec):
+        opposite = or_(*map(_Parser(folders, cluster_members).all_of, excluded))
+    return Filter(repr(spec), condition, opposite)
+
+
+def _excluded(spec: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """A filter for each kind of image that this one leaves out; none unless it does nothing else."""
+    excluded: list[dict[str, Any]] = []
+    for name, tests in spec.items():
+        for test, value in tests.items() if isinstance(tests, dict) else [("eq", tests)]:
+            if test in OPPOSITES:
+                excluded.append({name: {OPPOSITES[test]: value}})
+            elif test == "exists" and value:
+                excluded.append({name: {"exists": False}})
+            else:
+                return []
+    return excluded
 
 
 @dataclass

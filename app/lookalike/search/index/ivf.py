@@ -20,7 +20,7 @@ from lookalike_indexer.features.kernel import kernel
 from lookalike_indexer.features.normalise import unit
 
 SAMPLES_A_CELL = 32
-ROUNDS = 6
+ROUNDS = 8
 BLOCK = 256  # vectors compared with every centroid at once
 
 # How many allowed vectors a search first looks at among a million: some, and more for each one wanted.
