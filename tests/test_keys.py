@@ -129,6 +129,13 @@ def test_every_route_against_another_collections_key(library):
     assert contents() == before and library.collections.names() == ["default", "shop"]
 
 
+def test_any_key_may_read_the_apis_own_description(sqlite_library):
+    client = client_of(sqlite_library, sqlite_library.keys.add("app", role="search", collection="shop"))
+    for path in ("/docs", "/openapi.json", "/static-offline-docs/swagger-ui.css"):
+        assert client.get(path).status_code == 200
+        assert client.get(path, headers={"Authorization": ""}).status_code == 401
+
+
 def test_a_key_for_one_collection_need_not_name_it(library):
     client = client_of(library, library.keys.add("shop", role="write", collection="shop"))
     added = client.post("/api/v1/images", **IMAGE).json()

@@ -9,6 +9,7 @@ from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
+from fastapi.routing import iter_route_contexts
 from fastapi_offline import FastAPIOffline
 
 from lookalike.api import openapi, problems
@@ -17,7 +18,7 @@ from lookalike.api.forms import each_once
 from lookalike.api.limits import LimitsMiddleware, options_bytes
 from lookalike.api.monitoring import Metrics, MonitoringMiddleware
 from lookalike.api.routes import collections, images, jobs, operations, search, session
-from lookalike.api.routing import RuleTable
+from lookalike.api.routing import Rule, RuleTable
 from lookalike.library import Library
 from lookalike_types.replies import API_PREFIX
 
@@ -57,6 +58,8 @@ def create_app(library: Library, key: str | None, *, watch: bool = False, backgr
         form_limits={"max_files": 2, "max_fields": 50, "max_part_size": 4 * options_bytes(settings)},
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
+    for route in iter_route_contexts(app.routes):  # so far only FastAPI's own: /docs and /openapi.json
+        Rule("search")(route.endpoint or route.app)
     app.state.library, app.state.access, app.state.metrics = library, access, metrics
     app.state.pool, app.state.slow_pool = pools
     for routes in (search, images, collections, jobs, session):

@@ -1,6 +1,7 @@
 """The application under uvicorn, in one process or in several."""
 
 import ctypes
+import gc
 import logging
 import multiprocessing
 import os
@@ -65,7 +66,7 @@ def serve(library: Library, listener: socket.socket, key: str | None, *, watch: 
     library.start(watch=watch)
     with tempfile.TemporaryDirectory(prefix="lookalike-metrics-", ignore_cleanup_errors=True) as folder:
         os.environ[SHARED_FOLDER] = folder  # read by the workers when they import prometheus_client
-        factory = partial(_worker_app, library.settings, key)
+        factory = partial(_worker_app, library.settings, key, gc.get_threshold()[0])
         _Supervisor(config(factory, factory=True, workers=processes), [listener]).run()
 
 
@@ -79,8 +80,9 @@ class _Supervisor(Multiprocess):
             mark_process_dead(pid)  # type: ignore[no-untyped-call]
 
 
-def _worker_app(settings: Settings, key: str | None) -> FastAPI:
+def _worker_app(settings: Settings, key: str | None, gc_threshold: int) -> FastAPI:
     """The app factory of a worker process."""
+    gc.set_threshold(gc_threshold)
     _prepare_process()
     threading.Thread(target=_stop_with_parent, name="lookalike-parent", daemon=True).start()
     return create_app(Library(**settings.model_dump()), key, background=False)
