@@ -178,7 +178,7 @@ def test_without_the_model_the_rest_works_and_catches_up_later(sqlite_library, a
 def test_the_command_with_real_workers_and_a_local_folder(album, tmp_path):
     folder = need_model(DINO)
     indexed = run(tmp_path, "index", album, "--with", "dino", "--workers", 1, dino_model=folder)
-    assert indexed.stdout.startswith("6 added") and "--default-method dino" in indexed.stderr
+    assert indexed.stdout.startswith("6 added") and "`auto` now uses `dino`" in indexed.stderr
     reply = run_json(tmp_path, "search", "--like", 1, "--method", "dino", dino_model=tmp_path / "gone")
     assert len(reply["results"]) == 5
 

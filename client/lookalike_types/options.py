@@ -233,6 +233,10 @@ class IndexOptions(InCollection, total=False):
     with_methods: Annotated[
         list[Text], Option("Also index for an optional method, such as `texture`.", default=[], max_length=10)
     ]
+    without_methods: Annotated[
+        list[Text],
+        Option("Stop indexing for an optional method, such as `object`.", default=[], max_length=10),
+    ]
     excludes: Annotated[
         list[Name] | None,
         Option("Globs of names or paths to leave out. The folder remembers them.", max_length=100),

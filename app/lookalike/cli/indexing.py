@@ -44,10 +44,13 @@ def index(
         say(summary(report))
     for method in options.get("with_methods", []):
         place = "" if collection == "default" else f" --collection {shlex.quote(collection)}"
-        complain(
-            f"Search with `--method {method}`, or make it the default with "
-            f"`lookalike configure --default-method {method}{place}`."
-        )
+        if method in ("dino", "siglip", "object"):
+            complain(f"The method `auto` now uses `{method}`. For it alone, search with `--method {method}`.")
+        else:
+            complain(
+                f"Search with `--method {method}`, or make it the default with "
+                f"`lookalike configure --default-method {method}{place}`."
+            )
     if report.folder_errors:
         raise typer.Exit(1)
 

@@ -77,6 +77,7 @@ SPELLINGS = {
     "crop": Spelling("--crop", "X,Y,WIDTH,HEIGHT", _from_crop),
     "excludes": Spelling("--exclude", "GLOB", lambda patterns: list(filter(None, patterns))),
     "with_methods": Spelling("--with", "METHOD"),
+    "without_methods": Spelling("--without", "METHOD"),
 }
 
 

@@ -12,7 +12,7 @@ from lookalike_indexer.catalog import collections, contents, failures, folders, 
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.paths import as_text
 from lookalike_indexer.sync import roots
-from lookalike_types.errors import Conflict, InvalidRequest
+from lookalike_types.errors import Conflict
 from lookalike_types.options import DEFAULT_COLLECTION, CollectionChanges, InCollection, Page
 from lookalike_types.replies import CollectionInfo, FailurePage, FolderInfo, MethodInfo
 from lookalike_types.reports import FailedFile
@@ -87,18 +87,10 @@ class Collections:
 
     def switch_off(self, method: str, name: str = DEFAULT_COLLECTION) -> None:
         """Stop indexing for an optional method. Its vectors are kept, so switching it on again is cheap."""
-        if not methods.named(method).optional:
-            raise InvalidRequest(f"`{method}` is part of every index, and cannot be switched off.")
         collection_id = self._store.collection(name).id
         with self._store.database.write() as db:
-            collection = collections.current(db, collection_id)
-            default = None if collection.default_method == method else collection.default_method
-            collections.change(
-                db,
-                collection_id,
-                methods=[kept for kept in collection.methods if kept != method],
-                default_method=default,
-            )
+            changes = methods.switch(collections.current(db, collection_id), off=[method])
+            collections.change(db, collection_id, **changes)
 
     def delete(self, name: str) -> None:
         """Delete a collection with its uploads, labels and metadata. Files in its folders are left alone."""

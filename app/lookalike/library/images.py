@@ -90,11 +90,12 @@ class Images:
         self._store.settings.check_upload_size(len(data))
         with self._store.database.read() as db:  # a picture that is refused makes no collection
             existing = collections.find(db, new["collection"])
-        recipe, _ = self._store.recipe(existing.methods if existing else [])
+        switches = existing.methods if existing else []
+        recipe, _ = self._store.recipe(switches)
         try:
             content, encoded = describe(data, recipe)
         except MethodUnavailable:  # a model that cannot run costs only its own method, until the next `index`
-            recipe, _ = self._store.recipe([])
+            recipe, _ = self._store.recipe(switches, models=False)
             content, encoded = describe(data, recipe)
         collection = existing or self._store.collection(new["collection"], create=True)
         name = name or picture_name(picture)

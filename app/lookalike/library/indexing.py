@@ -23,7 +23,7 @@ class Indexing:
 
     def check(self, paths: Sequence[bytes], options: IndexOptions) -> None:
         roots.check_labels(options.get("labels"))
-        for name in options["with_methods"]:
+        for name in [*options["with_methods"], *options["without_methods"]]:
             methods.named(name)
         with self._store.database.read() as db:
             collection = collections.find(db, options["collection"])
@@ -76,12 +76,12 @@ class Indexing:
     def _register(self, paths: Sequence[bytes], options: IndexOptions) -> tuple[Collection, int]:
         """Store the folders and options. Returns the collection, and how many images are newly excluded."""
         collection = self._store.collection(
-            options["collection"], create=bool(paths or options["with_methods"])
+            options["collection"], create=bool(paths or options["with_methods"] or options["without_methods"])
         )
         with self._store.database.write() as db:
-            optional = {name for name in options["with_methods"] if methods.named(name).optional}
-            remembered = collections.current(db, collection.id).methods
-            collections.change(db, collection.id, methods=sorted({*remembered, *optional}))
+            switched = options["with_methods"], options["without_methods"]
+            changes = methods.switch(collections.current(db, collection.id), *switched)
+            collections.change(db, collection.id, **changes)
             hidden = roots.register(db, collection.id, paths, options.get("labels"), options.get("excludes"))
             if options["include_forgotten"]:
                 for folder in roots.related(folders.every(db, collection.id), paths):

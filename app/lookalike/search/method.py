@@ -1,7 +1,7 @@
 """What a search method is given, and what it gives back."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -65,8 +65,8 @@ class Scope(Protocol):
     def fitted(self, fit: "Fit") -> Fitted:
         """What this fit made of the collection."""
 
-    def coverage(self, method: "Method") -> float:
-        """The share of the collection that has this method's vectors; 0 if it is switched off."""
+    def coverage(self, method: "Method") -> float | None:
+        """The share of the collection that has this method's vectors; None if it is switched off."""
 
 
 class Match(NamedTuple):
@@ -93,6 +93,17 @@ class Ranking:
     ranked_by: "Method | None" = None  # the method that did the work, if this one chose another
     warnings: Sequence[str] = ()
 
+    def led_by(self, positions: Ids) -> "Ranking":
+        """The same findings with these positions first. It is for rankings that have no `is_copy`."""
+        order = np.concatenate([positions, np.delete(np.arange(len(self.ids)), positions)])
+        explain = self.explain
+        return replace(
+            self,
+            ids=self.ids[order],
+            similarities=self.similarities[order],
+            explain=explain and (lambda position: explain(order[position])),
+        )
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -117,7 +128,8 @@ class Method:
     scanned: tuple[Descriptor | LocalDescriptor, ...]  # those of them that it searches, which get an index
     rank: Callable[[Query, Scope], Ranking]
     near: float  # the least similarity of a plausible match, until `classify` has calibrated its own
-    optional: bool = False  # switched on by `index --with`
+    optional: bool = False  # `index --with` and `--without` switch it on and off
+    on_at_first: bool = False  # an optional method that is on until it is switched off
     options: type | None = None  # the `TypedDict` of the options that only it takes
     fit: Fit | None = None
     verifies: bool = False  # whether its results can be more than `similar`

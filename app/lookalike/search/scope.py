@@ -64,9 +64,9 @@ class CollectionScope:
     def fitted(self, fit: Fit) -> Fitted:
         return self.store.indexes.fitted(self.collection, fit)
 
-    def coverage(self, method: Method) -> float:
+    def coverage(self, method: Method) -> float | None:
         if method not in methods.switched_on(self.collection.methods):
-            return 0
+            return None
         share = self.store.indexes.coverage(self.collection, method)
         return 1 if share is None else share
 
@@ -103,5 +103,7 @@ class PairScope:
     def fitted(self, fit: Fit) -> Fitted:
         return self.collection.fitted(fit) if self.collection else {}
 
-    def coverage(self, method: Method) -> float:
-        return self.collection.coverage(method) if self.collection else method in methods.switched_on([])
+    def coverage(self, method: Method) -> float | None:
+        if self.collection:
+            return self.collection.coverage(method)
+        return 1 if method in methods.switched_on([]) else None

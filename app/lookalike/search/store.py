@@ -109,10 +109,12 @@ class Store:
             for key in unknown
         ]
 
-    def recipe(self, optional_methods: Sequence[str]) -> tuple[Recipe, list[str]]:
+    def recipe(self, switches: Sequence[str], *, models: bool = True) -> tuple[Recipe, list[str]]:
         """The descriptors to store for each picture, and a note for each method that cannot run now."""
         ready, notes = [], []
-        for method in methods.switched_on(optional_methods):
+        for method in methods.switched_on(switches):
+            if not models and any(descriptor.heavy for descriptor in method.descriptors):
+                continue
             try:
                 for descriptor in method.descriptors:
                     descriptor.prepare()

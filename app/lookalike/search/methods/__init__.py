@@ -1,6 +1,7 @@
 """The table of methods. To add one, write its module and name it here."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from lookalike.search.method import Method
 from lookalike.search.methods.auto import AUTO
@@ -30,8 +31,29 @@ def named(name: str) -> Method:
     return METHODS[name]
 
 
-def switched_on(optional: Sequence[str]) -> list[Method]:
-    return [method for method in METHODS.values() if not method.optional or method.name in optional]
+def switched_on(switches: Sequence[str]) -> list[Method]:
+    """The methods of a collection. Its `switches` are names, with a minus before those switched off."""
+    return [
+        method
+        for method in METHODS.values()
+        if not method.optional
+        or method.name in switches
+        or (method.on_at_first and f"-{method.name}" not in switches)
+    ]
+
+
+def switch(collection: Collection, on: Sequence[str] = (), off: Sequence[str] = ()) -> dict[str, Any]:
+    """The changes to a collection that switch optional methods on and off."""
+    for name in off:
+        if not named(name).optional:
+            raise InvalidRequest(f"`{name}` is part of every index, and cannot be switched off.")
+        if name in on:
+            raise InvalidRequest(f"`{name}` cannot be switched both on and off. Leave one out.")
+    kept = [name for name in collection.methods if name.removeprefix("-") not in (*on, *off)]
+    added = [name for name in on if named(name).optional and not named(name).on_at_first]
+    removed = [f"-{name}" for name in off if named(name).on_at_first]
+    default = None if collection.default_method in off else collection.default_method
+    return {"methods": sorted({*kept, *added, *removed}), "default_method": default}
 
 
 def usable(collection: Collection, name: str) -> Method:

@@ -101,7 +101,7 @@ def rank(query: Query, scope: Scope) -> Ranking:
 
 def _in_other_colors(query: Query, scope: Scope, wanted: WantedColors) -> Ranking:
     """Rank the pictures that look like the examples, favouring those that have the wanted colours."""
-    alike = lookalikes(query, scope)
+    _, alike = lookalikes(query, scope)
     found = wanted.found_in(scope.vectors(PALETTE, alike.ids))
     shares = wanted.score(found)
     favor = ((shares + NO_SHARE) / (shares + AMPLE_SHARE) * (1 + AMPLE_SHARE) / (1 + NO_SHARE)) ** FAVOR

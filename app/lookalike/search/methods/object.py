@@ -42,5 +42,7 @@ OBJECT = Method(
     scanned=(LOCAL, FINGERPRINT, FUSION),
     rank=rank,
     near=verdict.OBJECT,
+    optional=True,
+    on_at_first=True,
     verifies=True,
 )
