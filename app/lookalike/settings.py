@@ -39,6 +39,8 @@ class Settings(BaseSettings):
     allowed_hosts: CommaList = []
     cors_origins: CommaList = []
     allowed_folders: CommaList = []
+    fetch_hosts: CommaList = []
+    fetch_seconds: float = Field(default=30, gt=0)
     page_collection: str | None = None
 
     max_upload_mb: float = Field(default=100, gt=0)

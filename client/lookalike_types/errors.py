@@ -72,6 +72,13 @@ class Forbidden(LookalikeError):
     status = 403
 
 
+class FetchFailed(LookalikeError):
+    """A picture's address did not give a file, or not within the limits."""
+
+    code = "fetch_failed"
+    status = 422
+
+
 class Busy(LookalikeError):
     code = "busy"
     status = 503

@@ -136,6 +136,10 @@ class CommonSearchOptions(InCollection, total=False):
     unlike: Annotated[
         list[ImageId], Option("Ids of images to find less of.", default=[], max_length=MAX_EXAMPLES)
     ]
+    image_url: Annotated[
+        str | None,
+        Option("A picture's address, on a host in LOOKALIKE_FETCH_HOSTS.", min_length=1, max_length=8192),
+    ]
     crop: Annotated[
         Crop | None,
         Option("Search by this region of the picture or of the first `like`.", check=_inside_the_picture),
@@ -252,3 +256,55 @@ class NewKey(TypedDict):
     name: Annotated[CollectionName, Option("Your name for the key.")]
     role: Annotated[Role, Option("What it may do.")]
     collection: Annotated[CollectionName | None, Option("The one collection that it is for.")]
+
+
+class ImportOptions(InCollection, total=False):
+    """How a list of pictures is read. Columns' names match in any letter case."""
+
+    image_column: Annotated[
+        Name | None, Option("The column of paths or addresses. By default `image`, or one like it.")
+    ]
+    id_column: Annotated[Name | None, Option("The column that becomes each image's `external_id`.")]
+    label_column: Annotated[Name | None, Option("The column that becomes its label. By default `label`.")]
+    images: Annotated[
+        str | None,
+        Option(
+            "The folder that relative paths start from. By default the list's own.",
+            min_length=1,
+            max_length=4096,
+            pattern=r"^[^\x00]+$",
+        ),
+    ]
+    sync: Annotated[
+        bool, Option("Remove what earlier imports brought and this list has dropped.", default=False)
+    ]
+    force: Annotated[bool, Option("Sync even if that removes most of the imported images.", default=False)]
+    dry_run: Annotated[bool, Option("Only count what would change.", default=False)]
+    reread: Annotated[
+        bool, Option("Fetch or read every picture again, to find those replaced in place.", default=False)
+    ]
+    text_columns: Annotated[list[Name], Option("Columns to keep as text.", default=[], max_length=100)]
+    number_columns: Annotated[list[Name], Option("Columns to read as numbers.", default=[], max_length=100)]
+    decimal: Annotated[Literal[".", ","] | None, Option("The decimal mark, where the list leaves it open.")]
+    encoding: Annotated[Name | None, Option("The text's encoding, such as cp1251.")]
+    sheet: Annotated[Name | None, Option("The sheet of a workbook. By default its first.")]
+
+
+ListFormat = Literal["csv", "jsonl"]
+
+
+class Chosen(InCollection, total=False):
+    """The present images that a filter passes, or all."""
+
+    filter: Filter
+
+
+class ListOptions(Chosen, total=False):
+    format: Annotated[ListFormat, Option("CSV or JSON Lines.", default="csv")]
+
+
+class ExportOptions(Chosen, total=False):
+    vectors: Annotated[Text | None, Option("Also write this method's vectors, to an .npz file.")]
+    pictures: Annotated[
+        bool, Option("Write out imported pictures too, not their paths and addresses.", default=False)
+    ]

@@ -1,11 +1,12 @@
 """What the library answers with. The API and `--json` print exactly these."""
 
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, TypeAdapter, model_validator
 
 from lookalike_types.options import Role, State
-from lookalike_types.reports import FailedFile, IndexReport, JobKind, JobState
+from lookalike_types.reports import FailedFile, ImportReport, IndexReport, JobKind, JobState
 
 API_PREFIX = "/api/v1"
 MatchKind = Literal["copy", "object", "similar"]
@@ -246,16 +247,26 @@ class JobInfo(Reply):
     kind: JobKind
     collection: str
     folder: str | None
-    """Null for a refresh of all the collection's folders."""
+    """Null for a refresh of all the collection's folders. For an import, where its paths start from."""
     state: JobState
     stage: str | None = None
     done: int = 0
     total: int | None = None
-    report: IndexReport = IndexReport()
-    """The counts and the failures so far."""
+    report: IndexReport | ImportReport = IndexReport()
+    """The counts and the failures so far. An import has the second kind."""
     error: str | None = None
-    error_code: str | None = None
-    """The `code` that the same error has in a problem document."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _report_by_kind(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("kind") == "import":
+            return values | {"report": _import_report().validate_python(values.get("report", {}))}
+        return values
+
+
+@cache
+def _import_report() -> TypeAdapter[ImportReport]:
+    return TypeAdapter(ImportReport)
 
 
 class Changes(Reply):

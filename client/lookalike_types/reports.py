@@ -43,6 +43,45 @@ class IndexReport:
 
 
 @dataclass(frozen=True)
+class FailedRow:
+    line: int
+    image: str  # as the list names it
+    reason: str
+
+
+@dataclass
+class ImportReport:
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    removed: int = 0  # by `sync`
+    failed: int = 0
+    described: int = 0  # pictures decoded in this run
+    dry_run: bool = False
+    columns: dict[str, str] = field(default_factory=dict)  # the type of each that became metadata
+    failures: list[FailedRow] = field(default_factory=list)  # a thousand at most
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def rows(self) -> int:
+        return self.added + self.updated + self.unchanged + self.failed
+
+    def fail(self, failure: FailedRow) -> None:
+        self.failed += 1
+        if len(self.failures) < LISTED_FAILURES:
+            self.failures.append(failure)
+
+
+@dataclass
+class ExportReport:
+    images: int = 0  # rows of the list
+    vectors: int = 0
+    pictures: int = 0  # written beside the list
+    files: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Progress:
     stage: str
     done: int

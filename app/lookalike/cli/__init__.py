@@ -10,7 +10,7 @@ import sys
 
 import typer
 
-from lookalike.cli import evaluating, indexing, keys, maintaining, searching, serving, textures
+from lookalike.cli import evaluating, indexing, keys, lists, maintaining, searching, serving, textures
 from lookalike.cli.output import complain
 from lookalike_types.errors import LookalikeError
 
@@ -44,6 +44,9 @@ for command in (
     textures.evaluate_textures,
 ):
     app.command()(command)
+app.command("import")(lists.import_list)
+app.command()(lists.export)
+app.command("list")(lists.list_images)
 app.add_typer(maintaining.folders, name="folders")
 app.add_typer(keys.keys, name="keys")
 

@@ -76,6 +76,10 @@ SPELLINGS = {
     "colors": Spelling("--color", "HEX[:WEIGHT]", _from_colors),
     "crop": Spelling("--crop", "X,Y,WIDTH,HEIGHT", _from_crop),
     "excludes": Spelling("--exclude", "GLOB", lambda patterns: list(filter(None, patterns))),
+    "images": Spelling("--images", "FOLDER"),
+    "number_columns": Spelling("--number-column", "NAME"),
+    "text_columns": Spelling("--text-column", "NAME"),
+    "vectors": Spelling("--vectors", "METHOD"),
     "with_methods": Spelling("--with", "METHOD"),
     "without_methods": Spelling("--without", "METHOD"),
 }

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 from sqlalchemy import Connection
 
 from lookalike.library import bulk
+from lookalike.library.exporting import Export, Vectors
 from lookalike.search.pictures import (
     CACHED_SIDES,
     PREVIEW_SIDE,
@@ -26,7 +27,7 @@ from lookalike_types.errors import (
     InvalidRequest,
     MethodUnavailable,
 )
-from lookalike_types.options import BulkEdit, ImageEdit, Listing, NewImage, Selection
+from lookalike_types.options import BulkEdit, Chosen, ImageEdit, Listing, NewImage, Selection
 from lookalike_types.pictures import PictureSource, picture_name
 from lookalike_types.replies import Added, Affected, Features, ImageInfo, ImagePage, Palette, Swatch
 from lookalike_types.validation import checked
@@ -115,8 +116,8 @@ class Images:
             if earlier and new.get("external_id") is None:  # a repeat, which keeps its first name
                 return Added(image_reply(ImageInfo, earlier), False)
             content_id = contents.store(db, [content])[content.hash]
-            contents.store_blob(db, content_id, data)
-            had = contents.descriptor_versions(db, content_id)
+            contents.store_blobs(db, {content_id: data})
+            had = contents.descriptor_versions(db, content.hash)
             vectors.store(db, recipe.descriptors, {content_id: encoded})
             if had and any(had.get(wanted.name) != wanted.version for wanted in recipe.descriptors):
                 vectors.announce(db, [content_id])  # other images with these bytes have gained a vector
@@ -204,6 +205,10 @@ class Images:
         image = self._store.image(image_id, collection)
         check_not_missing(image)
         return image.hash[:12].hex()
+
+    def vectors(self, method: str, **options: Unpack[Chosen]) -> Vectors:
+        """A method's stored vectors as NumPy arrays: `ids`, and `vectors` with a row for each."""
+        return Export(self._store, checked(Chosen, options)).vectors(method)
 
     def features(self, image_id: int, collection: str | None = None) -> Features:
         """The two-phase paper's 32 histogram bins, 27 colour moments and 12 GLCM features, by name."""

@@ -53,7 +53,7 @@ class Indexing:
             self._store.database,
             collection.id,
             recipe,
-            self._workers(recipe, cores, scheduler),
+            self.workers(recipe, cores, scheduler),
             self._store.folder,
             on_progress,
             options["retry_failed"],
@@ -89,7 +89,7 @@ class Indexing:
                     images.mark_changed(db, collection.id, *forgotten, forgotten=False)
             return collections.current(db, collection.id), hidden
 
-    def _workers(self, recipe: Recipe, cores: int | None, scheduler: str | None) -> Workers:
+    def workers(self, recipe: Recipe, cores: int | None, scheduler: str | None = None) -> Workers:
         if scheduler:
             from lookalike_indexer.sync.dask_workers import DaskWorkers
 

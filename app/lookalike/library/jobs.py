@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from lookalike import restrictions
+from lookalike.library import importing
 from lookalike.library.folders import FolderPath
 from lookalike.library.indexing import Indexing
 from lookalike.library.job_runner import ReportProgress
@@ -14,7 +15,7 @@ from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.paths import as_text, relative_to, resolved, spellings
 from lookalike_indexer.sync import roots
 from lookalike_types.errors import FolderUnavailable, Forbidden, NotFound
-from lookalike_types.options import DEFAULT_COLLECTION, IndexOptions
+from lookalike_types.options import DEFAULT_COLLECTION, ImportOptions, IndexOptions
 from lookalike_types.replies import JobInfo
 from lookalike_types.reports import JobKind
 from lookalike_types.validation import checked
@@ -49,6 +50,14 @@ class Jobs:
                 "with `lookalike serve FOLDER` or LOOKALIKE_ALLOWED_FOLDERS."
             )
         return self.submit(path, **options)
+
+    def submit_import(self, file: importing.ListSource, **options: Unpack[ImportOptions]) -> JobInfo:
+        """Queue an import. It reads only within the allowed folders, and fetches only from listed hosts."""
+        wanted = checked(ImportOptions, options)
+        data, base = importing.read_for_job(self._store, file, wanted)
+        allowed = [folder.hex() for folder in sorted(self._allowed())]
+        collection = self._store.collection(wanted["collection"], create=True)
+        return enqueue(self._store, collection, "import", {**wanted, "allowed": allowed}, base, data)
 
     def get(self, job_id: int, collection: str | None = None) -> JobInfo:
         with self._store.database.read() as db:

@@ -1,7 +1,7 @@
 """`Library`: an index, opened."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -12,8 +12,10 @@ from threadpoolctl import threadpool_limits
 from lookalike.library.clusters import list_clusters
 from lookalike.library.collections import Collections
 from lookalike.library.duplicates import DuplicateFinder
+from lookalike.library.exporting import Export
 from lookalike.library.folders import FolderPath, Folders
 from lookalike.library.images import Images
+from lookalike.library.importing import ListSource, import_list, run_import_job
 from lookalike.library.indexing import Indexing
 from lookalike.library.job_runner import JobHandler, JobRunner
 from lookalike.library.jobs import Jobs, run_index_job
@@ -33,7 +35,10 @@ from lookalike_types.options import (
     BatchQuery,
     ClassifyOptions,
     ClusterOptions,
+    ExportOptions,
+    ImportOptions,
     IndexOptions,
+    ListOptions,
     Page,
     SearchOptions,
 )
@@ -48,7 +53,7 @@ from lookalike_types.replies import (
     SearchFailure,
     SearchReply,
 )
-from lookalike_types.reports import Advance, IndexReport, JobKind, OnProgress
+from lookalike_types.reports import Advance, ExportReport, ImportReport, IndexReport, JobKind, OnProgress
 from lookalike_types.validation import checked
 
 
@@ -90,6 +95,30 @@ class Library:
         named = [folders] if isinstance(folders, str | bytes | os.PathLike) else folders
         paths = list(map(resolved, named))
         return self._indexing.run(paths, checked(IndexOptions, options), on_progress, workers, scheduler)
+
+    def import_list(
+        self,
+        file: ListSource,
+        *,
+        workers: int | None = None,
+        on_progress: Advance = lambda *_: None,
+        **options: Unpack[ImportOptions],
+    ) -> ImportReport:
+        """Add or update the pictures of a CSV, Excel or JSON Lines file. Its columns become metadata."""
+        wanted = checked(ImportOptions, options)
+        return import_list(
+            self._store, self._indexing, file, wanted, lambda *progress: on_progress(*progress[:3]), workers
+        )
+
+    def export(self, file: str | os.PathLike[str], **options: Unpack[ExportOptions]) -> ExportReport:
+        """Write a .csv or .jsonl list that `import_list` reads back, or an .npz file of vectors."""
+        wanted = checked(ExportOptions, options)
+        return Export(self._store, wanted).write(Path(file), wanted)
+
+    def export_chunks(self, **options: Unpack[ListOptions]) -> Iterator[bytes]:
+        """The same list in pieces, with no files beside it: a stored picture is named by its hash."""
+        wanted = checked(ListOptions, options)
+        return Export(self._store, wanted).chunks(wanted["format"])
 
     def search(self, picture: PictureSource | None = None, **options: Unpack[SearchOptions]) -> SearchReply:
         """Find the images most like a picture, or those that the options alone describe."""
@@ -170,6 +199,7 @@ class Library:
         """Begin what a server does in the background: run jobs and, if asked, watch the folders."""
         handlers: dict[JobKind, JobHandler] = {
             "index": partial(run_index_job, self._indexing),
+            "import": partial(run_import_job, self._store, self._indexing),
         }
         self._services.enter_context(closing(JobRunner(self._store.database, handlers)))
         if watch:

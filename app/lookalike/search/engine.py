@@ -46,6 +46,13 @@ class Search:
         allowed = filters.both(store.filter(collection, options.get("filter")), required)
         self.warnings = store.unknown_keys(collection, options.get("filter"), {field: None} if field else {})
 
+        if address := options.get("image_url"):
+            if data is not None:
+                raise InvalidRequest("Give either a picture or `image_url`, not both.")
+            from lookalike.fetching import fetch_one  # the HTTP library is slow to import
+
+            with stages.timing("fetch"):
+                data = fetch_one(store.settings, address)
         liked, unliked = self._named_images(data is not None)
         if given.get("collection") is None and liked and liked[0].collection != collection.name:
             raise NotFound(

@@ -66,7 +66,16 @@ def flatten(value: Any, key: str | None = None) -> Iterator[tuple[str, Any]]:
 
 def same(one: Any, other: Any) -> bool:
     """Whether two JSON values are the same. Python's `==` takes true for 1."""
-    return bool(one == other) and json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
+    return bool(one == other) and _same_truth_values(one, other)
+
+
+def _same_truth_values(one: Any, other: Any) -> bool:
+    """Whether two equal values have true and false in the same places."""
+    if isinstance(one, dict):
+        return all(type(part) is str or _same_truth_values(part, other[key]) for key, part in one.items())
+    if isinstance(one, list):
+        return all(map(_same_truth_values, one, other))
+    return isinstance(one, bool) == isinstance(other, bool)
 
 
 def canonical(value: str | float) -> str:

@@ -1,10 +1,10 @@
 """What is known of a file's bytes, and the bytes themselves for uploads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, insert, select, update
 
 from lookalike_indexer.catalog import facts
 from lookalike_indexer.catalog.database import chunks
@@ -12,6 +12,12 @@ from lookalike_indexer.catalog.tables import blobs, contents, images, vectors
 from lookalike_indexer.content import Content
 from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_indexer.imaging import DECODING_VERSION, Facts
+
+_VERSIONS = (
+    select(vectors.c.descriptor, vectors.c.version)
+    .join_from(contents, vectors)
+    .where(contents.c.hash == bindparam("hash"))
+)
 
 
 def ids_by_hash(db: Connection, hashes: Sequence[bytes]) -> dict[bytes, int]:
@@ -62,11 +68,16 @@ def renew(db: Connection, content_id: int, found: Content | Facts) -> None:
     db.execute(update(contents).where(contents.c.id == content_id), values)
 
 
-def descriptor_versions(db: Connection, content_id: int) -> dict[str, int]:
+def descriptor_versions(db: Connection, content_hash: bytes) -> dict[str, int]:
+    """The version of each vector that is stored for these bytes."""
+    return dict(db.execute(_VERSIONS, {"hash": content_hash}).all())
+
+
+def ids_and_sizes(db: Connection, hashes: Sequence[bytes]) -> dict[bytes, tuple[int, int]]:
     found = db.execute(
-        select(vectors.c.descriptor, vectors.c.version).where(vectors.c.content_id == content_id)
+        select(contents.c.hash, contents.c.id, contents.c.size).where(contents.c.hash.in_(hashes))
     )
-    return {row[0]: row[1] for row in found}
+    return {row[0]: (row[1], row[2]) for row in found}
 
 
 def vectors_and_dates(
@@ -81,9 +92,11 @@ def vectors_and_dates(
     }
 
 
-def store_blob(db: Connection, content_id: int, data: bytes) -> None:
-    if not db.scalar(select(blobs.c.content_id).where(blobs.c.content_id == content_id)):
-        db.execute(insert(blobs), {"content_id": content_id, "data": data})
+def store_blobs(db: Connection, by_content: Mapping[int, bytes]) -> None:
+    """Keep these files' bytes, unless they are there already."""
+    stored = set(db.scalars(select(blobs.c.content_id).where(blobs.c.content_id.in_(by_content))))
+    if new := [{"content_id": key, "data": data} for key, data in by_content.items() if key not in stored]:
+        db.execute(insert(blobs), new)
 
 
 def blob(db: Connection, content_id: int) -> bytes | None:

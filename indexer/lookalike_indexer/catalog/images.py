@@ -25,7 +25,7 @@ from sqlalchemy import (
 from lookalike_indexer.arrays import Ids
 from lookalike_indexer.catalog import attributes, collections, facts
 from lookalike_indexer.catalog.database import chunks, one_of
-from lookalike_indexer.catalog.tables import LABEL, PRESENT, contents, folders, images
+from lookalike_indexer.catalog.tables import LABEL, PRESENT, contents, folders, images, imports
 from lookalike_indexer.catalog.tables import attributes as attributes_table
 from lookalike_indexer.catalog.tables import collections as collections_table
 from lookalike_indexer.imaging.suffixes import TWIN_SUFFIXES
@@ -222,15 +222,20 @@ def sharing_content(db: Connection, collection_id: int) -> list[list[int]]:
 
 
 def add(db: Connection, collection_id: int, **values: Any) -> int:
+    return add_many(db, collection_id, [values])[0]
+
+
+def add_many(db: Connection, collection_id: int, rows: Sequence[dict[str, Any]]) -> list[int]:
+    """Add images, and return their ids in order. Every row must name the same columns."""
+    if not rows:
+        return []
     revision = collections.next_revision(db, collection_id)
-    statement = insert(images).returning(images.c.id)
-    image_id: int = db.execute(
-        statement, {"collection_id": collection_id, "revision": revision, **values}
-    ).scalar_one()
-    facts.combine(db, images.c.id == image_id)
-    if values.get("metadata"):
-        attributes.replace(db, {image_id: values["metadata"]})
-    return image_id
+    db.execute(insert(images).values(collection_id=collection_id, revision=revision), rows)
+    new = images.c.revision == revision
+    added: list[int] = np.sort(ids(db, collection_id, new)).tolist()  # there is one writer, so they rise
+    facts.combine(db, images.c.collection_id == collection_id, new)
+    attributes.replace(db, {image_id: row.get("metadata") for image_id, row in zip(added, rows, strict=True)})
+    return added
 
 
 def change(db: Connection, image: Image, **values: Any) -> None:
@@ -258,8 +263,7 @@ def mark_changed(db: Connection, collection_id: int, *where: ColumnElement[bool]
 
 def destroy(db: Connection, collection_id: int, chosen: ColumnElement[bool]) -> int:
     """Empty the chosen rows, leaving only their ids for other processes to catch up on. Returns how many."""
-    db.execute(
-        delete(attributes_table).where(attributes_table.c.image_id.in_(select(images.c.id).where(chosen)))
-    )
+    for table in attributes_table, imports:
+        db.execute(delete(table).where(table.c.image_id.in_(select(images.c.id).where(chosen))))
     emptied = {column.name: None for column in images.c if column.nullable}
     return mark_changed(db, collection_id, chosen, **emptied, missing=False, forgotten=True, excluded=False)

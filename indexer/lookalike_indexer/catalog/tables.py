@@ -19,7 +19,7 @@ from sqlalchemy import (
 )
 
 # The newest migration. A database already there opens without loading Alembic.
-SCHEMA_VERSION = "0007"
+SCHEMA_VERSION = "0008"
 
 schema = MetaData()
 
@@ -165,6 +165,19 @@ attributes = Table(
     Column("number", Double),
     Index("attributes_by_value", "key", "value", "number"),
     sqlite_with_rowid=False,
+)
+
+# The images that rows of imported lists stand for.
+imports = Table(
+    "imports",
+    schema,
+    _owner("image_id", "images", primary_key=True),
+    Column("source", LargeBinary, nullable=False),  # the picture's address or absolute path
+    Column("stamp", Text, nullable=False),  # a file's size and time when it was read
+    Column("fields", JSON, nullable=False),  # those that the row set: "label", "external_id" and ".KEY"
+    # The label and metadata from before any import. Null if an import made the image.
+    Column("original", JSON(none_as_null=True)),
+    Index("imports_by_source", "source", postgresql_using="hash"),  # a B-tree limits an address's length
 )
 
 failures = Table(

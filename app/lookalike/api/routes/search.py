@@ -93,7 +93,9 @@ async def search(
     options = given(query, where)
     encoded = options.pop("image_base64", None)
     return await run(
-        request, lambda library: library.search(None if encoded is None else _decoded(encoded), **options)
+        request,
+        lambda library: library.search(None if encoded is None else _decoded(encoded), **options),
+        slow="image_url" in options,
     )
 
 
@@ -131,7 +133,7 @@ async def similar(
         options["collection"] = options.get("collection") or library.images.get(id).collection
         return library.search(**options)
 
-    return await run(request, work)
+    return await run(request, work, slow=query.image_url is not None)
 
 
 @router.post("/classify")
