@@ -17,11 +17,14 @@ from lookalike_types.errors import Conflict, LimitExceeded, LookalikeError, NotF
 from tests.pictures import picture, write
 
 
+@pytest.mark.filterwarnings("ignore:.*expression-based index")
 def test_the_migrations_make_the_schema_that_the_code_expects(tmp_path):
     with closing(Database(sqlite_url(tmp_path / "new.db"))) as database, database.read() as db:
         context = MigrationContext.configure(db)
         assert context.get_current_revision() == SCHEMA_VERSION
         assert compare_metadata(context, schema) == []
+        # Alembic cannot see an index on an expression, and loses it when it rebuilds the table.
+        assert db.exec_driver_sql("SELECT 1 FROM sqlite_master WHERE name = 'images_by_label'").all()
 
 
 def test_a_newer_or_damaged_database_is_refused_and_left_alone(tmp_path):

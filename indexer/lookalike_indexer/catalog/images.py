@@ -7,8 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import (
+    BinaryExpression,
     ColumnElement,
     Connection,
+    ScalarSelect,
+    SelectBase,
     Text,
     bindparam,
     cast,
@@ -21,6 +24,7 @@ from sqlalchemy import (
     select,
     update,
 )
+from sqlalchemy.sql import operators
 
 from lookalike_indexer.arrays import Ids
 from lookalike_indexer.catalog import attributes, collections, facts
@@ -168,9 +172,27 @@ def count(db: Connection, collection_id: int, *where: ColumnElement[bool]) -> in
 
 def ids(db: Connection, collection_id: int, *where: ColumnElement[bool]) -> Ids:
     """The ids of the images that meet the conditions, in no order."""
-    # Fetching one joined string is several times quicker than a row for each id.
-    joined = select(func.aggregate_strings(cast(images.c.id, Text), " "))
-    text = db.scalar(joined.where(images.c.collection_id == collection_id, *where))
+    return _numbers(db, select(images.c.id).where(images.c.collection_id == collection_id, *where))
+
+
+def ids_meeting(db: Connection, collection_id: int, condition: ColumnElement[bool]) -> Ids:
+    """As `ids`, but repeats and other collections' images may come too, where that saves reading images."""
+    match condition:
+        case BinaryExpression(operator=operators.in_op, left=left, right=ScalarSelect() as listed) if (
+            left is images.c.id
+        ):
+            return _numbers(db, listed.element)
+    return ids(db, collection_id, condition)
+
+
+def last_id(db: Connection) -> int:
+    """The highest id in any collection."""
+    return db.scalar(select(func.max(images.c.id))) or 0
+
+
+def _numbers(db: Connection, column: SelectBase) -> Ids:
+    """Fetching one joined string is several times quicker than a row for each number."""
+    text = db.scalar(select(func.aggregate_strings(cast(column.subquery().c[0], Text), " ")))
     return np.fromstring(text or "", np.int64, sep=" ")
 
 

@@ -19,7 +19,7 @@ from sqlalchemy import (
 )
 
 # The newest migration. A database already there opens without loading Alembic.
-SCHEMA_VERSION = "0008"
+SCHEMA_VERSION = "0009"
 
 schema = MetaData()
 
@@ -252,3 +252,15 @@ sessions = Table(
 
 PRESENT = ~images.c.missing & ~images.c.forgotten
 LABEL = func.coalesce(images.c.user_label, images.c.folder_label)
+
+# For filters. Each is shaped so that SQLite never takes it for a plain walk through a collection.
+Index("images_by_label", LABEL, images.c.collection_id)
+for _column in (images.c.taken_at, images.c.rating):
+    _is_set = _column.is_not(None)
+    Index(
+        f"images_by_{_column.name}",
+        images.c.collection_id,
+        _column,
+        sqlite_where=_is_set,
+        postgresql_where=_is_set,
+    )

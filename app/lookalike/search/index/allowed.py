@@ -55,12 +55,12 @@ class FilterCache:
 
     def allowed(self, collection: Collection, wanted: Filter) -> IdSet:
         key = collection.epoch, wanted.key
-        revision, allowed = self._known.get(key) or (0, IdSet.of(NO_IDS))
+        revision, allowed = self._known.get(key) or (collection.revision, self._first_use(collection, wanted))
         if revision < collection.revision:
-            since = [images.changed_since(revision)] if revision else []
+            since = images.changed_since(revision)
             with self._database.read() as db:
-                changed = images.ids(db, collection.id, *since) if since else NO_IDS
-                passing = images.ids(db, collection.id, wanted.condition, *since)
+                changed = images.ids(db, collection.id, since)
+                passing = images.ids(db, collection.id, wanted.condition, since)
             revision, allowed = collection.revision, allowed.changed(changed, passing)
         with self._lock:
             self._known[key] = revision, allowed
@@ -68,3 +68,11 @@ class FilterCache:
             if len(self._known) > REMEMBERED:
                 self._known.popitem(last=False)
         return allowed
+
+    def _first_use(self, collection: Collection, wanted: Filter) -> IdSet:
+        """The set may also have ids that are not this collection's, which no search comes upon."""
+        with self._database.read() as db:
+            if wanted.opposite is None:
+                return IdSet.of(images.ids_meeting(db, collection.id, wanted.condition))
+            every = IdSet(np.append(np.ones(images.last_id(db) + 1, bool), False))
+            return every.changed(images.ids_meeting(db, collection.id, wanted.opposite), NO_IDS)
