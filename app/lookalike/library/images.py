@@ -65,7 +65,9 @@ class Images:
                 allowed,
             )
             counted, total = self._last_total
-            if counted != asked:
+            if len(page) < listing["limit"] and (page or not listing["offset"]):
+                total = listing["offset"] + len(page)
+            elif counted != asked:
                 total = images.count(db, collection.id, *where)
                 self._last_total = asked, total
         return ImagePage(

@@ -48,9 +48,14 @@ class Exclusions:
 
     def allowed_names(self, parent: bytes, names: list[bytes]) -> list[bytes]:
         """Those entries of one directory that are not excluded."""
-        above, *folded = fold(as_text(b"\0".join([parent, *names]))).split("\0")
-        excludes = self._excludes
-        return [name for name, text in zip(names, folded, strict=True) if not excludes(above, text)]
+        text = fold(as_text(b"\0".join([b"", *names])))
+        folded = text.split("\0")[1:]
+        if not (self._by_name or self._by_path or "/" in text or "\0." in text) and SYSTEM_NAMES.isdisjoint(
+            folded
+        ):
+            return names  # nothing but ordinary files, as in most directories
+        above, excludes = fold(as_text(parent)), self._excludes
+        return [name for name, own in zip(names, folded, strict=True) if not excludes(above, own)]
 
     def _excludes(self, parent: str, name: str) -> object:
         if name[-1] == "/":

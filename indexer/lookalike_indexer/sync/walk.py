@@ -15,6 +15,7 @@ from lookalike_indexer.sync.exclusions import Exclusions
 
 _SUFFIXES = frozenset(suffix[1:].encode() for suffix in PICTURE_SUFFIXES)
 _MAX_SUFFIX = 8
+_SLASH = ord("/")
 _MAX_TIME = 2**63  # what a database can hold: a share may date a file to 1601
 
 
@@ -44,7 +45,7 @@ class Walk:
             prefix, entries, found_before = stack[-1]
             for name, beside in entries:
                 path = prefix + name
-                if name.endswith(b"/"):
+                if name[-1] == _SLASH:
                     if self._may_enter(path, [above for above, *_ in stack]):
                         stack.append((path, self._entries(path), found))
                         break
@@ -59,7 +60,7 @@ class Walk:
                 if stat.S_ISREG(status.st_mode):
                     found += 1
                     time = status.st_mtime_ns
-                    if not -_MAX_TIME < time < _MAX_TIME:
+                    if abs(time) >= _MAX_TIME:
                         time %= _MAX_TIME
                     yield path, status.st_size, time, beside
                 else:
@@ -82,7 +83,7 @@ class Walk:
         names, others = [], {}
         for name in allowed:
             _, dot, suffix = name.lower().rpartition(b".")
-            if (dot and suffix in _SUFFIXES) or name.endswith(b"/"):
+            if (dot and suffix in _SUFFIXES) or name[-1] == _SLASH:
                 names.append(name)
             else:
                 others[name] = suffix if dot and len(suffix) <= _MAX_SUFFIX else b""
