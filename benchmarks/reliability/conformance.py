@@ -14,14 +14,15 @@ CHECKS = (
     "response_headers_conformance",
     "response_schema_conformance",
 )
+LAST = "^DELETE |/rename$"
 
 
 def conformance(folder: Path, work: Path, examples: int, phases: str = "examples,coverage,fuzzing") -> str:
-    """Deleting comes last, so that the other routes meet images that exist."""
+    """Deleting and renaming come last, so that the other routes meet images that exist."""
     run(work / "conformance", "index", folder)
     cases = 0
     with server(work / "conformance") as api:
-        for selection in ("--exclude-method", "--include-method"):
+        for selection in ("--exclude-name-regex", "--include-name-regex"):
             options = [
                 "--checks",
                 ",".join(CHECKS),
@@ -40,7 +41,7 @@ def conformance(folder: Path, work: Path, examples: int, phases: str = "examples
                 f"{api.base_url}/openapi.json",
                 *options,
             ]
-            done = subprocess.run([*command, selection, "DELETE"], cwd=work, capture_output=True, text=True)
+            done = subprocess.run([*command, selection, LAST], cwd=work, capture_output=True, text=True)
             generated = re.search(r"(\d+) generated", done.stdout)
             assert done.returncode == 0 and generated, done.stdout[-6000:] + done.stderr[-2000:]
             cases += int(generated[1])
