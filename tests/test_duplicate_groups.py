@@ -1,12 +1,10 @@
 import shutil
 
-import numpy as np
 import pytest
 from PIL import ImageEnhance, ImageFilter, ImageOps
 
 from benchmarks import edits
 from benchmarks.edits import encoded, recompress, scale
-from lookalike.search.copies.sameness import same_picture
 from tests import pictures
 from tests.scenes import PHOTOS, drawing, grainy, page, photo, smooth, written
 
@@ -49,8 +47,8 @@ def test_resized_and_recompressed_copies_are_grouped(grouped):
         lambda image: written(image, "(c) Me", (230, 30), 12),
     ],
 )
-def test_an_edited_picture_is_no_duplicate(edit):
-    assert not same_picture(np.asarray(photo("coffee")), np.asarray(edit(photo("coffee"))))
+def test_an_edited_picture_is_no_duplicate(grouped, edit):
+    assert grouped({"a": photo("coffee"), "b": edit(photo("coffee"))}) == []
 
 
 @pytest.mark.parametrize(
@@ -69,10 +67,10 @@ def test_pictures_that_only_look_alike_stay_apart(grouped, make):
     assert grouped({number: make(number) for number in range(8)}) == []
 
 
-def test_an_object_on_a_grainy_white_ground_is_not_taken_for_a_blank_scan():
+def test_an_object_on_a_grainy_white_ground_is_not_taken_for_a_blank_scan(grouped):
     product = grainy(0, 235).filter(ImageFilter.GaussianBlur(1.5))
     product.paste(photo("coffee").resize((120, 80)), (100, 80))
-    assert same_picture(*(np.asarray(recompress(quality)(product)) for quality in (90, 70)))
+    assert grouped({quality: recompress(quality)(product) for quality in (90, 70)}) == [["70", "90"]]
 
 
 def test_small_steps_do_not_chain(grouped):
@@ -100,7 +98,7 @@ def test_crowds_larger_than_a_shortlist_form_one_group(grouped):
     assert grouped(files) == [sorted(files)]
 
 
-def test_without_previews_only_equal_vectors_are_grouped(grouped):
+def test_files_that_have_gone_are_in_no_group(grouped):
     file = encoded(photo("coffee"))
     images = {"a": file, "b": file + b"\0", "c": scale(0.5, 0.5)(photo("coffee"))}
-    assert grouped(images, then_remove=True) == [["a", "b"]]
+    assert grouped(images, then_remove=True) == []

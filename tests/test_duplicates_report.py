@@ -22,7 +22,7 @@ def test_groups_put_the_best_copy_first_and_count_what_could_be_saved(library, t
     library.index(write(tmp_path / "photos", files | {"rocket.jpg": encode(data.rocket())}))
     found = library.duplicates()
     assert [([image.path for image in group.images], group.identical) for group in found.groups] == [
-        (["cup again.jpg", "cup.jpg"], True),
+        (["cup.jpg", "cup again.jpg"], True),
         (["cat.jpg", "a-small.jpg"], False),
     ]
     assert found.reclaimable_bytes == len(coffee) + len(files["a-small.jpg"])

@@ -41,6 +41,8 @@ class Settings(BaseSettings):
     allowed_folders: CommaList = []
     fetch_hosts: CommaList = []
     fetch_seconds: float = Field(default=30, gt=0)
+    allow_dedupe: bool = False
+    holding_folder: Path | None = None
     page_collection: str | None = None
 
     max_upload_mb: float = Field(default=100, gt=0)

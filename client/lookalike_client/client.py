@@ -15,8 +15,8 @@ from lookalike_types.options import (
     BatchQuery,
     ClassifyOptions,
     ClusterOptions,
+    DuplicateOptions,
     IndexOptions,
-    Page,
     SearchOptions,
 )
 from lookalike_types.pictures import PictureSource, picture_bytes
@@ -118,9 +118,9 @@ class Client:
         )
         return self._server.ask(Comparison, "POST", "/compare", query={"collection": collection}, files=parts)
 
-    def duplicates(self, **options: Unpack[Page]) -> Duplicates:
+    def duplicates(self, **options: Unpack[DuplicateOptions]) -> Duplicates:
         """One page of the groups of copies in a collection."""
-        return self._server.ask(Duplicates, "GET", "/duplicates", query=given(Page, options))
+        return self._server.ask(Duplicates, "GET", "/duplicates", query=given(DuplicateOptions, options))
 
     def clusters(self, **options: Unpack[ClusterOptions]) -> Clusters:
         """A collection's groups of look-alikes, or the finer groups within one of them."""

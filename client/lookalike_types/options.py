@@ -185,6 +185,63 @@ class Listing(Page, total=False):
     merge_twins: Annotated[bool, Option("List a RAW file and its JPEG twin as one image.", default=False)]
 
 
+class DuplicateScope(InCollection, total=False):
+    """Where duplicates are sought, and what counts as one."""
+
+    level: Annotated[
+        Literal["identical", "same", "edited"],
+        Option("Equal bytes; also resized, recompressed or turned; or also edited.", default="same"),
+    ]
+    filter: Filter
+    against: Annotated[
+        CollectionName | None, Option("Only the groups that also have an image of this other collection.")
+    ]
+
+
+class DuplicateOptions(DuplicateScope, total=False):
+    limit: Annotated[int | None, Option("How many groups. None lists all.", default=100, ge=1, le=MAX_LIMIT)]
+    offset: Annotated[int, Option("How many groups to skip first.", default=0, ge=0, lt=2**53)]
+    wait: Annotated[
+        bool, Option("If false, a long search becomes a job, which the reply names.", default=True)
+    ]
+
+
+class Dismissal(TypedDict):
+    ids: Annotated[list[ImageId], Option("Images that are not duplicates.", min_length=2, max_length=10_000)]
+
+
+class Reconsidering(TypedDict):
+    ids: Annotated[
+        list[ImageId] | None, Option("Images whose dismissals go. Null takes back all.", max_length=10_000)
+    ]
+
+
+class UndoOptions(InCollection, total=False):
+    only: Annotated[list[ImageId] | None, Option("Move no images but these.", max_length=10_000)]
+    dry_run: Annotated[bool, Option("Show the plan, and move nothing.", default=False)]
+
+
+class DedupeChoices(UndoOptions, total=False):
+    """Which spare copies to move."""
+
+    level: Annotated[
+        Literal["identical", "same"],
+        Option("Equal bytes; or also resized, recompressed or turned.", default="same"),
+    ]
+    filter: Filter
+    prefer: Annotated[
+        list[ImageId],
+        Option("Ids of images to keep in place of their groups' best.", default=[], max_length=10_000),
+    ]
+
+
+class DedupeOptions(DedupeChoices, total=False):
+    """The choices, with the folders that only the operator may name."""
+
+    keep: Annotated[list[str], Option("Folders that are never touched.", default=[])]
+    to: Annotated[str | None, Option("Where the holding folder goes. By default, in the data folder.")]
+
+
 class ImageChanges(TypedDict, total=False):
     """A field left out stays as it is; null clears it."""
 

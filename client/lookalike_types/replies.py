@@ -153,22 +153,6 @@ class Comparison(Reply):
     """The files are the same, byte for byte."""
 
 
-class DuplicateGroup(Reply):
-    images: list[ImageInfo]
-    """The best copy first."""
-    identical: bool
-    reclaimable_bytes: int
-    """What keeping only the first would save."""
-
-
-class Duplicates(Reply):
-    groups: list[DuplicateGroup]
-    """Those that would save most come first."""
-    total: int
-    reclaimable_bytes: int
-    next_offset: int | None
-
-
 class ClusterInfo(Reply):
     id: str
     """The filter `cluster` and the option `parent` take it, until the clusters are fitted anew."""
@@ -267,6 +251,89 @@ class JobInfo(Reply):
 @cache
 def _import_report() -> TypeAdapter[ImportReport]:
     return TypeAdapter(ImportReport)
+
+
+class DuplicateFile(ImageInfo):
+    reason: str
+    """For the first, why it is the best; for another, why it is not."""
+    frames: int
+    """Its pages or frames."""
+    modified_at: str | None
+    """The file's own time, in UTC. Null for an upload."""
+
+
+class DuplicateGroup(Reply):
+    images: list[DuplicateFile]
+    """The best copy first."""
+    identical: bool
+    edited: bool
+    """Some are edits of the first, and not mere copies."""
+    reason: str
+    """Why the first is the best."""
+    reclaimable_bytes: int
+    """What removing the spare copies would free. Links and edits count for nothing."""
+
+
+class UncheckedFile(ImageInfo):
+    reason: str
+
+
+class Duplicates(Reply):
+    groups: list[DuplicateGroup]
+    """Those that would save most come first."""
+    total: int
+    reclaimable_bytes: int
+    """Over all the groups, and the forgotten copies that are still on the disk."""
+    forgotten_bytes: int = 0
+    """The part of that which is in forgotten files. They are in no group, and `dedupe` leaves them."""
+    next_offset: int | None
+    unchecked: list[UncheckedFile] = []
+    """The first hundred files that were left out because they have gone, changed or cannot be read."""
+    unchecked_total: int = 0
+    warnings: list[str] = []
+    dismissed: int = 0
+    """How many times images have been marked as not duplicates."""
+    held: int = 0
+    """How many of the collection's pictures `dedupe` has moved and could put back."""
+    can_dedupe: bool = False
+    """Whether this server may move files."""
+    job: JobInfo | None = None
+    """With `wait` false: the search goes on in this job, and the rest is empty. Ask again when it ends."""
+
+
+class MovedFile(Reply):
+    id: int
+    path: str
+    """Its own place, in full."""
+    size: int
+    held_at: str
+    sidecars: list[str]
+    keeper_id: int | None = None
+    keeper: str | None = None
+    """The copy that is kept. Null in an undo."""
+
+
+class LeftFile(Reply):
+    id: int
+    path: str
+    reason: str
+
+
+class DedupeReport(Reply):
+    done: bool = False
+    """False for a plan that was not carried out."""
+    files: list[MovedFile]
+    """The pictures that moved, or that would."""
+    left: list[LeftFile] = []
+    """Copies that are left alone on purpose."""
+    failed: list[LeftFile] = []
+    """Pictures that were to move, and are still where they were."""
+    holding_folder: str | None = None
+    warnings: list[str] = []
+
+    @property
+    def bytes(self) -> int:
+        return sum(file.size for file in self.files)
 
 
 class Changes(Reply):

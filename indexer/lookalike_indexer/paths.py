@@ -9,6 +9,8 @@ import re
 import unicodedata
 from contextlib import suppress
 
+HOLDING_SUFFIX = ".lookalike-holding"  # of the folders that `dedupe` moves files to, which are never indexed
+
 _ESCAPED_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
 
 

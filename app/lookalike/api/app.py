@@ -17,7 +17,7 @@ from lookalike.api.access import Access, AccessMiddleware
 from lookalike.api.forms import each_once
 from lookalike.api.limits import LimitsMiddleware, options_bytes
 from lookalike.api.monitoring import Metrics, MonitoringMiddleware
-from lookalike.api.routes import collections, images, jobs, lists, operations, search, session
+from lookalike.api.routes import collections, duplicates, images, jobs, lists, operations, search, session
 from lookalike.api.routing import Rule, RuleTable
 from lookalike.library import Library
 from lookalike_types.replies import API_PREFIX
@@ -62,7 +62,7 @@ def create_app(library: Library, key: str | None, *, watch: bool = False, backgr
         Rule("search")(route.endpoint or route.app)
     app.state.library, app.state.access, app.state.metrics = library, access, metrics
     app.state.pool, app.state.slow_pool = pools
-    for routes in (search, images, collections, jobs, lists, session):
+    for routes in (search, duplicates, images, collections, jobs, lists, session):
         app.include_router(routes.router, prefix=API_PREFIX, dependencies=[Depends(each_once)])
     app.include_router(operations.router)
     for suffix, media_type in operations.MEDIA_TYPES.items():

@@ -10,7 +10,17 @@ import sys
 
 import typer
 
-from lookalike.cli import evaluating, indexing, keys, lists, maintaining, searching, serving, textures
+from lookalike.cli import (
+    duplicates,
+    evaluating,
+    indexing,
+    keys,
+    lists,
+    maintaining,
+    searching,
+    serving,
+    textures,
+)
 from lookalike.cli.output import complain
 from lookalike_types.errors import LookalikeError
 
@@ -32,7 +42,8 @@ for command in (
     searching.search,
     searching.classify,
     searching.compare,
-    searching.duplicates,
+    duplicates.duplicates,
+    duplicates.dedupe,
     maintaining.status,
     maintaining.configure,
     maintaining.purge,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lookalike.cli.options import AsJson, Collection, Data, opened, with_options
-from lookalike.cli.output import complain, counted, print_json, print_table, say
+from lookalike.cli.output import complain, print_json, print_table, say
 from lookalike_indexer.paths import as_text
 from lookalike_types.options import DEFAULT_COLLECTION, ClassifyOptions, SearchOptions
 
@@ -91,35 +91,6 @@ def compare(
     if reply.match == "object":
         say("They show the same object.")
     print_table(("method", "similarity"), ((name, f"{score:.3f}") for name, score in reply.scores.items()))
-
-
-def duplicates(
-    limit: Annotated[int | None, typer.Option(help="How many groups. Default: all.")] = None,
-    offset: Annotated[int, typer.Option(help="How many groups to skip first.")] = 0,
-    collection: Collection = "default",
-    data: Data = None,
-    json_output: AsJson = False,
-) -> None:
-    """List groups of exact and near copies, the best copy first. No file is touched."""
-    with opened(data) as library:
-        reply = library.duplicates(
-            collection=collection, offset=offset, limit=1000 if limit is None else limit
-        )
-        while limit is None and reply.next_offset is not None:
-            more = library.duplicates(collection=collection, offset=reply.next_offset, limit=1000)
-            reply = more.model_copy(update={"groups": reply.groups + more.groups})
-    if json_output:
-        print_json(reply)
-        return
-    for group in reply.groups:
-        rows = (
-            (image.id, f"{image.width}x{image.height}", f"{image.size:,}", _place(image))
-            for image in group.images
-        )
-        print_table(("id", "pixels", "bytes", "identical files" if group.identical else "near copies"), rows)
-        say()
-    megabytes = reply.reclaimable_bytes / 1e6
-    say(f"{counted(reply.total, 'group')}. Keeping only the first of each would save {megabytes:,.1f} MB.")
 
 
 def _print_batch(paths: list[Path], replies: "list[SearchReply | SearchFailure]", json_output: bool) -> None:

@@ -28,6 +28,9 @@ def serve(
         int,
         typer.Option(min=1, max=256, envvar="LOOKALIKE_PROCESSES", help="How many answer requests."),
     ] = 1,
+    allow_dedupe: Annotated[
+        bool, typer.Option("--allow-dedupe", help="Let the page move spare copies aside, and put them back.")
+    ] = False,
     labels: Labels = None,
     with_methods: With = None,
     collection: Collection = "default",
@@ -38,6 +41,7 @@ def serve(
 
     with server.listen(host, port) as listener, opened(data) as library:
         library.settings.allowed_folders += map(str, folders or [])
+        library.settings.allow_dedupe |= allow_dedupe
         if collection != "default":
             library.settings.page_collection = collection
         known_ones: list[Path | None] = [None] if with_methods or labels else []

@@ -1,98 +1,211 @@
-"""Groups of copies in a collection. They are only reported; no file is touched."""
+"""Report groups of duplicates, and remember those that users say are none. No file is touched."""
 
 import threading
-from collections.abc import Iterable
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 
-from lookalike.search import copies
-from lookalike.search.scope import CollectionScope
-from lookalike.search.store import Store, image_reply
-from lookalike.stages import Stages
-from lookalike_indexer.catalog import images
+from lookalike.duplicates.edited import edited_families
+from lookalike.duplicates.listing import FileGroup, list_groups
+from lookalike.duplicates.search import DuplicateSearch
+from lookalike.library.jobs import enqueue, unfinished_like
+from lookalike.lists.writing import csv_chunks
+from lookalike.search.store import Store, image_reply, known_images
+from lookalike_indexer.catalog import duplicates, images, jobs, moves
 from lookalike_indexer.catalog.collections import Collection
-from lookalike_indexer.catalog.images import Image
-from lookalike_types.errors import Busy
-from lookalike_types.options import Page
-from lookalike_types.replies import DuplicateGroup, Duplicates, ImageInfo
+from lookalike_indexer.catalog.duplicates import Selection
+from lookalike_types.errors import Busy, InvalidRequest
+from lookalike_types.options import DuplicateOptions, DuplicateScope
+from lookalike_types.replies import DuplicateFile, DuplicateGroup, Duplicates, UncheckedFile
+from lookalike_types.reports import Advance
+from lookalike_types.validation import checked
 
-WAIT_SECONDS = 2
+PATIENCE_SECONDS = 2  # for a caller that does not wait, before the work becomes a job
+LISTED_UNCHECKED = 100
+QUICK_STAGE = "checking files"
+
+
+class _TakesLong(Exception):
+    pass
 
 
 class DuplicateFinder:
-    """Keeps the last answer, so that turning its pages and forgetting copies need no new search."""
-
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._lock = threading.Lock()
-        self._found_at = "", 0
-        self._groups: list[list[Image]] = []
+        self._locks: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 
-    def page(self, page: Page) -> Duplicates:
-        if not self._lock.acquire(timeout=WAIT_SECONDS):  # waiting would hold a thread that searches need
-            raise Busy("Duplicates are being looked for at this moment. Ask again shortly.")
+    def page(self, options: DuplicateOptions, advance: Advance) -> Duplicates:
+        if options["wait"]:
+            return self._page(options, advance)
+        collection = self._store.collection(options["collection"])
+        self._selection(collection, options)  # so that bad options are refused here, and not in a job
+        scope = {name: options.get(name) for name in ("level", "filter", "against")}
+        job = unfinished_like(self._store, collection, "duplicates", scope)
+        deadline = time.monotonic() + PATIENCE_SECONDS
+
+        def until_deadline(stage: str, done: int, total: int | None) -> None:
+            # Files are checked for every answer, so a job could not do that ahead.
+            if stage != QUICK_STAGE and time.monotonic() > deadline:
+                raise _TakesLong
+
         try:
-            groups = self._current(self._store.collection(page["collection"]))
-        finally:
-            self._lock.release()
-        end = page["offset"] + page["limit"]
+            if job is None:
+                return self._page(options, until_deadline)
+        except _TakesLong:
+            job = enqueue(self._store, collection, "duplicates", scope)
+        return Duplicates(groups=[], total=0, reclaimable_bytes=0, next_offset=None, job=job)
+
+    def run_job(self, job: jobs.Job, advance: Advance) -> None:
+        self._page(checked(DuplicateOptions, job.options | {"collection": job.collection}), advance)
+
+    def find(
+        self, scope: DuplicateScope, advance: Advance, **changes: bool
+    ) -> tuple[list[FileGroup], DuplicateSearch]:
+        """All the groups. `changes` are to the `Selection`."""
+        collection = self._store.collection(scope["collection"])
+        selection = self._selection(collection, scope)._replace(**changes)  # type: ignore[arg-type]
+        names = [collection.name, *filter(None, [scope.get("against")])]
+
+        def until_stopping(stage: str, done: int, total: int | None) -> None:
+            if self._store.tasks.stopping.is_set():
+                raise Busy("Lookalike is shutting down. Try again once it is back.")
+            advance(stage, done, total)
+
+        with self._turn(collection, until_stopping):
+            search = DuplicateSearch(self._store, selection, scope.get("filter"), until_stopping)
+            groups = search.identical() if scope["level"] == "identical" else search.same()
+            families = [[group] for group in groups]
+            if scope["level"] == "edited":
+                families = edited_families(search, groups, names)
+        with self._store.database.read() as db:
+            dismissed = duplicates.dismissed(db, collection.id)
+        listed = list_groups(families, search.disk, dismissed)
+        return [
+            group
+            for group in listed
+            if len({entry.file.image.collection for entry in group.entries}) == len(names)
+        ], search
+
+    def dismiss(self, image_ids: Sequence[int], collection: str) -> None:
+        owner = self._store.collection(collection)
+        if len(set(image_ids)) < 2:
+            raise InvalidRequest("Name at least two images that are not duplicates of each other.")
+        with self._store.database.write() as db:
+            named = known_images(db, sorted(set(image_ids)))
+            if all(image.collection_id != owner.id for image in named):
+                raise InvalidRequest(f"None of these images is in {owner.name!r}. Name their `collection`.")
+            duplicates.dismiss(db, owner.id, [image.hash for image in named])
+
+    def reconsider(self, image_ids: Sequence[int] | None, collection: str) -> int:
+        owner = self._store.collection(collection)
+        with self._store.database.write() as db:
+            hashes = None if image_ids is None else [image.hash for image in known_images(db, image_ids)]
+            return duplicates.drop_dismissals(db, owner.id, hashes)
+
+    def _page(self, options: DuplicateOptions, advance: Advance) -> Duplicates:
+        groups, search = self.find(options, advance)
+        collection_id = search.selection.collection_id
+        with self._store.database.read() as db:
+            has_forgotten = images.page(db, collection_id, images.IN_STATE["forgotten"], limit=1)
+            held = moves.count_pictures(db, collection_id)
+            dismissed = {
+                token for tokens in duplicates.dismissed(db, collection_id).values() for token in tokens
+            }
+        listed_bytes = on_disk = _reclaimable(groups)
+        if has_forgotten and options["level"] != "edited":  # forgetting a file frees none of its space
+            on_disk = max(listed_bytes, _reclaimable(self.find(options, advance, with_forgotten=True)[0]))
+        start, limit = options["offset"], options["limit"]
+        end = len(groups) if limit is None else start + limit
+        shown = groups[start:end]
+        search.verdicts.load([entry.file.image.content_id for group in shown for entry in group.entries])
+        replies = [_group_reply(group, search) for group in shown]
+        search.verdicts.save()
         return Duplicates(
-            groups=[
-                DuplicateGroup(
-                    images=[image_reply(ImageInfo, image) for image in group],
-                    identical=len({image.hash for image in group}) == 1,
-                    reclaimable_bytes=_reclaimable(group),
-                )
-                for group in groups[page["offset"] : end]
-            ],
+            groups=replies,
             total=len(groups),
-            reclaimable_bytes=sum(map(_reclaimable, groups)),
+            reclaimable_bytes=on_disk,
+            forgotten_bytes=on_disk - listed_bytes,
             next_offset=end if end < len(groups) else None,
+            unchecked=[
+                image_reply(UncheckedFile, image, reason=reason)
+                for image, reason in search.disk.unchecked[:LISTED_UNCHECKED]
+            ],
+            unchecked_total=len(search.disk.unchecked),
+            warnings=search.disk.warnings(),
+            dismissed=len(dismissed),
+            held=held,
+            can_dedupe=self._store.settings.allow_dedupe,
         )
 
-    def _current(self, collection: Collection) -> list[list[Image]]:
-        epoch, revision = self._found_at
-        if (epoch, revision) != (collection.epoch, collection.revision):
-            with self._store.database.read() as db:
-                arrived = images.count(
-                    db, collection.id, images.changed_since(revision), images.IN_STATE["present"]
-                )
-            known = [{image.id for image in group} for group in self._groups]
-            self._groups = self._ordered(
-                known if epoch == collection.epoch and not arrived else self._find(collection)
+    def _selection(self, collection: Collection, scope: DuplicateScope) -> Selection:
+        against = self._store.collection(name) if (name := scope.get("against")) else None
+        if against and against.id == collection.id:
+            raise InvalidRequest("`against` names the collection itself. Name another, or leave it out.")
+        allowed = self._store.filter(collection, scope.get("filter"))
+        return Selection(collection.id, allowed, against.id if against else None)
+
+    @contextmanager
+    def _turn(self, collection: Collection, advance: Advance) -> Iterator[None]:
+        """One search at a time in each collection, so that a second finds the first one's verdicts."""
+        lock = self._locks[collection.id]
+        while not lock.acquire(timeout=0.2):
+            advance("waiting for another search", 0, None)
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def _reclaimable(groups: Sequence[FileGroup]) -> int:
+    return sum(group.reclaimable_bytes for group in groups)
+
+
+def _group_reply(group: FileGroup, search: DuplicateSearch) -> DuplicateGroup:
+    return DuplicateGroup(
+        images=[
+            image_reply(
+                DuplicateFile,
+                file.image,
+                reason=reason,
+                frames=search.verdicts.frames(file.image),
+                modified_at=_time_of(file.image.mtime_ns),
             )
-            self._found_at = collection.epoch, collection.revision
-        return self._groups
-
-    def _find(self, collection: Collection) -> list[set[int]]:
-        alike = copies.find_groups(CollectionScope(self._store, collection, Stages()))
-        with self._store.database.read() as db:
-            return _joined([*alike, *images.sharing_content(db, collection.id)])
-
-    def _ordered(self, joined: list[set[int]]) -> list[list[Image]]:
-        with self._store.database.read() as db:
-            rows = images.by_id(db, [image_id for group in joined for image_id in group])
-        present = {image.id: image for image in rows.values() if image.state == "present"}
-        groups = [
-            sorted((present[image_id] for image_id in group & present.keys()), key=_worth) for group in joined
-        ]
-        return sorted(
-            (group for group in groups if len(group) > 1),
-            key=lambda group: (-_reclaimable(group), group[0].id),
-        )
+            for file, reason, *_ in group.entries
+        ],
+        identical=len({entry.file.image.hash for entry in group.entries}) == 1,
+        edited=any(not entry.is_spare for entry in group.entries[1:]),
+        reason=group.entries[0].reason,
+        reclaimable_bytes=group.reclaimable_bytes,
+    )
 
 
-def _joined(groups: Iterable[list[int]]) -> list[set[int]]:
-    """Groups that share an image become one."""
-    group_of: dict[int, set[int]] = {}
-    for group in groups:
-        whole = set(group).union(*{id(known): known for known in map(group_of.get, group) if known}.values())
-        group_of |= dict.fromkeys(whole, whole)
-    return list({id(group): group for group in group_of.values()}.values())
+def _time_of(nanoseconds: int | None) -> str | None:
+    if nanoseconds is None:
+        return None
+    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=nanoseconds // 10**9)).isoformat()
 
 
-def _worth(image: Image) -> tuple[int, bool, int, int]:
-    """Most pixels first; then one that kept its camera's date, the larger file, the older image."""
-    return -image.width * image.height, image.taken_at is None, -image.size, image.id
-
-
-def _reclaimable(group: list[Image]) -> int:
-    return sum(image.size for image in group[1:])
+def as_csv(reply: Duplicates) -> bytes:
+    """A row for each file, with its group's number."""
+    fields = (
+        "id",
+        "collection",
+        "folder",
+        "path",
+        "width",
+        "height",
+        "size",
+        "frames",
+        "taken_at",
+        "modified_at",
+        "label",
+        "reason",
+    )
+    rows = (
+        [number, "no" if place else "yes", *(getattr(image, name) for name in fields)]
+        for number, group in enumerate(reply.groups, 1)
+        for place, image in enumerate(group.images)
+    )
+    return b"".join(csv_chunks(["group", "best", *fields], rows))

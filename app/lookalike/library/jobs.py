@@ -109,6 +109,17 @@ def enqueue(
     return _info(job)
 
 
+def unfinished_like(
+    store: Store, collection: Collection, kind: JobKind, options: Mapping[str, Any]
+) -> JobInfo | None:
+    """The job that is already waiting or running with these options, if there is one."""
+    with store.database.read() as db:
+        for job in jobs.of_collection(db, collection.id):
+            if (job.kind, job.options) == (kind, options) and job.state in ("queued", "running"):
+                return _info(job)
+    return None
+
+
 def run_index_job(indexing: Indexing, job: jobs.Job, progress: ReportProgress) -> None:
     report = indexing.run(
         [job.folder] if job.folder else [],

@@ -1,7 +1,7 @@
 """`Library`: an index, opened."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from lookalike.library.clusters import list_clusters
 from lookalike.library.collections import Collections
+from lookalike.library.dedupe import Confirm, Dedupe
 from lookalike.library.duplicates import DuplicateFinder
 from lookalike.library.exporting import Export
 from lookalike.library.folders import FolderPath, Folders
@@ -35,12 +36,14 @@ from lookalike_types.options import (
     BatchQuery,
     ClassifyOptions,
     ClusterOptions,
+    DedupeOptions,
+    DuplicateOptions,
     ExportOptions,
     ImportOptions,
     IndexOptions,
     ListOptions,
-    Page,
     SearchOptions,
+    UndoOptions,
 )
 from lookalike_types.pictures import PictureSource
 from lookalike_types.replies import (
@@ -49,6 +52,7 @@ from lookalike_types.replies import (
     Clusters,
     CollectionInfo,
     Comparison,
+    DedupeReport,
     Duplicates,
     SearchFailure,
     SearchReply,
@@ -73,6 +77,7 @@ class Library:
         self._indexing = Indexing(store)
         self._searching = Searching(store)
         self._duplicates = DuplicateFinder(store)
+        self._dedupe = Dedupe(store, self._duplicates)
         self.images = Images(store)
         self.folders = Folders(store)
         self.collections = Collections(store)
@@ -150,9 +155,39 @@ class Library:
         one, other = (given if isinstance(given, int) else read_picture(given) for given in (first, second))
         return self._searching.compare(one, other, collection)
 
-    def duplicates(self, **options: Unpack[Page]) -> Duplicates:
-        """One page of the groups of copies in a collection."""
-        return self._duplicates.page(checked(Page, options))
+    def duplicates(
+        self, *, advance: Advance = lambda *_: None, **options: Unpack[DuplicateOptions]
+    ) -> Duplicates:
+        """One page of the groups of copies. `advance` is told the progress, and may raise to cancel."""
+        return self._duplicates.page(checked(DuplicateOptions, options), advance)
+
+    def dismiss_duplicates(self, ids: Sequence[int], collection: str = DEFAULT_COLLECTION) -> None:
+        """Mark images as not duplicates of each other. It outlasts moves and new indexing."""
+        self._duplicates.dismiss(ids, collection)
+
+    def reconsider_duplicates(self, ids: Sequence[int] | None, collection: str = DEFAULT_COLLECTION) -> int:
+        """Take back the dismissals that name any of these images, or all with None. Returns how many."""
+        return self._duplicates.reconsider(ids, collection)
+
+    def dedupe(
+        self,
+        *,
+        confirm: Confirm = lambda plan: True,
+        advance: Advance = lambda *_: None,
+        **options: Unpack[DedupeOptions],
+    ) -> DedupeReport:
+        """Move spare copies to a holding folder, if `confirm` accepts the plan. Nothing is deleted."""
+        return self._dedupe.run(checked(DedupeOptions, options), confirm, advance)
+
+    def undo_dedupe(
+        self,
+        *,
+        confirm: Confirm = lambda plan: True,
+        advance: Advance = lambda *_: None,
+        **options: Unpack[UndoOptions],
+    ) -> DedupeReport:
+        """Put back the files that `dedupe` moved, with their ids and times. Nothing is overwritten."""
+        return self._dedupe.undo(checked(UndoOptions, options), confirm, advance)
 
     def clusters(self, **options: Unpack[ClusterOptions]) -> Clusters:
         """A collection's groups of look-alikes, or the finer groups within one of them."""
@@ -198,6 +233,7 @@ class Library:
     def start(self, *, watch: bool = False) -> None:
         """Begin what a server does in the background: run jobs and, if asked, watch the folders."""
         handlers: dict[JobKind, JobHandler] = {
+            "duplicates": self._duplicates.run_job,
             "index": partial(run_index_job, self._indexing),
             "import": partial(run_import_job, self._store, self._indexing),
         }

@@ -73,14 +73,16 @@ def _overwrite(live: Path, staged: Path) -> None:
 
 
 def _carry_over(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
-    """Keep the id counters, the keys and the sessions.
+    """Keep the id counters, the keys, the sessions and the journal of `dedupe`.
 
     Otherwise an id handed out since the backup could come to mean something else, and a removed key would
     work again. An index that never had a key, as on a new machine, takes the backup's keys.
+    The journal describes files, which a restore does not move.
     """
     counters = "SELECT name, seq FROM sqlite_sequence"
     with new:
-        for table in ("api_keys", "sessions") if "api_keys" in dict(old.execute(counters)) else ("sessions",):
+        used = dict(old.execute(counters))
+        for table in ["sessions", *(table for table in ("api_keys", "moves") if table in used)]:
             new.execute(f"DELETE FROM {table}")
             for row in old.execute(f"SELECT * FROM {table}"):
                 new.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)

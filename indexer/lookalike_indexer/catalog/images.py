@@ -236,13 +236,6 @@ def counts(db: Connection, collection_id: int) -> Counts:
     return found
 
 
-def sharing_content(db: Connection, collection_id: int) -> list[list[int]]:
-    """Groups of present images whose files are the same, byte for byte."""
-    joined = select(func.aggregate_strings(cast(images.c.id, Text), " "))
-    groups = joined.where(images.c.collection_id == collection_id, PRESENT).group_by(images.c.content_id)
-    return [list(map(int, text.split())) for text in db.scalars(groups.having(func.count() > 1))]
-
-
 def add(db: Connection, collection_id: int, **values: Any) -> int:
     return add_many(db, collection_id, [values])[0]
 

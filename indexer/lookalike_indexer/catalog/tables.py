@@ -19,7 +19,7 @@ from sqlalchemy import (
 )
 
 # The newest migration. A database already there opens without loading Alembic.
-SCHEMA_VERSION = "0009"
+SCHEMA_VERSION = "0010"
 
 schema = MetaData()
 
@@ -248,6 +248,65 @@ sessions = Table(
     Column("key_proof", LargeBinary, nullable=False),
     Column("key_id", Id, ForeignKey("api_keys.id", ondelete="CASCADE")),  # null for a key in the settings
     Column("expires", Double, nullable=False),
+)
+
+# What the search for duplicates has read of a content. Like the next two tables, it can be made again.
+inspections = Table(
+    "inspections",
+    schema,
+    _owner("content_id", "contents", primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("encoding", JSON(none_as_null=True)),  # null where only equal bytes can be duplicates
+    Column("sketch", LargeBinary),  # a fine one, for a picture among many like it
+)
+
+verdicts = Table(
+    "verdicts",
+    schema,
+    _owner("first_id", "contents", primary_key=True),  # the lower id
+    _owner("second_id", "contents", primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("error", Double),  # null for different pictures
+    Column("better", Integer, nullable=False),
+    Column("reason", Text),
+    Index("verdicts_by_second", "second_id"),
+)
+
+duplicate_searches = Table(
+    "duplicate_searches",
+    schema,
+    _owner("collection_id", "collections", primary_key=True),
+    Column("key", Text, primary_key=True),  # a digest of the search's options
+    Column("stored", Double, nullable=False),
+    Column("result", LargeBinary, nullable=False),
+)
+
+# The contents under one token are not duplicates. By hash, so that it outlasts moves and new indexing.
+dismissals = Table(
+    "dismissals",
+    schema,
+    _owner("collection_id", "collections", primary_key=True),
+    Column("token", Text, primary_key=True),
+    Column("hash", LargeBinary, primary_key=True),
+    Column("files", Integer, nullable=False),
+)
+
+# With no foreign keys: a file must be able to go back whatever has become of its image or its collection.
+moves = Table(
+    "moves",
+    schema,
+    Column("id", Id, primary_key=True),
+    Column("collection_id", Id, nullable=False),
+    Column("image_id", Id, nullable=False),
+    Column("source", LargeBinary, nullable=False),
+    Column("held", LargeBinary, nullable=False),
+    Column("hash", LargeBinary, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("mtime_ns", BigInteger, nullable=False),
+    Column("mode", Integer, nullable=False),
+    Column("image", JSON(none_as_null=True)),
+    Column("finished", Boolean, nullable=False),
+    sqlite_autoincrement=True,
 )
 
 PRESENT = ~images.c.missing & ~images.c.forgotten

@@ -10,12 +10,12 @@ import os
 import re
 from collections.abc import Callable, Iterable
 
-from lookalike_indexer.paths import as_text, fold, relative_to, resolved, with_slashes
+from lookalike_indexer.paths import HOLDING_SUFFIX, as_text, fold, relative_to, resolved, with_slashes
 
 # What NAS boxes and desktops leave among people's pictures, beside hidden files.
 SYSTEM_NAMES = frozenset({
     "@eadir", "@recycle", "@recently-snapshot", "#recycle", "#snapshot", "$recycle.bin", "__macosx",
-    "system volume information", "lost+found", "thumbs.db", "desktop.ini",
+    "system volume information", "lost+found", "thumbs.db", "desktop.ini", "*" + HOLDING_SUFFIX,
 })  # fmt: skip
 
 # The folders in which other programs keep their previews and caches.

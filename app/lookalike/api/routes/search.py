@@ -17,10 +17,9 @@ from lookalike_types.options import (
     MAX_BATCH,
     ClassifyOptions,
     ImageId,
-    Page,
     SearchOptions,
 )
-from lookalike_types.replies import BatchReply, Classification, Comparison, Duplicates, SearchReply
+from lookalike_types.replies import BatchReply, Classification, Comparison, SearchReply
 from lookalike_types.validation import model_of
 
 router = APIRouter(tags=["search"])
@@ -159,13 +158,6 @@ async def compare(request: Request, form: Annotated[Pair, MULTIPART], where: InC
             collection,
         ),
     )
-
-
-@router.get("/duplicates")
-@Rule("read")
-async def duplicates(request: Request, page: Annotated[model_of(Page), InUrl()]) -> Duplicates:
-    """Groups of exact and near copies, the best copy first. Nothing is changed."""
-    return await run(request, lambda library: library.duplicates(**given(page)), slow=True)
 
 
 def _either(name: str, file: UploadFile | None, image_id: int | None) -> bytes | int:

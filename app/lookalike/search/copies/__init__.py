@@ -1,10 +1,9 @@
-"""Edited copies and duplicates.
+"""Edited copies.
 
 A search runs `guesses` -> `alignment` -> `verdict`, led by `hunt`; `sliding` and `keypoints` place what no
-guess foresaw. Duplicates are `groups` of pictures that pass the stricter test in `sameness`.
+guess foresaw.
 """
 
-from lookalike.search.copies.groups import find_groups
 from lookalike.search.copies.probe import is_copy
 
-__all__ = ["find_groups", "is_copy"]
+__all__ = ["is_copy"]

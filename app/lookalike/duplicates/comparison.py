@@ -1,0 +1,97 @@
+"""The verdict on two files: whether every frame matches, and which file is the better."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from lookalike.duplicates.lineage import Copy
+from lookalike.duplicates.planes import Planes, Size
+from lookalike.duplicates.quality import Reason, better_of
+from lookalike.duplicates.sameness import Overlay, same_shape, step_of
+from lookalike_indexer.imaging import originals
+from lookalike_indexer.imaging.originals import Encoding
+
+VERSION = 1  # raise it whenever a verdict could change: those that are stored are then made again
+FRAME_TIME_SLACK = 20  # milliseconds; GIF rounds to ten
+
+
+class Verdict(NamedTuple):
+    error: float | None  # None for different pictures
+    better: int = 0  # 1 for the first, -1 for the second, 0 where the files' contents do not say
+    reason: Reason | None = None
+
+    def swapped(self) -> "Verdict":
+        return self._replace(better=-self.better)
+
+
+DIFFERENT = Verdict(None)
+
+
+class OpenFile:
+    """A file's bytes. Its pixels are decoded when they are first needed."""
+
+    def __init__(self, data: bytes, size: Size, media_type: str, max_pixels: int) -> None:
+        self.data = data
+        self.size = size
+        self.media_type = media_type
+        self.encoding = originals.read_encoding(data)
+        self._max_pixels = max_pixels
+
+    @cached_property
+    def shown(self) -> Planes:
+        return Planes(
+            originals.first_frame(self.data, self.size, self.encoding or Encoding(), self._max_pixels)
+        )
+
+    @cached_property
+    def stored(self) -> Planes:
+        frame = originals.stored_frame(self.data)
+        return self.shown if frame is None else Planes(frame)
+
+    def later_frames(self) -> Iterator[originals.Frame]:
+        return originals.later_frames(self.data, self._max_pixels)
+
+
+def may_match(first: Encoding | None, second: Encoding | None) -> bool:
+    """By the headers alone. A camera RAW has no `Encoding`, and is a duplicate only of its own bytes."""
+    if first is None or second is None or first.frames != second.frames:
+        return False
+    times = [(first.shot_at, second.shot_at), (first.subsecond, second.subsecond)]
+    return not any(one and other and one != other for one, other in times)
+
+
+def compare(first: OpenFile, second: OpenFile, turns: int) -> Verdict:
+    """`turns` are the quarters by which the second must be turned anticlockwise to lie over the first."""
+    if math.prod(first.size) < math.prod(second.size):
+        return compare(second, first, -turns % 4).swapped()
+    if not (first.encoding and second.encoding and may_match(first.encoding, second.encoding)):
+        return DIFFERENT
+    if not same_shape(first.size, second.size[::-1] if turns % 2 else second.size):
+        return DIFFERENT
+    steps = step_of(first.encoding), step_of(second.encoding)
+    turned = second.shown.turned(turns)
+    overlay = Overlay(first.shown, turned, steps).closest()
+    if overlay.is_near_miss:  # a lost colour profile, or colours that were cut off when a copy was made
+        overlay = Overlay(first.stored, turned, steps).closest()
+    if overlay.is_near_miss:
+        overlay = Overlay(first.stored, second.stored.turned(turns), steps).closest()
+    if overlay.fault or (overlay.is_blank and first.encoding.frames == 1):
+        return DIFFERENT
+    if first.encoding.frames > 1 and not _later_frames_match(first, second, turns, steps):
+        return DIFFERENT
+    larger = Copy(first.shown.luma, 0, first.encoding, first.media_type)
+    smaller = Copy(turned.luma, turns, second.encoding, second.media_type)
+    return Verdict(overlay.error, *better_of(larger, smaller, overlay.reduced))
+
+
+def _later_frames_match(first: OpenFile, second: OpenFile, turns: int, steps: tuple[float, float]) -> bool:
+    for one, other in zip(first.later_frames(), second.later_frames(), strict=False):
+        larger, smaller = Planes(one), Planes(other).turned(turns)
+        if (
+            abs(one.milliseconds - other.milliseconds) > FRAME_TIME_SLACK
+            or not same_shape(larger.luma.size, smaller.luma.size)
+            or Overlay(larger, smaller, steps).closest().fault
+        ):
+            return False
+    return True

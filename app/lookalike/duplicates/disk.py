@@ -1,0 +1,117 @@
+"""The selected images' files, checked against the disk. A file that has gone or changed is in no group."""
+
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+from lookalike.search.store import Store
+from lookalike_indexer.catalog import duplicates
+from lookalike_indexer.catalog.duplicates import Selection
+from lookalike_indexer.catalog.images import Image
+from lookalike_indexer.paths import as_text
+from lookalike_types.errors import FileUnavailable
+from lookalike_types.reports import Advance
+
+BATCH = 2000
+CHANGED = "It has changed since it was indexed. Index its folder again."
+GONE = "It is no longer there. Index its folder again."
+AWAY = "Its folder cannot be reached. Connect its drive."
+
+
+class File(NamedTuple):
+    image: Image
+    identity: tuple[int, int] | None = None  # the device and inode, which hard and symbolic links share
+    names: int = 1  # its hard links
+    is_symbolic: bool = False
+
+    @property
+    def place(self) -> bytes:
+        return place_of(self.image)
+
+
+def place_of(image: Image) -> bytes:
+    """An image's full path; for an upload, its name."""
+    return os.path.normpath(os.path.join(image.folder or b"", image.path))
+
+
+class Disk:
+    """One search's view. Each content's files are looked at once."""
+
+    def __init__(self, store: Store, selection: Selection, advance: Advance) -> None:
+        self.files: dict[int, list[File]] = {}  # by content: those that are as they were indexed
+        self.unchecked: list[tuple[Image, str]] = []
+        self._store = store
+        self._selection = selection
+        self._advance = advance
+        self._is_away = cache(_is_away)
+
+    @property
+    def unavailable(self) -> list[int]:
+        """The contents with no good file."""
+        return [content for content, files in self.files.items() if not files]
+
+    def check(self, contents: Iterable[int]) -> None:
+        wanted = sorted(set(contents) - self.files.keys())
+        for start in range(0, len(wanted), BATCH):
+            self._advance("checking files", start, len(wanted))
+            part = wanted[start : start + BATCH]
+            with self._store.database.read() as db:
+                found = duplicates.images_with(db, self._selection, part)
+            good = defaultdict(list)
+            for image in found:
+                if isinstance(file := self._look_at(image), File):
+                    good[image.content_id].append(file)
+                else:
+                    self.unchecked.append((image, file))
+            self.files |= {content: good[content] for content in part}
+
+    def read(self, content: int) -> tuple[Image, bytes] | None:
+        """A content's bytes, from the first of its files that still holds them."""
+        self.check([content])
+        files = self.files[content]
+        while files:
+            try:
+                return files[0].image, self._store.pictures.original(files[0].image)
+            except FileUnavailable as error:
+                self.unchecked.append((files.pop(0).image, str(error)))
+        return None
+
+    def _look_at(self, image: Image) -> File | str:
+        if image.folder is None:
+            return File(image)
+        try:
+            status = os.lstat(place_of(image))
+            if is_symbolic := stat.S_ISLNK(status.st_mode):
+                status = os.stat(place_of(image))
+        except (FileNotFoundError, NotADirectoryError):
+            return AWAY if self._is_away(image.folder) else GONE
+        except OSError as error:
+            return f"It cannot be read ({error.strerror})."
+        if not stat.S_ISREG(status.st_mode) or status.st_size != image.size:
+            return CHANGED
+        if status.st_mtime_ns != image.mtime_ns:
+            try:
+                self._store.pictures.original(image)
+            except FileUnavailable:
+                return CHANGED
+        # Some network drives number every file zero.
+        identity = (status.st_dev, status.st_ino) if status.st_ino else None
+        return File(image, identity, status.st_nlink, is_symbolic)
+
+    def warnings(self) -> list[str]:
+        away = {image.folder for image, reason in self.unchecked if reason == AWAY and image.folder}
+        return [
+            f"{as_text(folder)} cannot be reached, so its files were left out." for folder in sorted(away)
+        ]
+
+
+def _is_away(folder: bytes) -> bool:
+    """An unmounted drive leaves no folder, or an empty one."""
+    try:
+        with os.scandir(folder) as entries:
+            return all(entry.name.startswith(b".") for entry in entries)
+    except OSError:
+        return True

@@ -1,0 +1,110 @@
+"""From candidate pairs to groups. Each member is compared with its group's best, so nothing chains."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from lookalike.duplicates.comparison import Verdict, may_match
+from lookalike.duplicates.quality import Reason
+from lookalike.duplicates.verdicts import Verdicts
+from lookalike_indexer.catalog.images import Image
+from lookalike_indexer.imaging.originals import Encoding
+
+
+class Group(NamedTuple):
+    """Contents that are one picture."""
+
+    best: int
+    others: dict[int, Reason | None]  # why the best is better than each; None for one that is as good
+
+    @property
+    def contents(self) -> list[int]:
+        return [self.best, *self.others]
+
+
+@dataclass(eq=False)
+class _Forming:
+    best: int
+    members: list[int] = field(default_factory=list)
+    # One encoding for each time of taking: an undated best must not unite two exposures.
+    times: dict[tuple[str | None, str | None], Encoding] = field(default_factory=dict)
+
+
+def rank_of(image: Image) -> tuple[int, bool, bool, int, int]:
+    """A guess at the order of quality, from the catalog alone. Starting with the best saves comparisons."""
+    camera_format = image.media_type in ("image/jpeg", "image/heic")
+    return (
+        -image.width * image.height,
+        not camera_format,
+        image.taken_at is None,
+        -image.size,
+        image.content_id,
+    )
+
+
+def connected(pairs: Iterable[tuple[int, int]]) -> Iterator[dict[int, set[int]]]:
+    """The connected parts of a graph, each as its nodes' neighbours."""
+    neighbors = defaultdict(set)
+    for first, second in pairs:
+        neighbors[first].add(second)
+        neighbors[second].add(first)
+    while neighbors:
+        node, around = neighbors.popitem()
+        part, waiting = {node: around}, list(around)
+        while waiting:
+            if (node := waiting.pop()) not in part:
+                part[node] = neighbors.pop(node)
+                waiting += part[node]
+        yield part
+
+
+def form_groups(
+    neighbors: Mapping[int, set[int]],
+    rank: Callable[[int], Any],
+    verdicts: Verdicts,
+    tick: Callable[[], None],
+) -> Iterator[Group]:
+    """Group one connected part. `tick` is called for each content."""
+    waiting = sorted(neighbors, key=rank)
+    while len(waiting) > 1:
+        group_of: dict[int, _Forming] = {}
+        for content in waiting:
+            near = {group_of[other]: None for other in sorted(neighbors[content]) if other in group_of}
+            group_of[content] = _join(content, near, verdicts)
+            tick()
+        waiting = []
+        for forming in dict.fromkeys(group_of.values()):
+            # Those that joined under an earlier best must also match the last one, or else try again.
+            found = {
+                one: verdicts.between(forming.best, one) for one in forming.members if one != forming.best
+            }
+            waiting += [one for one, verdict in found.items() if verdict.error is None]
+            if others := {
+                one: _reason(verdict) for one, verdict in found.items() if verdict.error is not None
+            }:
+                yield Group(forming.best, others)
+        waiting.sort(key=rank)
+
+
+def _reason(verdict: Verdict) -> Reason | None:
+    """Evidence can run in a circle. A member that beats the best then counts as its equal."""
+    return verdict.reason if verdict.better > 0 else None
+
+
+def _join(content: int, near: Iterable[_Forming], verdicts: Verdicts) -> _Forming:
+    """Add a content to the group that it matches most closely, or begin one."""
+    encoding = verdicts.encoding(content)
+    matches = [
+        (verdict.error, verdict.better, group)
+        for group in near
+        if all(may_match(encoding, other) for other in group.times.values())
+        and (verdict := verdicts.between(content, group.best)).error is not None
+    ]
+    _, better, group = min(matches, key=lambda match: match[0], default=(0, 1, _Forming(content)))
+    group.members.append(content)
+    if better > 0:
+        group.best = content
+    if encoding:
+        group.times[encoding.shot_at, encoding.subsecond] = encoding
+    return group

@@ -1,0 +1,281 @@
+"""Move a spare picture with its sidecars, and put it back, recording each step before it is taken.
+
+Whatever moment a run is killed at, the rows of `catalog.moves` and the disk together say where each file is.
+"""
+
+import os
+import stat
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from itertools import count
+from typing import Any
+
+from sqlalchemy import Connection
+
+from lookalike.duplicates import holding
+from lookalike.duplicates.disk import place_of
+from lookalike.duplicates.holding import Snapshot
+from lookalike.search.store import Store
+from lookalike_indexer.catalog import contents, files, folders, images, moves
+from lookalike_indexer.catalog.images import Image
+from lookalike_indexer.catalog.moves import Move
+from lookalike_indexer.content import Content
+from lookalike_indexer.paths import as_text
+from lookalike_types.errors import LimitExceeded
+
+OWN_COLUMNS = ("folder_id", "folder_label", "user_label", "metadata")
+
+
+class Refused(Exception):
+    """A file stays where it is, for the reason given."""
+
+
+def by_picture(rows: Sequence[Move]) -> list[list[Move]]:
+    """Each picture's row, followed by those of its sidecars."""
+    together: list[list[Move]] = []
+    for move in rows:
+        if move.image or not together or together[-1][0].image_id != move.image_id:
+            together.append([])
+        together[-1].append(move)
+    return together
+
+
+class Journal:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def hold(self, spare: Image, keeper: Image, sidecars: Sequence[bytes], parent: bytes) -> list[Move]:
+        """Move a spare to a holding folder in `parent`. After `Refused` or `OSError`, it has not moved."""
+        sources = [place_of(spare), *sidecars]
+        seen = [_checked(spare, "It"), *map(holding.snapshot, sidecars)]
+        kept = _checked(keeper, "The copy to keep")
+        if os.path.islink(sources[0]) or seen[0].status.st_nlink > 1:
+            raise Refused("It is a link, so moving it would free nothing.")
+        if _is_one_file(sources[0], place_of(keeper)):
+            raise Refused("It is the copy to keep, under another name.")
+        targets = next(
+            paths
+            for number in count(1)
+            if not any(
+                map(os.path.lexists, paths := [holding.held_path(parent, one, number) for one in sources])
+            )
+        )
+        with self._store.database.write() as db:
+            record = _record(db, spare, keeper)
+            rows = moves.add(
+                db,
+                [
+                    Move(
+                        spare.collection_id,
+                        spare.id,
+                        source,
+                        target,
+                        *_facts(file),
+                        None if index else record,
+                    )
+                    for index, (source, target, file) in enumerate(zip(sources, targets, seen, strict=True))
+                ],
+            )
+        try:
+            os.makedirs(holding.holding_folder_of(targets[0]), mode=0o700, exist_ok=True)
+            for move, file in zip(rows, seen, strict=True):
+                holding.move(move.source, move.held, file)
+            # It could have gone in that moment, or by another machine's `dedupe`.
+            if not (os.path.exists(place_of(keeper)) and kept.is_current(place_of(keeper))):
+                raise Refused("The copy to keep changed while it was being moved.")
+        except (OSError, Refused):
+            self.put_back(rows)
+            raise
+        self._finish(rows)
+        return rows
+
+    def recover(self, collection_id: int) -> None:
+        """Put back whatever a run that was cut short had begun to move. The next plan takes it up again."""
+        with self._store.database.read() as db:
+            rows = moves.unfinished(db, collection_id)
+        for together in by_picture(rows):
+            with suppress(OSError, Refused):  # it stays in the journal, for `undo` to report
+                self.put_back(together)
+
+    def put_back(self, rows: Sequence[Move]) -> list[str]:
+        """Return a picture and its sidecars. Gives a note for each sidecar that has to stay behind."""
+        picture = rows[0] if rows[0].image else None
+        back, notes = [], []
+        for move in rows:
+            try:
+                if _return_file(move):
+                    back.append(move)
+                    continue
+                reason = "It has been deleted from the holding folder."
+                self._drop([move])
+            except (OSError, Refused) as error:
+                reason = reason_for(error)
+            if move is rows[0]:
+                raise Refused(reason)
+            notes.append(f"{as_text(move.source)}: {reason}")
+        with self._store.database.write() as db:
+            if picture:
+                _restore_image(db, picture)
+            moves.remove(db, back)
+        return notes
+
+    def _drop(self, rows: Sequence[Move]) -> None:
+        with self._store.database.write() as db:
+            moves.remove(db, rows)
+
+    def _finish(self, rows: Sequence[Move]) -> None:
+        """Mark the spare missing, and give the keeper the label and metadata that it lacks."""
+        record = dict(rows[0].image or {})
+        with self._store.database.write() as db:
+            found = images.by_id(db, [rows[0].image_id, record["keeper"]])
+            spare, keeper = found.get(rows[0].image_id), found.get(record["keeper"])
+            if spare and keeper:
+                record |= self._pass_on(db, spare, keeper)
+            if spare and place_of(spare) == rows[0].source:
+                images.change(db, spare, missing=True)
+            moves.finish(db, [rows[0]._replace(image=record), *rows[1:]])
+
+    def _pass_on(self, db: Connection, spare: Image, keeper: Image) -> dict[str, Any]:
+        ours, theirs = (moves.image_row(db, image.id) or {} for image in (keeper, spare))
+        given: dict[str, Any] = {}
+        # A label that someone chose beats one that a folder's name gave.
+        if ours["user_label"] is None and spare.label and (theirs["user_label"] or keeper.label is None):
+            images.change(db, keeper, user_label=spare.label)
+            given["given_label"] = spare.label
+        own = keeper.metadata or {}
+        if lacking := {key: value for key, value in (spare.metadata or {}).items() if key not in own}:
+            with suppress(LimitExceeded):  # it then stays with the held image alone
+                self._store.settings.check_metadata(own | lacking)
+                images.change(db, keeper, metadata=own | lacking)
+                given["given_metadata"] = lacking
+        return given
+
+
+def reason_for(error: Exception) -> str:
+    return f"It could not be moved ({error.strerror})." if isinstance(error, OSError) else str(error)
+
+
+def _checked(image: Image, subject: str) -> Snapshot:
+    try:
+        seen = holding.snapshot(place_of(image))
+    except OSError as error:
+        raise Refused(f"{subject} cannot be read ({error.strerror}).") from error
+    if seen.hash != image.hash:
+        raise Refused(f"{subject} has changed since it was indexed.")
+    return seen
+
+
+def _is_one_file(first: bytes, second: bytes) -> bool:
+    """By inode; and by path, for drives that have none."""
+    one, other = os.stat(first), os.stat(second)
+    if one.st_ino and os.path.samestat(one, other):
+        return True
+    return os.path.normcase(os.path.realpath(first)) == os.path.normcase(os.path.realpath(second))
+
+
+def _facts(seen: Snapshot) -> tuple[bytes, int, int, int]:
+    return seen.hash, seen.status.st_size, seen.status.st_mtime_ns, stat.S_IMODE(seen.status.st_mode)
+
+
+def _record(db: Connection, spare: Image, keeper: Image) -> dict[str, Any]:
+    """All that is needed to make the image again, should it be purged while its file is held."""
+    found = images.by_id(db, [spare.id, keeper.id])
+    for image in (spare, keeper):
+        now = found.get(image.id)
+        if now is None or (now.hash, now.path, now.state) != (image.hash, image.path, "present"):
+            raise Refused("It or the copy to keep has changed in the index meanwhile.")
+    if found[spare.id].external_id is not None:
+        raise Refused("It has been given an external id meanwhile.")
+    row = moves.image_row(db, spare.id) or {}
+    return {
+        "keeper": keeper.id,
+        "path": spare.path.hex(),
+        "row": {name: row[name] for name in OWN_COLUMNS},
+        "content": [
+            spare.width,
+            spare.height,
+            spare.media_type,
+            spare.taken_at and spare.taken_at.isoformat(),
+        ],
+    }
+
+
+def _return_file(move: Move) -> bool:
+    """Bring one file back to its source. False if someone has deleted it from the holding folder."""
+    holding.clear_partial(move.source)
+    holding.clear_partial(move.held)
+    if not os.path.lexists(move.held):
+        if not os.path.lexists(move.source) or (move.finished and not holding.holds(move.source, move.hash)):
+            if os.path.isdir(holding.holding_folder_of(move.held)):
+                return False
+            raise Refused(
+                f"{as_text(holding.holding_folder_of(move.held))} cannot be found. Connect its drive."
+            )
+    elif os.path.lexists(move.source):  # a move in either direction was cut short, or this is another file
+        if os.path.islink(move.source) or not all(
+            holding.holds(one, move.hash) for one in (move.source, move.held)
+        ):
+            raise Refused(f"Another file is there now. Yours is still at {as_text(move.held)}.")
+        holding.remove(move.held)
+    else:
+        if (seen := holding.snapshot(move.held)).hash != move.hash:
+            raise Refused(f"It has changed in the holding folder. Look at {as_text(move.held)}.")
+        if move.image and not os.path.isdir(_root_of(move)):
+            raise Refused(f"{as_text(_root_of(move))} cannot be found. Connect its drive.")
+        holding.move(move.held, move.source, seen)
+    if move.finished:  # the holding folder's drive may have kept neither
+        with suppress(OSError):
+            os.utime(move.source, ns=(os.stat(move.source).st_atime_ns, move.mtime_ns))
+            os.chmod(move.source, move.mode)
+    holding.remove_empty_folders(move.held)
+    return True
+
+
+def _root_of(move: Move) -> bytes:
+    assert move.image
+    return move.source[: -len(bytes.fromhex(move.image["path"]))]
+
+
+def _restore_image(db: Connection, move: Move) -> None:
+    """Make the image present again, and take back from its keeper whatever has not been edited since."""
+    assert move.image
+    record, path = move.image, bytes.fromhex(move.image["path"])
+    found = images.by_id(db, [move.image_id, record["keeper"]])
+    if keeper := found.get(record["keeper"]):
+        if record.get("given_label") and keeper.label == record["given_label"]:
+            images.change(db, keeper, user_label=None)
+        if given := record.get("given_metadata"):
+            own = {
+                key: value
+                for key, value in (keeper.metadata or {}).items()
+                if (key, value) not in given.items()
+            }
+            images.change(db, keeper, metadata=own or None)
+
+    folder_id = record["row"]["folder_id"]
+    if folder_id not in [folder.id for folder in folders.every(db, move.collection_id)]:
+        return
+    if any(row.id != move.image_id and not row.missing for row in files.at_paths(db, folder_id, [path])):
+        return  # it has been indexed anew meanwhile
+    if image := found.get(move.image_id):
+        if image.missing and (image.hash, place_of(image)) == (move.hash, move.source):
+            images.change(db, image, missing=False, mtime_ns=move.mtime_ns)
+    elif (row := moves.image_row(db, move.image_id)) and row["collection_id"] == move.collection_id:
+        width, height, media_type, taken = record["content"]
+        content = Content(
+            move.hash, move.size, width, height, media_type, taken and datetime.fromisoformat(taken)
+        )
+        place = {
+            "path": path,
+            "size": move.size,
+            "mtime_ns": move.mtime_ns,
+            "missing": False,
+            "forgotten": False,
+        }
+        content_id = contents.store(db, [content])[move.hash]  # the next `index` describes it, if need be
+        files.change(
+            db, move.collection_id, {move.image_id: {**record["row"], **place, "content_id": content_id}}
+        )
+        if metadata := record["row"]["metadata"]:
+            images.change(db, images.by_id(db, [move.image_id])[move.image_id], metadata=metadata)

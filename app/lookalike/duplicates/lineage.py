@@ -1,0 +1,117 @@
+"""Read from their pixels whether one copy of a picture was made from the other.
+
+A JPEG holds each block's cosine coefficients rounded to whole steps. Its source's coefficients lie evenly
+within half a step of them. A copy made from it lies much closer, and any other file further away.
+"""
+
+from typing import NamedTuple, cast
+
+import cv2
+import numpy as np
+
+from lookalike.duplicates.planes import TILE, Luma, blocks, spread_over
+from lookalike_indexer.arrays import Matrix
+from lookalike_indexer.imaging.originals import Encoding, Plane
+
+SAMPLED_BLOCKS = 400
+MIN_COEFFICIENTS = 100
+ENLARGERS = (cv2.INTER_CUBIC, cv2.INTER_LINEAR, cv2.INTER_LANCZOS4, cv2.INTER_NEAREST)
+
+_STEPS = np.arange(TILE)
+_COSINES = (np.cos(np.pi * (_STEPS + 0.5) * _STEPS[:, None] / TILE) / 2).astype(np.float32)
+_COSINES[0] /= np.sqrt(2)
+
+
+class Copy(NamedTuple):
+    luma: Luma  # lying as the other copy does
+    turns: int  # the quarters by which it was turned to lie so
+    encoding: Encoding
+    media_type: str
+
+
+class Fit(NamedTuple):
+    """How another picture's coefficients lie around those that a JPEG holds."""
+
+    within: float  # the share that would round to the JPEG's
+    distance: float  # the median, in steps: a quarter for an even spread
+    lost: float  # the share of the JPEG's zeros where the other picture has something
+
+    @property
+    def reproduces(self) -> bool:
+        return self.within >= 0.97
+
+    @property
+    def is_echo(self) -> bool:
+        """The other picture bears the JPEG's rounding."""
+        return self.distance < 0.2
+
+
+class Blocks:
+    """A sample of a copy's most detailed blocks, on the grid of its own file."""
+
+    def __init__(self, copy: Copy) -> None:
+        self._copy = copy
+        plane = self._as_stored(copy.luma.plane)
+        self._shape = plane.shape
+        contrast = self._as_stored(copy.luma.contrast)[: plane.shape[0] // TILE, : plane.shape[1] // TILE]
+        least = np.quantile(contrast[::3, ::3], 0.6) if contrast.size else 0
+        rows, columns = spread_over(contrast >= least, SAMPLED_BLOCKS)
+        pixels = blocks(plane, TILE, rows, columns)
+        kept = (pixels.min(axis=(1, 2), initial=255) > 0) & (pixels.max(axis=(1, 2), initial=0) < 255)
+        kept |= kept.sum() < 10  # levels that were cut off no longer show the steps, but may be all there is
+        self._places, self.pixels = (rows[kept], columns[kept]), pixels[kept]
+        self._coefficients = _coefficients(self.pixels)
+
+    @property
+    def detail(self) -> int:
+        """The number of coefficients that are more than rounding, in a thousand."""
+        return round(1000 * float((np.abs(self._coefficients) > 2).sum()) / max(1, self._coefficients.size))
+
+    def of(self, other: Luma) -> Matrix:
+        """The same blocks of a picture of the same size."""
+        return blocks(self._as_stored(other.plane), TILE, *self._places)
+
+    def of_enlarged(self, smaller: Luma, interpolation: int) -> Matrix:
+        """The same blocks of a smaller picture, as if it were enlarged."""
+        plane = np.ascontiguousarray(self._as_stored(smaller.plane))
+        down, across = (
+            (places[:, None] * TILE + _STEPS + 0.5) * plane.shape[axis] / self._shape[axis] - 0.5
+            for axis, places in enumerate(self._places)
+        )
+        x, y = (
+            one.reshape(-1, TILE).astype(np.float32)
+            for one in np.broadcast_arrays(across[:, None, :], down[:, :, None])
+        )
+        enlarged = cv2.remap(plane, x, y, interpolation, borderMode=cv2.BORDER_REPLICATE)
+        return cast(Matrix, enlarged.reshape(-1, TILE, TILE).astype(np.float32))
+
+    def fit(self, other: Matrix, *, resized: bool = False) -> Fit | None:
+        """None unless the copy is a JPEG with steps coarse enough to show."""
+        if not self._copy.encoding.quantization:
+            return None
+        steps = np.array(self._copy.encoding.quantization[1:], np.float32).clip(1)
+        held, theirs = np.rint(self._coefficients / steps), _coefficients(other) / steps
+        coarse = steps >= (3 if (steps >= 3).sum() > 50 else 2)
+        telling = (held != 0) & coarse
+        if resized:  # a filter weakens each frequency by its own factor
+            theirs *= ((held * held).sum(axis=0) + 1) / ((held * theirs).sum(axis=0) + 1).clip(0.1)
+            telling &= np.abs(held) <= 3
+        if telling.sum() < MIN_COEFFICIENTS:
+            return None
+        distances = np.abs(theirs - held)
+        zeros = (held == 0) & coarse & ((held != 0).mean(axis=0) > 0.1)
+        return Fit(
+            within=float((distances <= 0.5 + 0.6 / steps)[telling].mean()),
+            distance=float(np.median(distances[telling])),
+            lost=float((distances[zeros] > 0.2).mean()) if zeros.any() else 0,
+        )
+
+    def _as_stored(self, plane: Plane) -> Plane:
+        transpose, mirror, flip = self._copy.encoding.orientation
+        plane = np.rot90(plane, -self._copy.turns)[:: -1 if flip else 1, :: -1 if mirror else 1]
+        return plane.T if transpose else plane
+
+
+def _coefficients(pixels: Matrix) -> Matrix:
+    """(blocks, 63): all but each block's mean."""
+    return cast(Matrix, (_COSINES @ pixels @ _COSINES.T).reshape(-1, TILE * TILE)[:, 1:])

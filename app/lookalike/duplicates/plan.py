@@ -1,0 +1,161 @@
+"""Which files `dedupe` would move, and which it leaves alone and why. Planning changes nothing."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from lookalike.duplicates.disk import File, place_of
+from lookalike.duplicates.listing import Entry, FileGroup
+from lookalike.duplicates.search import DuplicateSearch
+from lookalike_indexer.catalog import images, moves
+from lookalike_indexer.imaging.suffixes import PICTURE_SUFFIXES, RAW_SUFFIXES
+
+# A sidecar is named after the whole name of its picture or after its stem, which other files may share.
+SIDECARS = (b".xmp", b".json", b".supplemental-metadata.json", b".aae", b".pp3", b".dop", b".on1")
+VIDEOS = (b".mov", b".mp4")  # the moving half of a Live Photo
+_PICTURES = frozenset(suffix.encode() for suffix in PICTURE_SUFFIXES)
+_RAWS = frozenset(suffix.encode() for suffix in RAW_SUFFIXES)
+
+
+class Step(NamedTuple):
+    spare: File
+    keeper: File
+    sidecars: list[bytes]
+
+
+@dataclass
+class Plan:
+    steps: list[Step] = field(default_factory=list)
+    left: list[tuple[File, str]] = field(default_factory=list)
+
+
+class Planner:
+    """`keep` are folders never to touch, `prefer` images to keep, and `only` the images that may move."""
+
+    def __init__(
+        self,
+        search: DuplicateSearch,
+        keep: Sequence[bytes],
+        prefer: Collection[int],
+        only: Collection[int] | None,
+    ) -> None:
+        self._search = search
+        self._keep = [os.stat(folder) for folder in keep]
+        self._prefer, self._only = prefer, only
+        self._by_stem = cache(_names_by_stem)
+        self._is_kept = cache(self._is_in_kept_folder)
+
+    def plan(self, groups: Sequence[FileGroup]) -> Plan:
+        plan, pairs = Plan(), []
+        targets = {
+            entry.file.identity for group in groups for entry in group.entries if entry.file.is_symbolic
+        }
+        for done, group in enumerate(groups):
+            self._search.advance("planning", done, len(groups))
+            keeper = min(group.entries, key=self._keeper_order).file
+            for file in (entry.file for entry in group.entries if entry.file is not keeper):
+                if self._only is not None and file.image.id not in self._only:
+                    continue
+                if file.is_symbolic or file.names > 1 or (file.identity and file.identity in targets):
+                    plan.left.append((file, "It is a link, or a link leads to it."))
+                elif reason := self._objection(file, keeper):
+                    plan.left.append((file, reason))
+                else:
+                    pairs.append((file, keeper))
+        self._search.verdicts.save()
+
+        moving = {file.place for file, _ in pairs}
+        staying = {file.place for file, _ in pairs if self._has_partner_that_stays(file, moving)}
+        for file, keeper in pairs:
+            if file.place in staying:
+                plan.left.append(
+                    (file, "It belongs with a RAW, JPEG or video of the same name, which stays.")
+                )
+            else:
+                plan.steps.append(Step(file, keeper, list(self._sidecars(file.place))))
+        return plan
+
+    def _keeper_order(self, entry: Entry) -> tuple[bool, bool, bool]:
+        """A file that has to stay is the keeper only if it is as good as the best."""
+        image = entry.file.image
+        stays = image.external_id is not None or self._is_protected(entry.file)
+        return image.id not in self._prefer, not entry.is_as_good, not stays
+
+    def _objection(self, file: File, keeper: File) -> str | None:
+        image = file.image
+        if self._is_protected(file):
+            return "It is in a folder to keep."
+        if image.id in self._prefer:
+            return "It was chosen to be kept."
+        with self._search.store.database.read() as db:
+            named = images.by_id(db, moves.ids_with_external_id(db, image.content_id)).values()
+        if any(place_of(other) == file.place for other in named):
+            return "It has an external id, so another program may rely on it."
+        if file.identity and file.identity == keeper.identity:
+            return "It is the copy to keep, under another name."
+        if image.hash != keeper.image.hash:
+            verdict = self._search.verdicts.between(keeper.image.content_id, image.content_id)
+            if verdict.error is None:
+                return "It is not surely the same picture as the copy to keep."
+        return None
+
+    def _is_protected(self, file: File) -> bool:
+        folders = (
+            {os.path.dirname(file.place), os.path.dirname(os.path.realpath(file.place))} if self._keep else ()
+        )
+        return any(map(self._is_kept, folders))
+
+    def _is_in_kept_folder(self, folder: bytes) -> bool:
+        """By identity, since letter case, Unicode forms and mounts give one folder several spellings."""
+        try:
+            status = os.stat(folder)
+        except OSError:
+            return True
+        if any(os.path.samestat(status, kept) for kept in self._keep):
+            return True
+        return (parent := os.path.dirname(folder)) != folder and self._is_kept(parent)
+
+    def _namesakes(self, place: bytes) -> Iterator[tuple[bytes, bytes]]:
+        """The other files whose names begin with this one's stem and a dot: each path, and the rest."""
+        folder, name = os.path.split(place)
+        stem = os.path.splitext(name)[0].lower()
+        for other in self._by_stem(folder).get(name.lower().partition(b".")[0], ()):
+            if other != name and other.lower().startswith(stem + b"."):
+                yield os.path.join(folder, other), other.lower()[len(stem) :]
+
+    def _has_partner_that_stays(self, file: File, moving: Collection[bytes]) -> bool:
+        is_raw = os.path.splitext(file.place)[1].lower() in _RAWS
+        partners = _PICTURES - _RAWS if is_raw else {*_RAWS, *VIDEOS}
+        return any(rest in partners and path not in moving for path, rest in self._namesakes(file.place))
+
+    def _sidecars(self, place: bytes) -> Iterator[bytes]:
+        suffix, namesakes = os.path.splitext(place)[1].lower(), list(self._namesakes(place))
+        # A sidecar that several pictures share stays, even if all are to move: one of them may fail to.
+        is_shared = any(rest in _PICTURES or rest in VIDEOS for _, rest in namesakes)
+        for path, rest in namesakes:
+            is_own = rest.startswith(suffix + b".") and _is_sidecar(rest[len(suffix) :])
+            if (
+                (is_own or (rest in SIDECARS and not is_shared))
+                and os.path.isfile(path)
+                and not os.path.islink(path)
+            ):
+                yield path
+
+
+def _is_sidecar(ending: bytes) -> bool:
+    """Google Takeout cuts its long ending short at any letter."""
+    return ending in SIDECARS or (
+        ending.endswith(b".json") and b".supplemental-metadata".startswith(ending[:-5])
+    )
+
+
+def _names_by_stem(folder: bytes) -> dict[bytes, list[bytes]]:
+    """A folder's names, by what precedes their first dot."""
+    found: dict[bytes, list[bytes]] = {}
+    with suppress(OSError):
+        for name in sorted(os.listdir(folder)):
+            found.setdefault(name.lower().partition(b".")[0], []).append(name)
+    return found

@@ -1,0 +1,132 @@
+"""Which of two copies of a picture is nearer to the original, and why."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from lookalike.duplicates.lineage import ENLARGERS, Blocks, Copy, Fit
+from lookalike.duplicates.planes import Luma
+
+Reason = Literal[
+    "pixels", "enlarged", "source", "detail", "transparency", "depth", "camera", "unedited", "palette",
+    "lossless", "upright", "file", "name", "older", "first",
+]  # fmt: skip
+
+# Why the better copy is better, and why the other is spare.
+WORDS: dict[Reason, tuple[str, str]] = {
+    "pixels": ("It has the most pixels.", "It is a smaller copy."),
+    "enlarged": (
+        "The larger copy was enlarged, and has no more real detail.",
+        "It was enlarged, and has no more real detail.",
+    ),
+    "source": ("Its pixels show that it was saved first.", "Its pixels show that it was saved again later."),
+    "detail": ("It keeps the most detail.", "Compression has cost it more detail."),
+    "transparency": ("It has transparency.", "It has no transparency."),
+    "depth": ("It has more bits for each colour.", "It has fewer bits for each colour."),
+    "camera": ("It keeps the most of the camera's metadata.", "It has lost some of the camera's metadata."),
+    "unedited": ("It bears no sign of an editor.", "An editor has saved it again."),
+    "palette": ("It has its full range of colours.", "It is reduced to a palette of colours."),
+    "lossless": ("It is saved without loss.", "It is saved with loss."),
+    "upright": ("It keeps its orientation tag.", "It has no orientation tag."),
+    "file": ("The copies are equally good, and it is a file of its own.", "It is an upload or a link."),
+    "name": (
+        "The copies are equally good, and it has the plainest name.",
+        "It is no better, and its name is less plain.",
+    ),
+    "older": ("The copies are equally good, and it is the oldest.", "It is no better, and it is newer."),
+    "first": ("The copies are equally good, and it was indexed first.", "It is no better."),
+}
+
+CAMERA_FORMATS = ("image/heic", "image/avif")
+
+Choice = tuple[int, Reason | None]  # 1 for the first, -1 for the second, 0 for neither
+
+
+def better_of(larger: Copy, smaller: Copy, reduced: Luma) -> Choice:
+    """`reduced` is the larger copy at the size of the smaller."""
+    if larger.luma.size != smaller.luma.size:
+        return (-1, "enlarged") if _is_enlargement(larger, smaller, reduced) else (1, "pixels")
+    for lead, reason in _evidence(larger, smaller):
+        if lead:
+            return (1 if lead > 0 else -1), reason
+    return 0, None
+
+
+def _is_enlargement(larger: Copy, smaller: Copy, reduced: Luma) -> bool:
+    small, large = Blocks(smaller), Blocks(larger)
+    down = small.fit(small.of(reduced), resized=True)
+    guesses = [large.of_enlarged(smaller.luma, interpolation) for interpolation in ENLARGERS]
+    if fits := [fit for guess in guesses if (fit := large.fit(guess, resized=True))]:
+        up = max(fits)
+        if down and down.is_echo:
+            return up.within >= 0.6
+        return up.within >= 0.88 and not up.is_echo and (down is None or up.within > down.within)
+    if down and down.is_echo:
+        return True
+    # With no rounding to go by, only a picture with real contrast can show that it adds nothing.
+    contrast = float(large.pixels.std(axis=(1, 2)).mean()) if len(large.pixels) else 0
+    return (
+        contrast >= 5
+        and min(float(np.std(large.pixels - guess)) for guess in guesses) < 0.4 + 0.05 * contrast
+    )
+
+
+def _evidence(first: Copy, second: Copy) -> Iterator[tuple[float, Reason]]:
+    """For copies of one size, the surest first. A number above zero speaks for the first."""
+    one, other = first.encoding, second.encoding
+    ours, theirs = Blocks(first), Blocks(second)
+    if not len(ours.pixels) or not len(theirs.pixels):
+        same_pixels = np.array_equal(first.luma.plane, second.luma.plane)
+    else:
+        same_pixels = float(np.mean(ours.pixels == ours.of(second.luma))) > 0.97
+    if same_pixels:  # a lossless file adds nothing to the lossy one that it was made from
+        yield other.lossless - one.lossless, "source"
+    else:
+        our_fit, their_fit = ours.fit(ours.of(second.luma)), theirs.fit(theirs.of(first.luma))
+        if our_fit and their_fit:
+            yield _source_of_jpegs(our_fit, their_fit), "source"
+        elif our_fit:
+            yield -_source_of_jpeg(our_fit, second), "source"
+        elif their_fit:
+            yield _source_of_jpeg(their_fit, first), "source"
+        if one.quantization and other.quantization:
+            yield _clear_lead(ours.detail, theirs.detail, 1.3), "detail"
+    yield (one.transparent and one.lossless) - (other.transparent and other.lossless), "transparency"
+    yield one.deep - other.deep, "depth"
+    for field in ("camera", "shot_at", "maker_note"):
+        yield bool(getattr(one, field)) - bool(getattr(other, field)), "camera"
+    yield other.edited - one.edited, "unedited"
+    if not same_pixels:
+        yield other.palette - one.palette, "palette"
+        yield one.lossless - other.lossless, "lossless"
+        if bool(one.quantization) != bool(other.quantization):  # a JPEG so fine that no rounding shows
+            yield bool(one.quantization) - bool(other.quantization), "detail"
+        yield _clear_lead(ours.detail, theirs.detail, 1.1), "detail"
+    yield any(one.orientation) - any(other.orientation), "upright"
+
+
+def _source_of_jpegs(first: Fit, second: Fit) -> float:
+    """Each fit is of the other JPEG around that one's own coefficients."""
+    if first.reproduces != second.reproduces:
+        return second.reproduces - first.reproduces
+    if not first.reproduces:
+        return 0
+    if abs(first.lost - second.lost) > 0.1:
+        return second.lost - first.lost
+    if min(first.distance, second.distance) < 0.6 * max(first.distance, second.distance) > 0.1:
+        return second.distance - first.distance
+    return 0
+
+
+def _source_of_jpeg(fit: Fit, other: Copy) -> int:
+    """1 if the other file is the better, -1 if the JPEG is."""
+    if fit.is_echo:
+        return -1
+    if fit.reproduces or (other.media_type in CAMERA_FORMATS and other.encoding.camera and fit.within > 0.8):
+        return 1
+    return 0 if other.encoding.lossless else -1
+
+
+def _clear_lead(first: float, second: float, factor: float) -> int:
+    return (first > factor * second + 2) - (second > factor * first + 2)

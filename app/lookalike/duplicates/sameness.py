@@ -1,0 +1,181 @@
+"""Whether two frames show the same picture, judged on their real pixels. Files are moved on this verdict.
+
+Compression and resizing err a little in every place that has contrast. Another digit, a blink or a signature
+stands out in a few places. So each tile's worst difference is held against what is usual for tiles of its
+contrast in the same pair, and what is usual is held against what the two encodings can explain.
+Limits are in levels of 0..255.
+"""
+
+import math
+from functools import cached_property
+from typing import Literal, cast
+
+import cv2
+import numpy as np
+
+from lookalike.duplicates.planes import TILE, Luma, Planes, Size, blocks, per_tile, spread_over
+from lookalike_indexer.arrays import Matrix
+from lookalike_indexer.imaging.originals import Encoding, Plane
+
+CLASSES = np.array([0, 3, 6, 12, 24, 48, 96])  # of tiles, by their least contrast
+MIN_TILES = 24  # fewer set no standard for their class
+STANDS_OUT = 3  # times the usual difference
+BLANK = 6  # a picture with less contrast shows nothing that could have been copied
+UNKNOWN_STEP = 20  # the quantisation assumed for a lossy format that does not state it
+NEAR_MISS = 60  # a worst difference that another reading of the files might yet explain
+SAMPLED_TILES = 600
+
+# Programs that reduce a picture without filtering it leave jagged edges, which only the same method matches.
+UNFILTERED = (cv2.INTER_LINEAR, cv2.INTER_NEAREST_EXACT, cv2.INTER_NEAREST, cv2.INTER_CUBIC)
+
+Fault = Literal["blank", "tone", "color", "grain", "detail"]
+
+
+def same_shape(first: Size, second: Size) -> bool:
+    """Resizing rounds each side to whole pixels."""
+    stretch = math.log(first[0] * second[1] / (first[1] * second[0]))
+    return abs(stretch) <= 0.003 + 1.5 / min(*first, *second)
+
+
+def step_of(encoding: Encoding) -> float:
+    """The typical quantisation step of a file's coarse detail."""
+    if encoding.quantization:
+        return float(np.reshape(encoding.quantization, (8, 8))[:3, :3].mean())
+    return 0 if encoding.lossless and not encoding.palette else UNKNOWN_STEP
+
+
+class Overlay:
+    """Two frames of one shape, laid over each other at the size of the smaller."""
+
+    def __init__(
+        self, larger: Planes, smaller: Planes, steps: tuple[float, float], interpolation: int | None = None
+    ) -> None:
+        size = smaller.luma.size
+        self._planes = larger, smaller
+        self._steps = steps
+        self._resized = larger.luma.size != size
+        self._step = math.hypot(steps[0] * size[0] / larger.luma.size[0], steps[1])
+        self.reduced = (
+            larger.luma.resized(size, interpolation)
+            if interpolation is not None
+            else larger.luma.reduced(size)
+        )
+        self._smaller = smaller.luma
+
+    @cached_property
+    def fault(self) -> Fault | None:
+        """The first way in which they differ, or None for the same picture."""
+        if self._differs_in_tone():
+            return "tone"
+        if self._differs_in_color():
+            return "color"
+        if not self._resized and self._has_two_grains():
+            return "grain"
+        return "detail" if self._differs_in_detail() else None
+
+    @property
+    def is_blank(self) -> bool:
+        return bool(_coarse(self._smaller).contrast.max() < BLANK)
+
+    @property
+    def is_near_miss(self) -> bool:
+        return self.fault in ("tone", "color", "detail") and bool(self._peaks.max() <= NEAR_MISS)
+
+    @property
+    def error(self) -> float:
+        """Says which of several matches is the closest."""
+        return float(self._peaks.mean() + self._peaks.max() / 4)
+
+    def closest(self) -> "Overlay":
+        """This overlay, or one that reduces the larger frame in the way that the smaller was made."""
+        if self.fault in ("tone", "detail") and self._resized:
+            for interpolation in UNFILTERED:
+                if (other := Overlay(*self._planes, self._steps, interpolation)).fault is None:
+                    return other
+        return self
+
+    def _differs_in_tone(self) -> bool:
+        """Over about 16 pixels, where compression leaves little: another exposure, a faint watermark."""
+        first, second = _coarse(self.reduced), _coarse(self._smaller)
+        difference = cast(Plane, cv2.absdiff(first.smooth, second.smooth))
+        peaks = per_tile(difference, np.maximum)
+        limits = 3 + 0.3 * self._step + (0.1 if self._resized else 0.04) * first.contrast
+        limits += 0.06 * self._saturation(peaks)
+        return bool(difference.mean() > 1.8 + 0.06 * self._step or (peaks > limits).any())
+
+    def _differs_in_color(self) -> bool:
+        first, second = (planes.chroma(self._smaller.size) for planes in self._planes)
+        shifts = cv2.magnitude(*(one - other for one, other in zip(first.planes, second.planes, strict=True)))
+        unexplained = shifts - 0.3 * np.minimum(first.contrast, second.contrast)
+        return bool(shifts.mean() > 2 + 0.1 * self._step or unexplained.max() > 6 + 0.3 * self._step)
+
+    def _has_two_grains(self) -> bool:
+        """Two exposures each have grain that the other lacks. A copy can only lose or distort the one."""
+        height, width = self._smaller.plane.shape
+        contrast = np.maximum(self.reduced.contrast, self._smaller.contrast)[
+            : height // TILE, : width // TILE
+        ]
+        if contrast.size < MIN_TILES:
+            return False
+        quiet = (contrast > 0) & (contrast <= max(12, np.median(contrast[::3, ::3])))
+        places = spread_over(quiet, SAMPLED_TILES)
+        if len(places[0]) < MIN_TILES:
+            return False
+        first, second = (blocks(luma.smooth, TILE, *places) for luma in (self.reduced, self._smaller))
+        first, second = (tiles - tiles.mean(axis=(1, 2), keepdims=True) for tiles in (first, second))
+        own = min(np.mean(first * (first - second)), np.mean(second * (second - first)))
+        return bool(own > 0.3**2 + (0.125 * self._step) ** 2)
+
+    def _differs_in_detail(self) -> bool:
+        peaks, step = self._peaks, self._step
+        contrast = np.maximum(self.reduced.contrast, self._smaller.contrast)
+        levels = np.arange(256, dtype=np.float32)
+        usual = _usual(peaks, contrast)
+        explained = 6 + 0.4 * step + (0.1 if self._resized else 0.04) * CLASSES
+        if (usual > explained).any():
+            return True
+        usual = usual[np.digitize(levels, CLASSES) - 1]
+        floor = 5 + 0.05 * levels if self._resized else 4
+        ceiling = 16 + step + (0.08 if self._resized else 0.04) * levels
+        limits = np.minimum(floor + 0.3 * step + STANDS_OUT * usual, ceiling).astype(np.float32)
+        # Where a colour is cut off at its brightest, lightness is lost with it.
+        return bool((peaks > cv2.LUT(contrast, limits) + 0.1 * self._saturation(peaks)).any())
+
+    @cached_property
+    def _peaks(self) -> Plane:
+        """Each tile's worst difference."""
+        wanted, plane = self._smaller.smooth, self.reduced.smooth
+        if self._resized:
+            plane = _equally_sharp(plane, wanted)
+        return per_tile(cast(Plane, cv2.absdiff(plane, wanted)), np.maximum)
+
+    def _saturation(self, like: Plane) -> Matrix:
+        return cast(
+            Matrix, cv2.resize(self._planes[0].chroma(self._smaller.size).saturation, like.shape[::-1])
+        )
+
+
+def _coarse(luma: Luma) -> Luma:
+    for _ in range(3):
+        if min(luma.size) >= 32:
+            luma = luma.half
+    return luma
+
+
+def _equally_sharp(plane: Plane, like: Plane) -> Plane:
+    """Resizing filters differ mostly in sharpness, which one least-squares gain takes out."""
+    softer = cv2.GaussianBlur(plane, (3, 3), 0)
+    rows = slice(None, None, max(1, len(plane) // 100))
+    detail = np.subtract(plane[rows], softer[rows], dtype=np.float32).ravel()
+    wanted = np.subtract(like[rows], plane[rows], dtype=np.float32).ravel()
+    gain = float(np.clip(detail @ wanted / (detail @ detail + 1), -1, 1.5))
+    return cast(Plane, cv2.addWeighted(plane, 1 + gain, softer, -gain, 0))
+
+
+def _usual(peaks: Plane, contrast: Plane) -> Matrix:
+    """For each class of contrast, the difference that three in four of its tiles stay within."""
+    counts = cv2.calcHist([contrast, peaks], [0, 1], None, [256, 256], [0, 256, 0, 256])
+    within = np.add.reduceat(counts, CLASSES).cumsum(axis=1)
+    tiles = within[:, -1]
+    usual = (within < 0.75 * tiles[:, None]).sum(axis=1) * (tiles >= MIN_TILES)
+    return cast(Matrix, np.maximum.accumulate(usual).astype(np.float32))

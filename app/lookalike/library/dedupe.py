@@ -1,0 +1,157 @@
+"""Move spare copies to a holding folder, and put them back. Nothing is ever deleted."""
+
+import errno
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from filelock import FileLock, Timeout
+
+from lookalike import restrictions
+from lookalike.duplicates import holding
+from lookalike.duplicates.journal import Journal, Refused, by_picture, reason_for
+from lookalike.duplicates.plan import Planner, Step
+from lookalike.library.duplicates import DuplicateFinder
+from lookalike.search.store import Store, known_images
+from lookalike_indexer.catalog import moves
+from lookalike_indexer.catalog.moves import Move
+from lookalike_indexer.paths import as_text, relative_to, resolved
+from lookalike_types.errors import Conflict, InvalidRequest, StorageFull, StorageUnavailable
+from lookalike_types.options import DedupeOptions, UndoOptions
+from lookalike_types.replies import DedupeReport, LeftFile, MovedFile
+from lookalike_types.reports import Advance
+
+# Shown the plan, it says whether to carry it out.
+Confirm = Callable[[DedupeReport], bool]
+
+FULL = (errno.ENOSPC, errno.EDQUOT)
+
+
+class Dedupe:
+    def __init__(self, store: Store, finder: DuplicateFinder) -> None:
+        self._store = store
+        self._finder = finder
+        self._journal = Journal(store)
+
+    def run(self, options: DedupeOptions, confirm: Confirm, advance: Advance) -> DedupeReport:
+        collection = self._store.collection(options["collection"])
+        keep = list(map(_existing_folder, options["keep"]))
+        parent = resolved(options.get("to") or self._store.settings.holding_folder or self._store.folder)
+        if any(relative_to(folder, parent) is not None for folder in keep):
+            raise InvalidRequest(
+                "The holding folder would be inside a folder to keep. Name another with --to."
+            )
+        if os.path.exists(parent) and not os.path.isdir(parent):
+            raise InvalidRequest(f"{as_text(parent)} is not a folder. Name another with --to.")
+        with self._store.database.read() as db:
+            known_images(db, options["prefer"], collection.name)
+        with self._alone():
+            if not options["dry_run"]:
+                self._journal.recover(collection.id)
+            # An upload is in no folder, so it can neither move nor stand in for a file.
+            groups, search = self._finder.find(options, advance, with_uploads=False)  # type: ignore[arg-type]
+            only = options.get("only")
+            plan = Planner(search, keep, set(options["prefer"]), None if only is None else set(only)).plan(
+                groups
+            )
+            report = DedupeReport(
+                files=[_planned(step, holding.held_path(parent, step.spare.place)) for step in plan.steps],
+                left=[
+                    LeftFile(id=file.image.id, path=as_text(file.place), reason=why)
+                    for file, why in plan.left
+                ],
+                holding_folder=as_text(holding.holding_folder_of(holding.held_path(parent, b"/file"))),
+                warnings=search.disk.warnings(),
+            )
+            if options["dry_run"] or not (plan.steps and confirm(report)):
+                return report
+            report = report.model_copy(update={"files": [], "done": True})
+            for done, step in enumerate(plan.steps):
+                advance("moving", done, len(plan.steps))
+                try:
+                    rows = self._journal.hold(step.spare.image, step.keeper.image, step.sidecars, parent)
+                except (OSError, Refused, StorageFull, StorageUnavailable) as error:
+                    if _failed(report, step.spare.image.id, step.spare.place, error):
+                        break
+                else:
+                    report.files.append(_planned(step, rows[0].held))
+            return report
+
+    def undo(self, options: UndoOptions, confirm: Confirm, advance: Advance) -> DedupeReport:
+        collection = self._store.collection(options["collection"])
+        with self._alone():
+            with self._store.database.read() as db:
+                rows = moves.of_collection(db, collection.id, with_orphans=not restrictions.only_collection())
+            if (only := options.get("only")) is not None:
+                wanted = set(only)
+                rows = [move for move in rows if move.image_id in wanted]
+            # The newest first, since an earlier run's keeper may be a later run's spare.
+            pictures = by_picture(rows)[::-1]
+            report = DedupeReport(files=list(map(_held, pictures)))
+            if options["dry_run"] or not (pictures and confirm(report)):
+                return report
+            report = DedupeReport(files=[], done=True)
+            for done, together in enumerate(pictures):
+                advance("putting back", done, len(pictures))
+                try:
+                    report.warnings += self._journal.put_back(together)
+                except (OSError, Refused, StorageFull, StorageUnavailable) as error:
+                    if _failed(report, together[0].image_id, together[0].source, error):
+                        break
+                else:
+                    report.files.append(_held(together))
+            return report
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """Two runs at once could each move the other's keeper."""
+        lock = FileLock(self._store.folder / "dedupe.lock")
+        try:
+            lock.acquire(timeout=2)
+        except Timeout:
+            raise Conflict("Another `dedupe` is running on this index. Let it finish first.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def _existing_folder(name: str) -> bytes:
+    """A misspelt folder would protect nothing."""
+    if not os.path.isdir(folder := resolved(name)):
+        raise InvalidRequest(f"There is no folder {as_text(folder)} to keep. Nothing was moved.")
+    return folder
+
+
+def _failed(report: DedupeReport, image_id: int, place: bytes, error: Exception) -> bool:
+    """Record a file that did not move. True if the others would fare no better."""
+    report.failed.append(LeftFile(id=image_id, path=as_text(place), reason=reason_for(error)))
+    stops = isinstance(error, StorageFull | StorageUnavailable) or getattr(error, "errno", None) in FULL
+    if stops:
+        report.warnings.append(
+            "It stopped there, and no file is lost. Make room on the disk and run it again."
+        )
+    return stops
+
+
+def _planned(step: Step, held: bytes) -> MovedFile:
+    return MovedFile(
+        id=step.spare.image.id,
+        path=as_text(step.spare.place),
+        size=step.spare.image.size,
+        held_at=as_text(held),
+        sidecars=list(map(as_text, step.sidecars)),
+        keeper_id=step.keeper.image.id,
+        keeper=as_text(step.keeper.place),
+    )
+
+
+def _held(together: list[Move]) -> MovedFile:
+    first, *sidecars = together
+    return MovedFile(
+        id=first.image_id,
+        path=as_text(first.source),
+        size=first.size,
+        held_at=as_text(first.held),
+        sidecars=[as_text(move.source) for move in sidecars],
+    )

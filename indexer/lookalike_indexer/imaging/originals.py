@@ -1,0 +1,211 @@
+"""A file at its full size: how it was saved, and the pixels of every frame."""
+
+import io
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+from PIL.ExifTags import IFD, Base
+
+from lookalike_indexer.arrays import Pixels
+from lookalike_indexer.imaging.color import samples_of
+from lookalike_indexer.imaging.formats import format_of
+from lookalike_indexer.imaging.orientation import UPRIGHT, Orientation
+from lookalike_indexer.imaging.pictures import decode
+from lookalike_indexer.imaging.readers.base import PillowReader
+from lookalike_types.errors import LimitExceeded, LookalikeError, UnreadableImage
+
+Plane = NDArray[np.uint8]  # (height, width)
+
+COLOR_SIDE = 768
+MAX_FRAME_PIXELS = 64_000_000  # a larger frame is reduced to this many
+MAX_TOTAL_PIXELS = 4_000_000_000  # over all of a file's frames
+
+_LOSSLESS = ("image/png", "image/bmp", "image/tiff", "image/x-portable-anymap")
+WITH_FRAMES = ("image/gif", "image/png", "image/webp", "image/tiff", "image/avif", "image/heic")
+_EDITORS = re.compile(
+    r"photoshop|lightroom|gimp|picasa|irfan|xnview|magick|paint|affinity|pixelmator|snapseed|darktable"
+    r"|rawtherapee|capture one|acdsee|photo viewer|photo editor|shotwell|digikam|gthumb",
+    re.IGNORECASE,
+)
+
+
+class Encoding(NamedTuple):
+    """What a file's header says of how it was made. Every field survives JSON."""
+
+    frames: int = 1
+    lossless: bool = False
+    palette: bool = False
+    transparent: bool = False
+    deep: bool = False  # over 8 bits a sample
+    quantization: list[int] | None = None  # of a JPEG's luma, row by row
+    orientation: tuple[bool, bool, bool] = (False, False, False)
+    shot_at: str | None = None  # the digits of EXIF's DateTimeOriginal; never an editor's time of saving
+    subsecond: str | None = None
+    camera: bool = False
+    maker_note: bool = False
+    edited: bool = False  # it names an editor, or states another size than it has
+
+
+class Frame(NamedTuple):
+    """Upright. Colour is kept smaller than lightness, as the eye and most formats keep it."""
+
+    luma: Plane
+    color: Pixels
+    milliseconds: float = 0
+
+
+def read_encoding(data: bytes) -> Encoding | None:
+    """None for a format whose frames and history cannot be read here, such as camera RAW."""
+    kind = format_of(data)
+    try:
+        reader = kind.open(data)
+        if not isinstance(reader, PillowReader):
+            return None
+        return _with_exif(_encoding(reader, kind.media_type), reader.image)
+    except LookalikeError:
+        raise
+    except Exception as error:  # on a damaged file, the decoders raise errors of nearly every type
+        raise UnreadableImage(f"the {kind.name} file is damaged ({error})") from error
+
+
+def first_frame(data: bytes, size: tuple[int, int], encoding: Encoding, max_pixels: int) -> Frame:
+    """`size` is the upright picture's width and height."""
+    if encoding.quantization and max(size) > 2 * COLOR_SIDE and math.prod(size) <= MAX_FRAME_PIXELS:
+        # A large JPEG's own luma and a reduced decode together take about half the time of all its pixels.
+        color = decode(data, side=COLOR_SIDE, max_pixels=max_pixels).pixels
+        luma = cv2.imdecode(
+            np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION
+        )
+        if luma is not None:
+            frame = Frame(Orientation(*encoding.orientation).upright(cast(Plane, luma)), color)
+            if frame.luma.shape[::-1] == size and _has_srgb_tones(frame):
+                return frame
+    return _whole_frame(data, size, max_pixels)
+
+
+def stored_frame(data: bytes) -> Frame | None:
+    """The first frame's RGB samples with no regard to a colour profile, which copies often lose."""
+    with suppress(Exception):  # `first_frame` has read the file, so this reading is only a second opinion
+        image = _opened(data)
+        if image.mode == "RGB" and math.prod(image.size) <= MAX_FRAME_PIXELS:
+            return _frame(samples_of(ImageOps.exif_transpose(image)))
+    return None
+
+
+def later_frames(data: bytes, max_pixels: int) -> Iterator[Frame]:
+    """The frames or pages after the first, one at a time."""
+    total = 0
+    try:
+        image = _opened(data)
+        for index in _frame_numbers(image)[1:]:
+            image.seek(index)
+            total += math.prod(image.size)
+            if math.prod(image.size) > max_pixels or total > MAX_TOTAL_PIXELS:
+                raise LimitExceeded("its frames have too many pixels to be compared")
+            # As a file of its own, a frame gets the same depth, colours and background as a first one.
+            single, file = image.copy(), io.BytesIO()
+            if single.has_transparency_data:
+                single = single.convert("RGBA")
+            single.save(file, "TIFF", compression="raw")
+            frame = _whole_frame(file.getvalue(), single.size, max_pixels)
+            yield frame._replace(milliseconds=image.info.get("duration") or 0)
+    except LookalikeError:
+        raise
+    except Exception as error:
+        raise UnreadableImage(f"one of its later frames is damaged ({error})") from error
+
+
+def _whole_frame(data: bytes, size: tuple[int, int], max_pixels: int) -> Frame:
+    side = round(max(size) * min(1, math.sqrt(MAX_FRAME_PIXELS / math.prod(size))))
+    return _frame(decode(data, side=side, max_pixels=max_pixels).pixels)
+
+
+def _frame(pixels: Pixels) -> Frame:
+    luma = cast(Plane, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
+    while max(pixels.shape[:2]) > 1.5 * COLOR_SIDE and min(pixels.shape[:2]) > 64:
+        pixels = cast(Pixels, cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2)))
+    return Frame(luma, pixels)
+
+
+def _has_srgb_tones(frame: Frame) -> bool:
+    """False where a colour profile, or CMYK, changes the lightness that the file stores."""
+    step = max(1, min(frame.luma.shape) // 256)
+    stored, shown = (
+        cv2.resize(plane, (4, 4), interpolation=cv2.INTER_AREA)
+        for plane in (frame.luma[::step, ::step], cv2.cvtColor(frame.color, cv2.COLOR_RGB2GRAY))
+    )
+    return float(np.mean(cv2.absdiff(stored, shown))) <= 1.5
+
+
+def _opened(data: bytes) -> Image.Image:
+    reader = format_of(data).open(data)
+    assert isinstance(reader, PillowReader)
+    return reader.image
+
+
+def _frame_numbers(image: Image.Image) -> list[int]:
+    """Leaves out the reduced copies that a TIFF may hold. The picture that is shown comes first."""
+    first = image.tell()
+    numbers = [first]
+    for index in range(getattr(image, "n_frames", 1)):
+        if image.format == "TIFF" and index != first:
+            image.seek(index)
+            if image.tag_v2.get(Base.NewSubfileType, 0) & 1:  # type: ignore[attr-defined]
+                continue
+        if index != first:
+            numbers.append(index)
+    return numbers
+
+
+def _encoding(reader: PillowReader, media_type: str) -> Encoding:
+    image, data = reader.image, reader.data
+    tables = getattr(image, "quantization", None)
+    animated = media_type in WITH_FRAMES and getattr(image, "is_animated", False)
+    lossless = media_type in _LOSSLESS and "jpeg" not in str(image.info.get("compression"))
+    bits = {
+        "image/png": lambda: data[24],
+        "image/tiff": lambda: max(image.tag_v2.get(Base.BitsPerSample, (1,))),  # type: ignore[attr-defined]
+    }.get(media_type, lambda: image.info.get("bit_depth", 8))()
+    return Encoding(
+        frames=len(_frame_numbers(_opened(data))) if animated else 1,
+        lossless=lossless or (media_type == "image/webp" and _is_lossless_webp(data)),
+        palette=media_type == "image/gif" or image.mode in ("P", "PA"),
+        transparent=image.has_transparency_data,
+        deep=bits > 8,
+        quantization=list(tables[min(tables)]) if tables else None,
+        orientation=reader.orientation() if tables else UPRIGHT,
+    )
+
+
+def _is_lossless_webp(data: bytes) -> bool:
+    start = 12
+    while (name := data[start : start + 4]) not in (b"VP8L", b"VP8 ", b""):
+        length = int.from_bytes(data[start + 4 : start + 8], "little")
+        start += 24 if name == b"ANMF" else 8 + length + length % 2  # an animation's first frame is entered
+    return name == b"VP8L"
+
+
+def _with_exif(encoding: Encoding, image: Image.Image) -> Encoding:
+    if image.format == "PNG" and "exif" not in image.info:  # Pillow would decode every pixel to look for it
+        return encoding
+    with suppress(Exception):  # broken EXIF says nothing
+        exif = image.getexif()
+        shot = exif.get_ifd(IFD.Exif)
+        digits = re.sub(r"\D", "", str(shot.get(Base.DateTimeOriginal, "")))[:14]
+        stated = [shot.get(tag) for tag in (Base.ExifImageWidth, Base.ExifImageHeight)]
+        return encoding._replace(
+            shot_at=digits if digits.strip("0") else None,
+            subsecond=re.sub(r"\D", "", str(shot.get(Base.SubsecTimeOriginal, ""))).rstrip("0") or None,
+            camera=bool(exif.get(Base.Make) or exif.get(Base.Model)),
+            maker_note=Base.MakerNote in shot,
+            edited=bool(_EDITORS.search(str(exif.get(Base.Software, ""))))
+            or (all(stated) and set(stated) != set(image.size)),
+        )
+    return encoding
