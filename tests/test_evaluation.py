@@ -6,8 +6,9 @@ from PIL import Image
 
 from benchmarks.processes import run, run_json
 from lookalike import Library
+from lookalike.evaluation.photos import evaluate_photos, query_photos, read_truth
 from lookalike.evaluation.retrieval import evaluate, every_image, score
-from lookalike_types.errors import NoLabels
+from lookalike_types.errors import InvalidRequest, NoLabels
 from tests.needs import dataset
 from tests.pictures import picture, write
 
@@ -40,6 +41,37 @@ def test_a_folder_with_no_labels_is_told_so(sqlite_library, photos):
     sqlite_library.index(photos / "a")
     with pytest.raises(NoLabels, match="sub-folder"):
         evaluate(sqlite_library)
+
+
+@pytest.fixture
+def shelf(tmp_path):
+    """References, and inside them a folder of queries: two right, one misnamed, one absent, one damaged."""
+    queries = {"A-1@1.jpg": 1, "ä-2.JPG": 2, "a-3@x.jpg": 4, "other.jpg": 9}
+    files = {f"my [photos]/{name}": picture(seed, quality=60) for name, seed in queries.items()}
+    references = {"a-1.jpg": 1, "more/Ä-2@front.jpg": 2, "A-3.jpg": 3, "0004.jpg": 4}
+    return write(tmp_path / "shelf", files | references | {"my [photos]/cut.jpg": b"words"})
+
+
+def test_query_photos_are_judged_by_their_names(shelf, tmp_path):
+    found = run_json(tmp_path / "data", "evaluate", shelf, "--queries", shelf / "my [photos]")
+    assert [found[name] for name in ("images", "present", "absent", "top1", "top5")] == [4, 3, 1, 0.6667, 1]
+    assert [(miss["query"], miss["first"]) for miss in found["misses"]] == [("a-3@x.jpg", "0004.jpg")]
+    assert (found["absent_verified"], found["failures"][0]["path"]) == (0, "cut.jpg")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_query_photos_are_judged_by_a_table(sqlite_library, shelf, tmp_path, encoding):
+    sqlite_library.index(shelf, excludes=["my*"])
+    photos, table = query_photos(shelf / "my [photos]"), tmp_path / "truth.csv"
+    rows = ["Query;Reference", "a-3@x.jpg;0004", "ä-2.JPG;shelf\\more\\Ä-2@front.jpg", "other.jpg;"]
+    table.write_text("\n".join(rows), encoding)
+    found = evaluate_photos(sqlite_library, photos, read_truth(table))
+    assert (found.present, found.absent, found.top1) == (2, 1, 1) and "2 of the query photos" in found.notes[
+        0
+    ]
+    table.write_text("\n".join([*rows, "A-1@1.jpg;b-1.jpg"]), encoding)
+    with pytest.raises(InvalidRequest, match=r"Line 5 .* 'b-1.jpg'"):
+        evaluate_photos(sqlite_library, photos, read_truth(table))
 
 
 def test_wang(tmp_path):

@@ -44,7 +44,7 @@ class Bench:
 
     def everything(self) -> Iterator[Row]:
         library, small = self.library, self.kinds[SMALL]
-        yield from self.searches(["fusion", "two-phase", "copy", "colors"])
+        yield from self.searches(["auto", "fusion", "two-phase", "copy", "colors"])
         yield from (self._search(kind, kind, {}) for kind in self.kinds if kind != SMALL)
         yield from (self._search(name, SMALL, options) for name, options in QUERIES.items())
         yield self._asked("by `like` alone", lambda number: {"like": [number]}, ["--like", "7"])

@@ -11,12 +11,21 @@ from lookalike.cli.output import complain, print_json, print_table, progress_bar
 from lookalike_types.options import TwoPhaseOptions
 
 if TYPE_CHECKING:
+    from lookalike.evaluation.photos import PhotoEvaluation
     from lookalike.evaluation.retrieval import Evaluation, Scores
 
 
 @with_options(TwoPhaseOptions)
 def evaluate(
-    folder: Annotated[Path, typer.Argument(help="Pictures with a sub-folder for each class.")],
+    folder: Annotated[Path, typer.Argument(help="Reference pictures, or a sub-folder for each class.")],
+    queries: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Search by these photos. A-17@2.jpg should find A-17.jpg."),
+    ] = None,
+    truth: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A table with the columns query and reference, in place of names."),
+    ] = None,
     labels: Labels = None,
     method: Method = None,
     plot: Annotated[
@@ -29,7 +38,14 @@ def evaluate(
     json_output: AsJson = False,
     **options: Any,
 ) -> None:
-    """Measure precision and recall on a labelled folder. Your own index is left alone."""
+    """Measure how well searches do on your own pictures. Your own index is left alone."""
+    if truth and not queries:
+        raise typer.BadParameter("it needs --queries", param_hint="--truth")
+    if queries:
+        if plot:
+            raise typer.BadParameter("it draws labelled classes, so leave out --queries", param_hint="--plot")
+        _evaluate_photos(folder, queries, truth, workers, json_output, {"method": method, **options})
+        return
     from lookalike.evaluation import plots, retrieval
 
     if plot:
@@ -47,6 +63,55 @@ def evaluate(
     if plot:
         plots.plot(evaluation, plot)
         complain(f"Drew {plot}.")
+
+
+def _evaluate_photos(
+    folder: Path, queries: Path, truth: Path | None, workers: int | None, as_json: bool, options: Any
+) -> None:
+    from lookalike.evaluation import photos, retrieval
+
+    found, table = photos.query_photos(queries), photos.read_truth(truth) if truth else None
+    with (
+        progress_bar() as advance,
+        retrieval.scratch_index(folder, "none", options["method"], workers, advance, queries) as (
+            library,
+            report,
+        ),
+    ):
+        evaluation = photos.evaluate_photos(library, found, table, advance, **options)
+    report.failures += evaluation.failures
+    report.failed += len(evaluation.failures)
+    report.notes += evaluation.notes
+    tell_problems(report)
+    if as_json:
+        print_json(evaluation)
+    else:
+        _print_photos(evaluation)
+
+
+def _print_photos(found: "PhotoEvaluation") -> None:
+    say(f"{found.method} on {found.images:,} images, {found.query_ms:.1f} ms a query")
+    measures = (
+        ("right one first", found.present, found.top1),
+        ("in the first five", found.present, found.top5),
+        ("mean reciprocal rank", found.present, found.mean_reciprocal_rank),
+        ("right one first, verified", found.present, found.verified),
+        ("wrong one first, verified", found.present, found.verified_wrong),
+        ("absent, yet verified", found.absent, found.absent_verified),
+    )
+    print_table(
+        ["measure", "queries", "value"],
+        ([name, count, f"{value:.3f}"] for name, count, value in measures if value is not None),
+    )
+    if found.misses:
+        say()
+        print_table(
+            ["missed query", "rank", "expected", "first", "match"],
+            (
+                [miss.query, miss.rank, ", ".join(miss.expected) or "nothing", miss.first, miss.match]
+                for miss in found.misses
+            ),
+        )
 
 
 def _print(evaluation: "Evaluation") -> None:

@@ -3,6 +3,8 @@
 Each labelled image is a query once and is left out of its own results. A hit has the query's label.
 """
 
+import glob
+import os
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -17,8 +19,9 @@ from numpy.typing import NDArray
 
 from lookalike.library import Library
 from lookalike.search import methods
+from lookalike_indexer.paths import relative_to, resolved
 from lookalike_types.errors import FolderUnavailable, NoLabels
-from lookalike_types.options import MAX_LIMIT
+from lookalike_types.options import DEFAULT_COLLECTION, MAX_LIMIT
 from lookalike_types.replies import ImageInfo
 from lookalike_types.reports import Advance, IndexReport
 
@@ -88,9 +91,15 @@ def _measures(hits: Hits, relevant: int) -> list[float]:
 
 @contextmanager
 def scratch_index(
-    folder: Path, labels: str | None, method: str | None, workers: int | None, advance: Advance
+    folder: Path,
+    labels: str | None,
+    method: str | None,
+    workers: int | None,
+    advance: Advance,
+    left_out: Path | None = None,
 ) -> Iterator[tuple[Library, IndexReport]]:
-    """A temporary index, so that the user's own is left alone."""
+    """Index a folder, but for the sub-folder `left_out`, in a temporary place."""
+    within = left_out and relative_to(resolved(folder), resolved(left_out))
     with (
         tempfile.TemporaryDirectory(prefix="lookalike-") as data,
         Library(data, database_url=None) as library,
@@ -99,6 +108,7 @@ def scratch_index(
             folder,
             labels=labels,
             with_methods=[method] if method else [],
+            excludes=["/" + glob.escape(os.fsdecode(within))] if within else None,
             workers=workers,
             on_progress=lambda progress: advance(progress.stage, progress.done, progress.total),
         )
@@ -109,7 +119,8 @@ def scratch_index(
 
 def evaluate(library: Library, advance: Advance = lambda *_: None, **options: Any) -> Evaluation:
     """Search by every labelled image with these options. `two-phase` is also swept over `threshold`."""
-    images = every_image(library)
+    collection = options.get("collection", DEFAULT_COLLECTION)
+    images = every_image(library, collection)
     label_of = {image.id: image.label for image in images}
     sizes = Counter(label_of.values())
     queries = [image for image in images if image.label is not None and sizes[image.label] > 1]
@@ -149,7 +160,7 @@ def evaluate(library: Library, advance: Advance = lambda *_: None, **options: An
             result.thresholds = [
                 _at(limit, ask(f"threshold {limit}", threshold=limit)) for limit in THRESHOLDS
             ]
-        if library.status().folders[0].labels == "wang":
+        if library.status(collection).folders[0].labels == "wang":
             named = {image.path: found for image, found in zip(queries, lists, strict=True)}
             result.paper_queries = [
                 PaperQuery(path, paper, score([named[path]]))
@@ -159,10 +170,12 @@ def evaluate(library: Library, advance: Advance = lambda *_: None, **options: An
     return result
 
 
-def every_image(library: Library) -> list[ImageInfo]:
-    offsets = range(0, library.status().images, MAX_LIMIT)
+def every_image(library: Library, collection: str = DEFAULT_COLLECTION) -> list[ImageInfo]:
+    offsets = range(0, library.status(collection).images, MAX_LIMIT)
     return [
-        image for offset in offsets for image in library.images.list(limit=MAX_LIMIT, offset=offset).images
+        image
+        for offset in offsets
+        for image in library.images.list(collection=collection, limit=MAX_LIMIT, offset=offset).images
     ]
 
 

@@ -29,9 +29,9 @@ SAMPLE = 200
 # The share of right labels that `near` may refuse, and of strangers that it need not.
 ERROR_SHARE = 0.04
 # Copies say nothing of how alike a new picture will be, so the calibration passes over them.
-COPY_SIMILARITY = 0.95
-# The method's own `near` counts as this many samples, so that it decides in a very small collection.
-PRIOR_SAMPLES = 5
+COPY_SIMILARITY = 0.99
+# With fewer samples than this, the method's own `near` makes up the rest.
+ENOUGH_SAMPLES = 20
 PRIOR_SPREAD = 0.1
 
 Neighbour = tuple[str, float]  # a label, and the similarity of an image that has it
@@ -69,7 +69,7 @@ class Calibration(NamedTuple):
         """Fit on the winners' similarities, for images labelled rightly and for strangers."""
 
         def with_prior(statistic: float, samples: int, expected: float) -> float:
-            return (samples * statistic + PRIOR_SAMPLES * expected) / (samples + PRIOR_SAMPLES)
+            return float(np.interp(samples, (0, ENOUGH_SAMPLES), (expected, statistic)))
 
         known, unknown = np.array(right or [prior]), np.array(strangers or [prior])
         keeps_right = with_prior(np.quantile(known, ERROR_SHARE), len(right), prior)
