@@ -108,6 +108,7 @@ def _searches(local: Library, shared: Library) -> Iterator[tuple[str, ...]]:
         "`fusion`, filter keeps 10%": {"filter": {"label": {"in": labels[::10]}}},
         "`fusion`, filter keeps 50%": {"filter": {"label": {"in": labels[::2]}}},
         "`fusion`, filter keeps 90%": {"filter": {"label": {"not_in": labels[::10]}}},
+        "`auto`": {"method": "auto"},
         "`two-phase`": {"method": "two-phase"},
         "`colors`": {"method": "colors"},
     }
@@ -115,6 +116,7 @@ def _searches(local: Library, shared: Library) -> Iterator[tuple[str, ...]]:
     shared.on_search(lambda _, stages: finding.append(1000 * stages.seconds["candidates"]))
     for name, options in cases.items():
         finding.clear()
+        options.setdefault("method", "fusion")
         queries = (known + unseen)[::2]
         here, there = (_waited_ms(partial(library.search, **options), queries) for library in (local, shared))
         recalls = ["" if "exact" in options else recall(shared, each, **options) for each in (known, unseen)]

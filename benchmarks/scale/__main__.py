@@ -9,13 +9,15 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.scale import indexing, searches, serving
+from benchmarks.scale import indexing, objects, searches, serving
 from benchmarks.scale.prepare import Work, prepare
 
 PARTS = {
     "searches": searches.by_size,
     "filters": searches.by_filter,
     "methods": searches.by_method,
+    "objects": objects.measure,
+    "clusters": searches.exploring,
     "server": serving.measure,
     "rebuild": serving.rebuilding,
     "indexing": indexing.runs,
@@ -26,7 +28,7 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("step", choices=("prepare", "measure"))
-    parser.add_argument("work", type=Path, help="a folder with 8 GB free")
+    parser.add_argument("work", type=Path, help="a folder with 25 GB free")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     work = Work(arguments.work)

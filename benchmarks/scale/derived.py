@@ -2,6 +2,7 @@
 
 Each takes 15% to 50% from the second crop, and both are chosen at random. So the new vectors are
 not near copies that huddle in the cell of a real one: they fill the space between unrelated photos.
+Local features cannot be blended. They are the first crop's, with an eighth of their codes' bits flipped.
 """
 
 from contextlib import closing
@@ -19,7 +20,9 @@ from lookalike_indexer.catalog.backup import sqlite_url
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.content import Content, content_hash
-from lookalike_indexer.features.descriptor import Descriptor
+from lookalike_indexer.features.descriptor import BaseDescriptor, Descriptor
+from lookalike_indexer.features.local import LOCAL
+from lookalike_indexer.features.local.record import Record
 
 SECOND_SHARE = (0.15, 0.5)
 BATCH = 10_000
@@ -58,21 +61,40 @@ def blended(real: Matrix, pairs: NDArray[np.int64], shares: Matrix) -> Matrix:
     return blend
 
 
+def altered(stored: bytes, chance: np.random.Generator) -> bytes:
+    """The same keypoints, as another photo of the scene might show them."""
+    record = Record.from_bytes(stored)
+    keypoints = record.keypoints.copy()
+    codes = np.ascontiguousarray(keypoints["code"])
+    bits = codes.view(np.uint8)
+    bits ^= np.bitwise_and.reduce(chance.integers(256, size=(3, *bits.shape), dtype=np.uint8))
+    keypoints["code"] = codes
+    return record._replace(keypoints=keypoints).to_bytes()
+
+
 def extend(data: Path, size: int) -> None:
     """Fill a collection of crops, indexed in their order, up to `size`."""
-    descriptors = methods.descriptors_of(methods.switched_on([]))
+    every = methods.descriptors_of(methods.switched_on([]))
+    descriptors = [descriptor for descriptor in every if isinstance(descriptor, Descriptor)]
     has_subject = [
         path.parent.name == "wang" and int(path.stem) // 100 in SUBJECT_CLASSES for path in crops.photos()
     ]
     chance = np.random.default_rng(0)
     with open_catalog(data) as database:
         real = [all_vectors(database, descriptor) for descriptor in descriptors]
+        batches = vectors.record_batches(database, default_collection(database).id, LOCAL)
+        features = [record for _, records in batches for record in records]
         origins = list(range(len(real[0])))
         for start in range(len(origins), size, BATCH):
             numbers = range(start, min(start + BATCH, size))
             pairs = chance.integers(len(real[0]), size=(len(numbers), 2))
             shares = chance.uniform(*SECOND_SHARE, (len(numbers), 1)).astype(np.float32)
-            _add(database, numbers, descriptors, [blended(each, pairs, shares) for each in real])
+            encoded = [
+                list(map(kind.encode, blended(each, pairs, shares)))
+                for kind, each in zip(descriptors, real, strict=True)
+            ]
+            encoded.append([altered(features[first], chance) for first in pairs[:, 0]])
+            _add(database, numbers, [*descriptors, LOCAL], encoded)
             origins += pairs[:, 0].tolist()
         with database.write() as db:
             ids = np.sort(images.ids(db, collections.ensure(db, DEFAULT_COLLECTION).id))
@@ -81,10 +103,11 @@ def extend(data: Path, size: int) -> None:
                     attributes.replace(db, {image_id: SUBJECT})
 
 
-def _add(database: Database, numbers: range, descriptors: tuple[Descriptor, ...], made: list[Matrix]) -> None:
+def _add(
+    database: Database, numbers: range, descriptors: list[BaseDescriptor], encoded: list[list[bytes]]
+) -> None:
     names = [bytes(crops.crop_path(Path(), number)) for number in numbers]
     found = [Content(content_hash(name), 20_000, *crops.SIZE, "image/jpeg") for name in names]
-    encoded = [list(map(kind.encode, matrix)) for kind, matrix in zip(descriptors, made, strict=True)]
     with database.write() as db:
         by_hash = contents.store(db, found)
         ids = [by_hash[content.hash] for content in found]

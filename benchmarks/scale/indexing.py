@@ -25,7 +25,7 @@ def _column(work: Work, size: int) -> dict[str, str]:
     first, data = json.loads(work.first_run(size).read_text()), work.data(size)
     column = {
         "Database, MB": _megabytes((data / DATABASE_FILE).stat().st_size),
-        "Cells on disk, MB": _megabytes(sum(path.stat().st_size for path in data.rglob("*.cells"))),
+        "Index files, MB": _megabytes(sum(path.stat().st_size for path in data.rglob("*.index"))),
         "First run, main process, processor s": f"{first['main_seconds']:.1f}",
         "Its peak memory, MB": _megabytes(first["main_bytes"]),
     }

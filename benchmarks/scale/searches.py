@@ -61,8 +61,9 @@ def _size_row(work: Work, size: int) -> tuple[str, ...]:
     known, unseen = query_sets()
     found, scan = _candidates_and_exact_scan(work, size, known[:25] + unseen[:25])
     with Library(work.data(size)) as library:
-        recalls = recall(library, known), recall(library, unseen)
-        whole = min(median(milliseconds(library.search, known + unseen)) for _ in range(ROUNDS))
+        recalls = [recall(library, queries, method="fusion") for queries in (known, unseen)]
+        search = partial(library.search, method="fusion")
+        whole = min(median(milliseconds(search, known + unseen)) for _ in range(ROUNDS))
     return f"{size:,}", f"{whole:.1f}", f"{found:.2f}", f"{scan:.2f}", f"{scan / found:.1f}", *recalls
 
 
@@ -88,16 +89,38 @@ def by_filter(work: Work) -> None:
     }
     known, unseen = query_sets(QUERIES // 2)
     with Library(work.data(MILLION)) as library:
-        library.search(known[0])
+        library.search(known[0], method="fusion", filter={"label": label(A_FOLDER)})  # loads the kernels
 
         def row(name: str) -> tuple[str, ...]:
-            first, *repeated = milliseconds(partial(library.search, filter=filters[name]), known + unseen)
+            options: dict[str, Any] = {"method": "fusion", "filter": filters[name]}
+            first, *repeated = milliseconds(partial(library.search, **options), known + unseen)
             kept = library.images.list(filter=filters[name], limit=1).total / MILLION
-            recalls = (recall(library, queries, filter=filters[name]) for queries in (known, unseen))
+            recalls = (recall(library, queries, **options) for queries in (known, unseen))
             return name, f"{kept:.1%}", f"{first:.0f}", f"{median(repeated):.1f}", *recalls
 
         header = "Filter, at 1,000,000", "Keeps", "First use, ms", "Repeated, ms"
         print_table((*header, *RECALL), map(row, filters))
+
+
+def exploring(work: Work) -> None:
+    """What the page's Explore view asks for, in a process that has only just opened the collection."""
+
+    def row(size: int) -> list[str]:
+        with Library(work.data(size)) as library:
+            taken = milliseconds(lambda _: library.clusters(), range(2))
+            largest = [library.clusters().clusters[0].id]
+            taken += milliseconds(lambda parent: library.clusters(parent=parent), largest)
+            taken += milliseconds(lambda cluster: library.images.list(filter={"cluster": cluster}), largest)
+        return [f"{size:,}", *(f"{each:.0f}" for each in taken)]
+
+    header = (
+        "Images",
+        "Top clusters, first time, ms",
+        "Again",
+        "The largest one's finer clusters",
+        "Its pictures",
+    )
+    print_table(header, map(row, work.sizes[1:]))
 
 
 def by_method(work: Work) -> None:

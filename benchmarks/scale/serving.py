@@ -40,10 +40,10 @@ def measure(work: Work) -> None:
                 "Memory with `fusion` in use, MB": [_megabytes(client) for client in both],
             }
             for client in both:
-                for method in ("two-phase", "colors", "copy"):
+                for method in ("auto", "two-phase", "colors", "copy"):
                     for query in known[:20] + unseen[:20]:
                         _search(client, query, method=method)
-            rows["Memory with all four default methods in use, MB"] = [_megabytes(client) for client in both]
+            rows["Memory with all default methods in use, MB"] = [_megabytes(client) for client in both]
             rows["Of that, not mapped from files, MB"] = [_megabytes(client, mapped=False) for client in both]
     print_table(
         ("Server", *(f"{size:,}" for size in sizes), "Ratio"),
@@ -72,7 +72,9 @@ def rebuilding(work: Work) -> None:
 
 
 def _search(client: Server, picture: bytes, **options: str) -> Any:
-    reply = client.post("/api/v1/search/upload", files={"image": picture}, data=options)
+    reply = client.post(
+        "/api/v1/search/upload", files={"image": picture}, data={"method": "fusion", **options}
+    )
     return reply.raise_for_status().json()["results"]
 
 

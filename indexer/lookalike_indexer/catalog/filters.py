@@ -12,7 +12,21 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from typing import Any
 
-from sqlalchemy import ColumnElement, Double, Text, and_, case, cast, exists, false, func, or_, select, true
+from sqlalchemy import (
+    ColumnElement,
+    Double,
+    Text,
+    and_,
+    case,
+    cast,
+    exists,
+    false,
+    func,
+    or_,
+    select,
+    true,
+    type_coerce,
+)
 
 from lookalike_indexer.catalog import files
 from lookalike_indexer.catalog.attributes import MAX_KEY, MAX_VALUE, TEXT_MARK, as_number, canonical
@@ -401,6 +415,6 @@ FIELDS: dict[str, Field] = {
     "name": _FoldedColumn(images.c.folded_name, _folded),
     "path": _FoldedColumn(func.substr(images.c.folded_path, 2, type_=Text), _folded),
     "keywords": _Keywords(images.c.folded_keywords, _folded),
-    "rating": _Column(cast(images.c.rating, Double), _number),
+    "rating": _Column(type_coerce(images.c.rating, Double), _number),  # a cast would hide its index
     "camera": _FoldedColumn(images.c.folded_camera, _folded),
 }
