@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.processes import eventually
 from lookalike_types.errors import Conflict, InvalidRequest, NotFound
 from tests import pictures
 
@@ -93,6 +94,14 @@ def test_a_renamed_collection_keeps_its_images(library, api, photos):
     assert library.ranked_ids(like=[1], collection="Mum's #1?") == before
     with pytest.raises(NotFound):
         library.status("old")
+
+
+def test_a_job_that_waits_follows_its_renamed_collection(library, photos):
+    job = library.jobs.submit(photos, collection="old")
+    library.collections.rename("old", "new")
+    library.start()
+    eventually(lambda: library.jobs.get(job.id).state == "done")
+    assert (library.collections.names(), library.status("new").images) == (["new"], 12)
 
 
 def test_a_forgotten_file_is_seen_and_brought_back(library, api, photos):

@@ -340,7 +340,7 @@ class Changes(Reply):
     version: str
     """Differs whenever the collection's images, settings or failures do, or the names of the collections."""
     jobs: list[JobInfo]
-    """The collection's unfinished jobs and its latest finished one, the newest first."""
+    """The collection's unfinished jobs and its latest finished one of each kind, the newest first."""
 
 
 class KeyInfo(Reply):

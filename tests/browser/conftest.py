@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from benchmarks.processes import QUIET_BROWSER, run, server
+from benchmarks.processes import QUIET_BROWSER, eventually, run, server
+from tests import pictures
 from tests.browser.pages import MARKED_UP_NAME, MARKUP, expect, write_photos
 from tests.needs import need
 
@@ -13,14 +14,23 @@ PATIENCE_MS = 60_000  # a fresh install compiles its kernels during the first se
 
 # Not the session's: Playwright keeps an event loop running, which would trouble the other tests.
 @pytest.fixture(scope="package")
-def browser():
+def playwright():
     need(expect, "playwright")
-    need(shutil.which("chromium"), "chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET_BROWSER)
+        yield playwright
+
+
+@pytest.fixture(scope="package")
+def browser(playwright):
+    need(shutil.which("chromium"), "chromium on PATH")
+    return playwright.chromium.launch(
+        executable_path=shutil.which("chromium"),
+        args=QUIET_BROWSER,
+        ignore_default_args=["--disable-back-forward-cache"],  # users have it on
+    )
 
 
 class Site:
@@ -45,6 +55,13 @@ class Site:
     def add(self, data, name, **fields):
         return self.call("POST", "/images", files={"image": (name, data)}, data=fields)
 
+    def index(self, name, files):
+        """Write a folder, and index it as the collection of that name. The server then watches it."""
+        folder = pictures.write(self.home / "inbox" / name, files)
+        job = self.call("POST", "/jobs", json={"folder": str(folder), "collection": name})
+        eventually(lambda: self.call("GET", f"/jobs/{job['id']}")["state"] == "done")
+        return folder
+
 
 @pytest.fixture(scope="package")
 def site(browser, tmp_path_factory):
@@ -52,11 +69,11 @@ def site(browser, tmp_path_factory):
     home = tmp_path_factory.mktemp("site")
     (home / "inbox").mkdir()
     run(home / "data", "index", write_photos(home / "photos"), "--workers", 1)
-    with server(home / "data", allowed_folders=home / "inbox", workers=1) as client:
+    with server(home / "data", "--watch", allowed_folders=home / "inbox", workers=1) as client:
         site = Site(client, home)
         tagged = {
             MARKED_UP_NAME: {MARKUP: MARKUP},
-            "0.jpg": {"sku": "it's $HOME", "price": 5},
+            "0.jpg": {"sku": "it's $HOME", "price": 5.5},
             "1.jpg": {"sku": "it's $HOME", "price": 20},
             "2.jpg": {"sku": "17", "price": 30},
         }
@@ -70,10 +87,15 @@ def open_page(browser, site):
     """Any console error fails the test, but for the refusals that it names in `page.refusals`."""
     pages, problems = [], []
 
-    def open_page(url=site.url, **options):
+    def open_page(url=site.url, beside=None, **options):
+        """`beside` is a page of which this one is a second tab."""
         options.setdefault("viewport", {"width": 1280, "height": 800})
-        context = browser.new_context(
-            base_url=url, permissions=["clipboard-read", "clipboard-write"], **options
+        context = (
+            beside.context
+            if beside
+            else browser.new_context(
+                base_url=url, permissions=["clipboard-read", "clipboard-write"], **options
+            )
         )
         page = context.new_page()
         page.set_default_timeout(PATIENCE_MS)

@@ -19,12 +19,18 @@ MARKUP = "<img src=x onerror=alert(1)>"
 MARKED_UP_NAME = f"{MARKUP} 'it' & \"co\" #1 100%.jpg"
 MARKED_UP_LABEL = "<b>bold"
 SIZE = (192, 144)
+XMP = b"""<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+<rdf:Description xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:xmp="http://ns.adobe.com/xap/1.0/"
+ xmp:Rating="4"><dc:subject><rdf:Bag><rdf:li>Old lighthouse</rdf:li></rdf:Bag></dc:subject></rdf:Description>
+</rdf:RDF></x:xmpmeta>"""
+PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 
 
 def write_photos(folder):
     """More than a page of pictures, among them a copy, a dated one, an upright one and a red one."""
     dated = Image.Exif()
     dated.get_ifd(0x8769)[0x9003] = "2021:06:15 10:30:00"
+    dated[0x0110] = "Pinhole 3"
     red = io.BytesIO()
     Image.new("RGB", SIZE, "#c9302c").save(red, "PNG")
     files = {f"{'ab'[seed % 2]}/{seed}.jpg": pictures.picture(seed, SIZE) for seed in range(100)}
@@ -32,7 +38,7 @@ def write_photos(folder):
         f"{MARKED_UP_LABEL}/{MARKED_UP_NAME}": pictures.picture(200, SIZE),
         "c/original.jpg": pictures.encode(photo(), quality=92),
         "c/small.jpg": pictures.encode(photo((150, 100))),
-        "c/dated.jpg": pictures.picture(201, SIZE, exif=dated),
+        "c/dated.jpg": pictures.picture(201, SIZE, exif=dated, xmp=XMP),
         "c/upright.jpg": pictures.picture(202, (200, 500)),
         "c/red.png": red.getvalue(),
     }
@@ -58,6 +64,19 @@ def press(page, name):
 
 def tile(page, image_id):
     return page.locator(f'.tile[data-id="{image_id}"]')
+
+
+def open_detail(page, image_id):
+    tile(page, image_id).get_by_label("Details").click()
+    return page.get_by_role("dialog")
+
+
+def shown_ids(page):
+    return page.evaluate("[...grid.children].map((tile) => Number(tile.dataset.id))")
+
+
+def scroll_to_the_end(page, count):
+    page.wait_for_function("count => (scrollTo(0, 1e6), grid.children.length === count)", arg=count)
 
 
 def expect_grid(page, images):

@@ -3,11 +3,24 @@
 import io
 import json
 
+import numpy as np
 import pillow_heif
 import pytest
+from PIL import Image
 
 from tests import pictures
-from tests.browser.pages import SIZE, asked, expect, expect_grid, file, hand_over, press, tile
+from tests.browser.pages import (
+    PHONE,
+    SIZE,
+    asked,
+    expect,
+    expect_grid,
+    file,
+    hand_over,
+    open_detail,
+    press,
+    tile,
+)
 
 
 def heic(pixels):
@@ -53,12 +66,21 @@ def test_a_picture_is_picked_dropped_or_pasted_and_labelled(page, site):
     expect(page.get_by_role("alert")).to_contain_text("Choose the picture again")
 
 
-def test_formats_that_the_browser_cannot_draw_still_search(page, site):
+def test_the_server_draws_the_query_so_any_format_is_cropped_upright(page, site):
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    queries = {
+        3: pictures.picture(3, SIZE, "TIFF"),
+        4: heic(pictures.pixels(4, SIZE)),
+        5: pictures.encode(np.rot90(pictures.pixels(5, SIZE)), "WEBP", exif=turned),
+    }
     page.goto("/")
-    for seed, data in ((3, pictures.picture(3, SIZE, "TIFF")), (4, heic(pictures.pixels(4, SIZE)))):
+    for seed, data in queries.items():
         page.get_by_label("Choose a picture to search by").set_input_files(file(data))
         expect_grid(page, [{"id": site.ids[f"{seed}.jpg"]}])
-        expect(page.get_by_text("this browser cannot draw the file")).to_be_visible()
+        expect(page.locator(".cropper img")).to_have_js_property("naturalWidth", SIZE[0])
+    drag(page, (0.1, 0.1), (0.6, 0.9))
+    expect_grid(page, site.search(data, crop=json.dumps(crop_of(page))))
 
 
 def test_a_crop_is_drawn_moved_and_resized_by_mouse_and_keyboard(page, site):
@@ -81,13 +103,18 @@ def test_a_crop_is_drawn_moved_and_resized_by_mouse_and_keyboard(page, site):
     expect_grid(page, site.search(like=[like], crop=crop_of(page)))
     page.keyboard.press("Delete")
     expect(page).to_have_url(f"/?like={like}")
+    expect(page.get_by_role("button", name="Crop", exact=True)).to_be_focused()
 
 
-def test_on_a_phone_a_finger_crops_and_marks_and_nothing_overflows(open_page, site):
-    page = open_page(viewport={"width": 360, "height": 740}, is_mobile=True, has_touch=True)
+def test_on_a_phone_one_tap_takes_a_photo_a_finger_crops_and_marks_and_nothing_overflows(open_page, site):
+    page = open_page(**PHONE)
     page.goto("/")
     data = pictures.picture(6, SIZE)
-    page.locator("#picker").set_input_files(file(data))
+    with page.expect_file_chooser() as camera:
+        page.get_by_text("Take a photo").tap()
+    assert camera.value.element.get_attribute("capture") == "environment"
+    camera.value.set_files(file(data))
+    expect_grid(page, site.search(data))
     touch = page.context.new_cdp_session(page)
     for kind, places in (
         ("Start", [(0.2, 0.2)]),
@@ -103,12 +130,21 @@ def test_on_a_phone_a_finger_crops_and_marks_and_nothing_overflows(open_page, si
     results = site.search(data, crop=json.dumps(crop_of(page)))
     expect_grid(page, results)
 
+    assert page.locator("#results-title").bounding_box()["height"] < 30  # on one line
+    assert page.evaluate(
+        """[...grid.children].every((tile) => {
+            const box = (part) => tile.querySelector(part).getBoundingClientRect();
+            return box(".controls").top >= box("img").bottom - 1 && tile.scrollWidth <= tile.clientWidth;
+        })"""
+    )
     tile(page, results[1]["id"]).get_by_label("Less like this").tap()
     page.wait_for_url(f"**unlike={results[1]['id']}*")
     steps = (
         ("button", "Filters", "#filters"),
+        ("link", "Explore", ".cover"),
         ("link", "Duplicates", ".copy"),
         ("link", "Add pictures", "#folder-form"),
+        ("link", "Manage", "#collection-summary dl"),
     )
     for role, name, shown in steps:
         page.get_by_role(role, name=name, exact=True).tap()
@@ -120,8 +156,8 @@ def test_colours_are_picked_and_weighted(page, site):
     page.goto("/")
     press(page, "Red")
     expect_grid(page, [{"id": site.ids["red.png"]}])
-    expect(page.get_by_role("radio", name="colors")).to_be_checked()
-    expect(page.get_by_role("radio", name="fusion")).to_be_disabled()
+    expect(page.get_by_role("radio", name="Similar colours")).to_be_checked()
+    expect(page.get_by_role("radio", name="Similar look")).to_be_disabled()
 
     page.get_by_label("Another colour").fill("#2060d0")
     page.get_by_label("Amount of #2060d0").press("End")
@@ -145,7 +181,7 @@ def test_results_are_marked_more_and_less_like_this(page, site):
     unliked = results[1]["id"]
     tile(page, unliked).get_by_label("Less like this").click()
     expect_grid(page, site.search(like=[first, liked], unlike=[unliked]))
-    expect(page.get_by_role("radio", name="copy")).to_be_disabled()
+    expect(page.get_by_role("radio", name="Same picture")).to_be_disabled()
 
     press(page, "Take out example 1 of “More like”")
     expect_grid(page, site.search(like=[first], unlike=[unliked]))
@@ -154,8 +190,8 @@ def test_results_are_marked_more_and_less_like_this(page, site):
 def test_the_text_box_shows_only_when_a_method_takes_words(page, site):
     """A mock stands in for the neural method, whose model is a large download."""
     page.goto("/")
-    expect(page.get_by_role("radio", name="fusion")).to_be_visible()
-    expect(page.get_by_role("searchbox")).to_be_hidden()
+    expect(page.locator("#labels button").first).to_be_visible()
+    expect(page.get_by_label("Search by words")).to_be_hidden()
 
     reader = {"name": "reader", "summary": "Words", "accepts": ["text"], "enabled": True}
     reply = site.call("POST", "/search", json={"like": [site.ids["1.jpg"]], "limit": 3}) | {
@@ -164,7 +200,7 @@ def test_the_text_box_shows_only_when_a_method_takes_words(page, site):
     page.route("**/api/v1/methods*", lambda route: route.fulfill(json={"methods": [reader]}))
     page.route("**/api/v1/search", lambda route: route.fulfill(json=reply))
     page.reload()
-    page.get_by_role("searchbox").fill("a <red> bus & more")
+    page.get_by_label("Search by words").fill("a <red> bus & more")
     with page.expect_request("**/api/v1/search") as sent:
         page.keyboard.press("Enter")
     assert sent.value.post_data_json["text"] == asked(page)["text"] == "a <red> bus & more"
@@ -188,7 +224,7 @@ def test_filters_narrow_the_grid_and_are_taken_off_again(page, site):
 
     page.goto("/")
     press(page, "Filters")
-    page.get_by_role("combobox", name="Label").select_option("c")
+    enter("Label", "C ")
     expect_only("dated.jpg", "original.jpg", "red.png", "small.jpg", "upright.jpg")
     page.get_by_label("Orientation").select_option("landscape")
     enter("Least width", "200")
@@ -198,14 +234,17 @@ def test_filters_narrow_the_grid_and_are_taken_off_again(page, site):
     press(page, "Clear filters")
     expect(page.get_by_label("Least width")).to_have_value("")
 
-    page.get_by_role("combobox", name="Folder").fill(str(site.home / "photos" / "c"))
+    page.get_by_role("combobox", name="Folder").fill(f"{site.home / 'photos' / 'c'} ")
     page.keyboard.press("Tab")
     expect(page.locator(".tile")).to_have_count(5)
     page.get_by_label("Taken from").fill("2021-06-15")
     expect_only("dated.jpg")
     press(page, "Clear all")
 
-    on_metadata("price", "at least", "10")
+    on_metadata("price ", "is", "5,5 ")
+    expect_only("0.jpg")
+    press(page, "Remove the filter price: 5.5")
+    on_metadata("price", "at least", "19,5")
     expect_only("1.jpg", "2.jpg")
     on_metadata("sku", "is", "17")  # stored as text
     expect_only("2.jpg")
@@ -216,11 +255,73 @@ def test_filters_narrow_the_grid_and_are_taken_off_again(page, site):
 def test_the_method_and_the_grouping_are_switched(page, site):
     like = site.ids["0.jpg"]
     page.goto(f"/?like={like}")
-    page.get_by_role("radio", name="two-phase").check()
+    page.get_by_role("radio", name="Colour, then texture").check()
     expect_grid(page, site.search(like=[like], method="two-phase"))
     page.get_by_label("Group by").select_option("label")
     groups = site.search(like=[like], method="two-phase", group_by="label")
     expect(page.locator(".tile")).to_have_count(len(groups))
     expect_grid(page, groups)
+    expect(page.locator(".caption.group")).to_have_text([image["label"] for image in groups])
+    expect(page.locator(".caption.group").first).to_have_css("opacity", "1")
+    expect(page.locator("#results-status")).to_contain_text("without a, which you searched by")
     page.get_by_label("Group by").select_option(label="One per sku")
     expect_grid(page, site.search(like=[like], method="two-phase", group_by="metadata.sku"))
+
+
+def test_a_double_click_acts_once(page, site):
+    first = site.ids["10.jpg"]
+    page.goto(f"/?like={first}")
+    results = site.search(like=[first])
+    expect_grid(page, results)
+
+    def double_click(target, wanted):
+        """The second click comes only once other tiles lie under the pointer."""
+        target.hover()
+        for count in (1, 2):
+            page.mouse.down(click_count=count)
+            page.mouse.up(click_count=count)
+            expect_grid(page, site.search(like=wanted))
+        assert asked(page) == {"like": ",".join(map(str, wanted))}
+
+    double_click(tile(page, results[0]["id"]).get_by_label("More like this"), [first, results[0]["id"]])
+    third = site.search(like=[first, results[0]["id"]])[2]["id"]
+    double_click(tile(page, third).get_by_role("link"), [third])
+
+
+def test_a_thumb_down_ends_with_its_search(page, site):
+    page.goto(f"/?colors=c9302c&unlike={site.ids['1.jpg']}")
+    press(page, "Blue")
+    assert "unlike" in asked(page)
+    for color in ("Blue", "Red"):
+        press(page, color)
+    assert asked(page) == {}
+
+
+def test_a_typed_label_adds_only_itself_and_every_label_is_in_reach(page, site):
+    labels = ["soccer_ball", "sunflower", *(f"a long label, number {number}" for number in range(8))]
+    for seed, label in enumerate(labels):
+        site.add(pictures.picture(seed), f"{seed}.jpg", label=label, collection="labels")
+    page.goto("/?collection=labels")
+    press(page, "All labels")
+    for pill in page.locator("#labels button").all():
+        expect(pill).to_be_in_viewport(ratio=1)
+
+    press(page, "Filters")
+    page.get_by_role("combobox", name="Label").press_sequentially("sun")
+    page.keyboard.press("Enter")
+    expect(page.locator("#chips")).to_have_text("label: sunflower")
+
+
+def test_one_box_finds_by_name_and_keyword_and_the_details_show_the_files_facts(page, site):
+    page.goto("/")
+    box = page.get_by_label("Find by name or keyword")
+    for typed, name in (("UPRI", "upright.jpg"), ("lighthouse ", "dated.jpg")):
+        box.fill(typed)
+        expect_grid(page, [{"id": site.ids[name]}])
+        expect(page.locator(".tile")).to_have_count(1)
+    facts = open_detail(page, site.ids["dated.jpg"]).locator("#facts")
+    expect(facts.get_by_role("img", name="4 of 5 stars")).to_be_visible()
+    expect(facts).to_contain_text("Pinhole 3")
+    facts.get_by_role("link", name="Old lighthouse").click()
+    expect(page.locator("#chips")).to_have_text("keywords: Old lighthouse")
+    expect_grid(page, [{"id": site.ids["dated.jpg"]}])

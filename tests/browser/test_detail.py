@@ -1,28 +1,25 @@
-"""The detail view: why a result matched, its palette, and editing and forgetting it."""
+"""The detail view: why a result matched, and its palette."""
 
-import json
+import io
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests import pictures
 from tests.browser.pages import (
     MARKED_UP_LABEL,
     MARKED_UP_NAME,
     MARKUP,
-    asked,
+    PHONE,
     expect,
     expect_grid,
     file,
+    open_detail,
     photo,
     press,
     tile,
 )
-
-
-def open_detail(page, image_id):
-    tile(page, image_id).get_by_label("Details").click()
-    return page.get_by_role("dialog")
 
 
 def fractions(page, selector):
@@ -48,12 +45,12 @@ def test_markup_in_names_labels_and_metadata_stays_text(page, site):
 
 def test_fusion_shows_colour_texture_and_layout_and_back_closes_the_view(page, site):
     like = site.ids["20.jpg"]
-    best = site.search(like=[like], explain=True)[0]
-    page.goto(f"/?like={like}")
+    best = site.search(like=[like], method="fusion", explain=True)[0]
+    page.goto(f"/?like={like}&method=fusion")
     detail = open_detail(page, best["id"])
     page.reload()
-    expect(detail.locator(".bar :first-child")).to_have_text(["Colour", "Texture", "Layout"])
-    shown = [int(text.rstrip("%")) / 100 for text in detail.locator(".bar :last-child").all_inner_texts()]
+    expect(detail.locator(".bar > :first-child")).to_have_text(["Colour", "Texture", "Layout"])
+    shown = [int(text.rstrip("%")) / 100 for text in detail.locator(".bar > :last-child").all_inner_texts()]
     assert shown == pytest.approx(
         [best["explain"][name] for name in ("color", "texture", "layout")], abs=0.006
     )
@@ -73,16 +70,55 @@ def test_two_phase_draws_the_papers_crop_and_regions(page, site):
         assert fractions(page, f".side-{side}") == pytest.approx([1 / 8, 1 / 8, length, length], abs=0.005)
 
 
-def test_copy_gives_its_verdict_and_marks_where_the_query_was_cut(page, site):
-    page.goto("/?method=copy")
-    page.locator("#picker").set_input_files(file(pictures.encode(photo()[20:180, 30:270])))
-    expect(tile(page, site.ids["original.jpg"]).locator(".badge")).to_contain_text("Copy")
-    detail = open_detail(page, site.ids["original.jpg"])
-    expect(detail.locator(".verdict")).to_have_text("The same picture")
-    assert fractions(page, ".region") == pytest.approx([0.1, 0.1, 0.8, 0.8], abs=0.02)
+def test_a_copy_is_outlined_and_told_in_words(page, site):
+    def why(pixels, name):
+        page.goto("/?method=copy")
+        page.locator("#picker").set_input_files(file(pictures.encode(pixels)))
+        expect(tile(page, site.ids[name]).locator(".badge")).to_have_text("Same picture")
+        return open_detail(page, site.ids[name]).locator("#why")
+
+    expect(why(photo()[20:180, 30:270], "original.jpg")).to_contain_text("Yours is a crop of this one")
+    expect(page.locator(".verdict")).to_have_text("Same picture")
+    assert fractions(page, "polygon") == pytest.approx([0.1, 0.1, 0.8, 0.8], abs=0.03)
     press(page, "Next picture")
     press(page, "Next picture")
-    expect(detail.locator(".verdict")).to_have_text("Not found to be a copy")
+    expect(page.locator(".verdict")).to_have_text("Not much alike")
+
+    larger = np.array(pictures.pixels(300, (400, 270)))
+    larger[35:235, 50:350] = photo()
+    expect(why(larger, "original.jpg")).to_contain_text("This one is a crop of yours")
+    expect(page.locator(".asked polygon")).to_be_visible()
+
+    turned = np.asarray(Image.fromarray(photo()).rotate(-4, Image.Resampling.BICUBIC))[12:-12, 12:-12]
+    expect(why(turned, "original.jpg")).to_contain_text("turned 4° to the right")
+
+
+def test_every_example_is_shown_beside_the_figures_for_them(page, site):
+    like, unlike = [site.ids["30.jpg"], site.ids["31.jpg"]], site.ids["32.jpg"]
+    page.goto(f"/?like={like[0]},{like[1]}&unlike={unlike}")
+    expect(page.locator(".cropper img")).to_be_visible()
+    why = open_detail(page, site.search(like=like, unlike=[unlike])[0]["id"]).locator("#why")
+    expect(why.locator("img")).to_have_count(3)
+    expect(why).to_contain_text("all of these examples together")
+
+
+def test_on_a_phone_details_open_at_their_top(open_page, site):
+    page = open_page(**PHONE)
+    page.goto(f"/?like={site.ids['30.jpg']}")
+    first, second = site.search(like=[site.ids["30.jpg"]])[:2]
+    detail = open_detail(page, first["id"])
+    detail.get_by_text("Forget this picture").scroll_into_view_if_needed()
+    assert detail.evaluate("dialog => dialog.scrollTop") > 100
+    press(page, "Close")
+    expect(open_detail(page, second["id"]).locator(".frame")).to_be_in_viewport(ratio=1)
+
+
+@pytest.mark.parametrize(("scheme", "color"), [("light", "ffffff"), ("dark", "111113")])
+def test_a_colour_that_is_the_pages_own_still_shows_in_its_bar(open_page, site, scheme, color):
+    page = open_page(color_scheme=scheme)
+    page.goto(f"/?colors={color}:100")
+    shot = Image.open(io.BytesIO(page.get_by_label(f"Amount of #{color}").screenshot())).convert("L")
+    assert np.ptp(np.asarray(shot)[:, shot.width // 2]) > 80
 
 
 def test_the_palette_starts_a_search_by_colour(page, site):
@@ -96,30 +132,3 @@ def test_the_palette_starts_a_search_by_colour(page, site):
     expect(page.locator(".chosen-color")).to_have_count(len(colors))
     expect_grid(page, [{"id": image}])
     expect(open_detail(page, image).locator(".bar")).to_have_count(len(colors))
-
-
-def test_an_image_is_edited_and_forgotten(page, site):
-    page.refusals += [422]
-    image, other = (site.add(pictures.picture(seed), f"{seed}.jpg", collection="edits") for seed in (1, 2))
-    page.goto("/?collection=edits")
-    detail = open_detail(page, image["id"])
-    press(page, "Edit label and metadata")
-    detail.get_by_label("Label").fill(MARKUP)
-    for wrong, complaint in (("{sku: 1}", "must be a JSON object"), ("[1]", "metadata: ")):
-        detail.get_by_label("Metadata").fill(wrong)
-        press(page, "Save")
-        expect(detail.get_by_role("alert")).to_contain_text(complaint)
-    detail.get_by_label("Metadata").fill(json.dumps({"shop": {"price": 25}}))
-    press(page, "Save")
-    expect(detail.get_by_text("shop.price")).to_be_visible()
-    expect(tile(page, image["id"])).to_contain_text(MARKUP)
-    stored = site.call("GET", f"/images/{image['id']}")
-    assert (stored["label"], stored["metadata"]) == (MARKUP, {"shop": {"price": 25}})
-
-    press(page, "Forget this image")
-    expect(detail).to_contain_text("cannot be undone")
-    press(page, "Forget")
-    expect(page.locator(".tile")).to_have_count(1)
-    expect(detail).to_be_hidden()
-    assert asked(page) == {"collection": "edits"}
-    assert [left["id"] for left in site.images(collection="edits")] == [other["id"]]

@@ -1,8 +1,7 @@
-"""Duplicates, adding pictures, indexing folders, collections and the key."""
+"""Adding pictures, indexing folders, and managing collections."""
 
 import re
 
-from benchmarks.processes import server
 from tests import pictures
 from tests.browser.pages import MARKED_UP_NAME, MARKUP, asked, expect, expect_grid, file, hand_over, press
 
@@ -13,34 +12,22 @@ def start_indexing(page, folder, collection):
     press(page, "Index folder")
 
 
-def test_duplicates_stand_side_by_side_with_the_best_first(page):
-    page.goto("/")
-    page.get_by_role("link", name="Duplicates").click()
-    copies = page.locator(".copies", has_text="original.jpg").locator(".copy")
-    expect(copies).to_have_text(
-        [re.compile("Best copy.*original.jpg300 . 200"), re.compile("^c/small.jpg150")]
-    )
-    best, lesser = copies.nth(0).bounding_box(), copies.nth(1).bounding_box()
-    assert best["y"] == lesser["y"] and best["x"] < lesser["x"]
-    copies.nth(1).get_by_role("link").click()
-    expect(page.get_by_role("dialog").get_by_role("heading", level=2)).to_have_text("small.jpg")
-
-
 def test_pictures_are_added_to_a_new_collection_and_failures_are_named(page, site):
     page.refusals += [422]
     page.goto("/?view=add")
-    page.locator("#destination").fill("new shop")
+    page.locator("#destination").fill("Mum's photos")
     page.get_by_label("Label for them").fill("shoes")
     chosen = [file(pictures.picture(1), "1.jpg"), file(b"junk", f"{MARKUP}.jpg"), file(pictures.picture(2))]
     page.get_by_label("Choose pictures to add").set_input_files(chosen)
     expect(page.get_by_text("Added 2 pictures; 1 failed")).to_be_visible()
-    expect(page.locator("#upload-progress li")).to_contain_text(f"{MARKUP}.jpgthe file is not a picture")
-    expect(page.locator("#collection")).to_have_value("new shop")
-    hand_over(page, "drop", file(pictures.picture(3)))
-    expect(page.get_by_text("Added 1 picture")).to_be_visible()
+    expect(page.locator("#upload-progress li")).to_contain_text(f"{MARKUP}.jpgThe file is not a picture")
+    expect(page.locator("#collection")).to_have_value("Mum's photos")
+    hand_over(page, "drop", file(pictures.picture(3)), file(pictures.picture(1), "again.jpg"))
+    expect(page.get_by_text("Added 1 picture; 1 was already there")).to_be_visible()
 
-    added = site.images(collection="new shop")
+    added = site.images(collection="Mum's photos")
     assert [image["label"] for image in added] == ["shoes"] * 3
+    assert "again.jpg" not in [image["path"] for image in added]
     page.get_by_role("link", name="Search", exact=True).click()
     expect_grid(page, added)
     page.locator("#collection").select_option("default")
@@ -56,69 +43,144 @@ def test_a_folder_is_indexed_and_its_failures_are_listed(page, site):
     expect(page.get_by_role("alert")).to_contain_text("outside those that this server may index")
 
     start_indexing(page, folder, "few")
-    expect(page.locator(".job")).to_contain_text(re.compile("Finished.*2 added · 1 failed"))
+    expect(page.locator("#jobs .job")).to_contain_text(re.compile("Finished.*2 added · 1 failed"))
     expect(page.locator("#failures li")).to_contain_text(f"{MARKED_UP_NAME}the file is not a picture")
     page.get_by_role("link", name="Browse", exact=True).click()
     expect_grid(page, site.images(collection="few"))
 
 
-def test_a_long_job_shows_its_progress_and_is_cancelled(page, site):
+def test_a_long_job_shows_its_progress_or_a_silent_server_and_is_cancelled(page, site):
+    page.refusals += ["ERR_FAILED"]
     large = pictures.picture(0, (1600, 1200))
     files = {f"{number}.jpg": large + str(number).encode() for number in range(1000)}
     page.goto("/?view=add")
     start_indexing(page, pictures.write(site.home / "inbox" / "many", files), "many")
-    expect(page.locator(".job")).to_contain_text(re.compile(r"[1-9]\d* of 1,000"))
+    expect(page.locator("#jobs .job")).to_contain_text(re.compile(r"[1-9]\d* of 1,000"))
     expect(page.get_by_role("progressbar", name="Indexing")).to_be_visible()
     expect(page.locator("#activity")).to_contain_text("Indexing")
-    press(page, "Cancel")
-    expect(page.locator(".job")).to_contain_text("Cancelled")
+
+    page.route("**/changes*", lambda route: route.abort())
+    expect(page.locator("#jobs .job")).to_contain_text("No answer from the server")
+    expect(page.get_by_role("alert").filter(has_text="not answering")).to_be_visible()
     expect(page.locator("#activity")).to_be_hidden()
+    page.unroute("**/changes*")
+
+    press(page, "Cancel")
+    expect(page.locator("#jobs .job")).to_contain_text("Cancelled")
+    expect(page.locator("#activity")).to_be_hidden()
+    expect(page.locator("#offline")).to_be_hidden()
     assert site.call("GET", "/jobs", params={"collection": "many"})["jobs"][0]["state"] == "cancelled"
 
 
-def test_the_grid_fills_while_a_folder_is_indexed(page, site):
-    first = site.add(pictures.picture(0), "first.jpg", collection="growing")
-    folder = pictures.write(site.home / "inbox" / "growing", {"1.jpg": 1, "2.jpg": 2})
-    # The page's first replies are from before the job began, however quick the server is.
-    job = site.call("POST", "/jobs", json={"folder": str(folder), "collection": "growing"})
-    listing = {"images": [first], "total": 1}
-    page.route("**/api/v1/jobs?*", lambda route: route.fulfill(json={"jobs": [job]}), times=1)
-    page.route("**/api/v1/images?*", lambda route: route.fulfill(json=listing), times=1)
-    page.goto("/?collection=growing")
-    expect(page.locator(".tile")).to_have_count(3)
-    expect(page.locator("#results-status")).to_contain_text("3 pictures")
-    expect(page.locator("#activity")).to_be_hidden()
+def choose(page, collection, seeds):
+    page.locator("#destination").fill(collection)
+    chosen = [file(pictures.picture(seed), f"{seed}.jpg") for seed in seeds]
+    page.get_by_label("Choose pictures to add").set_input_files(chosen)
 
 
-def test_with_a_key_the_page_asks_for_it_and_its_pictures_load(open_page, tmp_path):
-    def unlock(key):
-        page.get_by_label("Key", exact=True).fill(key)
-        press(page, "Unlock")
+def test_stop_takes_a_click_however_often_the_progress_is_drawn(page, site):
+    held = []
+    page.route("**/api/v1/images", lambda route: held.append(route))
+    page.goto("/?view=add")
+    choose(page, "stopped", range(8))
+    page.get_by_role("button", name="Stop").hover()
+    page.mouse.down()
+    held[0].continue_()
+    expect(page.locator("#upload-status")).to_have_text("Adding: 1 of 8")
+    page.mouse.up()
+    page.unroute("**/api/v1/images")  # which lets the two under way go on
+    expect(page.locator("#upload-status")).to_have_text("Added 3 pictures; 5 not sent")
+    assert len(site.images(collection="stopped")) == 3
+    press(page, "Send the rest")
+    expect(page.locator("#upload-status")).to_have_text("Added 5 pictures")
 
-    with server(tmp_path, api_key="sésame", read_only_key="only-look") as client:
-        page = open_page(str(client.base_url))
-        page.goto("/", wait_until="networkidle")
-        page.refusals += [401]  # none before a key is tried
-        unlock("wrong")
-        expect(page.get_by_role("alert")).to_have_text("That is not this server\u2019s key.")
-        unlock("sésame")
-        expect(page.get_by_text("No pictures yet")).to_be_visible()
-        page.locator(".notice").get_by_role("link", name="Add pictures").click()
-        expect(page.get_by_text("No folder is open to this page yet")).to_be_visible()
-        hand_over(page, "paste", file(pictures.picture(1)))
-        expect(page.get_by_text("Added 1 picture")).to_be_visible()
 
-        press(page, "Sign out")
-        unlock("only-look")
-        expect(page.locator(".tile img")).to_have_js_property("naturalWidth", 96)
-        expect(page.get_by_role("link", name="Add pictures")).to_have_count(0)
-        expect(page.get_by_role("button", name="Sign out")).to_be_visible()
-        press(page, "Copy as curl")
-        assert '"Authorization: Bearer $LOOKALIKE_API_KEY"' in page.evaluate("navigator.clipboard.readText()")
-        page.locator(".tile").get_by_label("Details").click()
-        expect(page.locator("#facts")).to_contain_text("query.jpg")
-        expect(page.locator("#facts").get_by_role("button")).to_have_count(0)
+def test_uploads_outlast_a_network_cut_and_keep_their_collection(page, site):
+    page.refusals += ["ERR_INTERNET_DISCONNECTED"]
+    page.goto("/?view=add", wait_until="networkidle")
+    page.locator("#destination").fill("cut")
+    page.get_by_role("link", name="Search", exact=True).click()
+    page.get_by_role("link", name="Add pictures").click()
+    expect(page.locator("#destination")).to_have_value("cut")
 
-        page.context.clear_cookies()  # as when the key has changed
-        page.get_by_role("link", name="Search by this").click()
-        expect(page.get_by_role("heading", name="This server needs its key")).to_be_visible()
+    page.context.set_offline(True)
+    choose(page, "cut", range(5))
+    expect(page.locator("#upload-status")).to_have_text("Waiting for the server: 0 of 5")
+    page.context.set_offline(False)
+    expect(page.locator("#upload-status")).to_have_text("Added 5 pictures")
+    assert len(site.images(collection="cut")) == 5
+
+
+def test_a_folder_from_the_device_uploads_with_its_sub_folders_as_labels(page, site, tmp_path):
+    files = {"top.jpg": 1, "cats/1.JPG": 2, "2020/dogs/2.jpg": 3, ".hidden/3.jpg": 4, "cats/notes.txt": b"x"}
+    folder = pictures.write(tmp_path / "Holiday", files)
+
+    def drop():
+        drag = {"x": 600, "y": 600, "data": {"items": [], "files": [str(folder)], "dragOperationsMask": 1}}
+        browser = page.context.new_cdp_session(page)
+        for kind in ("dragEnter", "dragOver", "drop"):
+            browser.send("Input.dispatchDragEvent", {"type": kind, **drag})
+
+    def pick():
+        with page.expect_file_chooser() as chooser:
+            press(page, "Choose a folder")
+        chooser.value.set_files(folder)
+
+    for how in (drop, pick):
+        page.goto("/?view=add")
+        expect(page.locator("#folder-form")).to_be_visible()
+        page.locator("#destination").fill(how.__name__)
+        how()
+        expect(page.locator("#upload-status")).to_contain_text("Added 3 pictures")
+        added = {image["path"]: image["label"] for image in site.images(collection=how.__name__)}
+        assert added == {"top.jpg": None, "1.JPG": "cats", "2.jpg": "dogs"}
+
+
+def test_a_collection_is_renamed_and_deleted(page, site):
+    page.refusals += [404, 409, 422]
+    image = site.add(pictures.picture(1), "1.jpg", collection="draft")
+    page.goto("/?view=manage&collection=draft")
+    for name, complaint in (("default", "already a collection"), ("2020/21", "cannot contain /")):
+        page.get_by_label("Name", exact=True).fill(name)
+        press(page, "Rename")
+        expect(page.locator("#rename-form .error")).to_contain_text(complaint)
+    page.get_by_label("Name", exact=True).fill("Dad's #1? 100%")
+    press(page, "Rename")
+    expect(page.locator("#collection")).to_have_value("Dad's #1? 100%")
+    assert site.call("GET", f"/images/{image['id']}")["collection"] == "Dad's #1? 100%"
+
+    expect(page.locator("#delete-warning")).to_contain_text("1 uploaded picture")
+    page.get_by_label("Type its name").fill("default")
+    press(page, "Delete collection")
+    expect(page.locator("#delete-form .error")).to_contain_text("Type")
+    page.get_by_label("Type its name").fill("Dad's #1? 100%")
+    press(page, "Delete collection")
+    expect_grid(page, site.images(limit=20))
+    assert site.client.get(f"/api/v1/images/{image['id']}").status_code == 404
+
+
+def test_a_list_is_checked_and_imported_and_its_bad_rows_are_named(page, site):
+    page.refusals += [422]
+    folder = pictures.write(site.home / "inbox" / "products", {"1.jpg": 1, "2.jpg": 2})
+    page.goto("/?view=add")
+    page.locator("#destination").fill("shop")
+    page.get_by_label("Folder that its paths start from").fill(str(folder))
+    rows = b"Sku;Snap;Price\n001;1.jpg;19,5\n002;2.jpg;7\n003;gone.jpg;1\n"
+    page.get_by_label("The list").set_input_files(file(rows, "products.csv"))
+    page.get_by_label("Picture column").fill("nowhere")
+    press(page, "Import list")
+    expect(page.locator("#import-form .error")).to_contain_text("Snap")
+
+    page.get_by_label("Picture column").fill("snap")
+    page.get_by_label("Id column").fill("sku")
+    press(page, "Only check it")
+    expect(page.locator("#jobs")).to_contain_text(re.compile("Finished.*nothing changed.*2 added"))
+    assert site.images(collection="shop") == []
+    press(page, "Import list")
+    expect(page.locator("#jobs .job", has_text="A list")).to_have_text(
+        re.compile(r"^Finished(?!.*nothing changed).*2 added · 1 failed.*Line 4: gone.jpg")
+    )
+    imported = {
+        image["external_id"]: [*image["metadata"].values()] for image in site.images(collection="shop")
+    }
+    assert imported == {"001": [19.5], "002": [7]}

@@ -7,14 +7,20 @@ import subprocess
 from urllib.parse import urlencode
 
 from tests import pictures
-from tests.browser.pages import SIZE, asked, expect, expect_grid, file, press, tile
+from tests.browser.pages import (
+    SIZE,
+    asked,
+    expect,
+    expect_grid,
+    file,
+    hand_over,
+    press,
+    scroll_to_the_end,
+    tile,
+)
 from tests.needs import need
 
 BOXES = "[...grid.children].map((tile) => tile.getBoundingClientRect().toJSON())"
-
-
-def scroll_to_the_end(page, count):
-    page.wait_for_function("count => (scrollTo(0, 1e6), grid.children.length === count)", arg=count)
 
 
 def test_scrolling_goes_on_and_back_returns_to_the_same_place(page, site):
@@ -54,7 +60,7 @@ def test_rows_are_justified_before_any_picture_loads(page):
     assert len({round(row[-1]["right"]) for row in full_rows}) == 1
     assert all(abs(box["height"] - row[0]["height"]) < 0.5 for row in full_rows for box in row)
 
-    expect(page.get_by_role("radio", name="fusion")).to_be_visible()
+    expect(page.locator("#labels button").first).to_be_visible()
     for route in held:
         route.continue_()
     page.wait_for_function("() => grid.querySelector('img').naturalWidth > 0")
@@ -75,8 +81,8 @@ def test_a_slow_reply_does_not_overwrite_a_newer_one(page, site):
     page.goto(f"/?like={like}&method=two-phase")
     page.wait_for_function("() => 'release' in window")
     expect(page.get_by_text("Looking…")).to_be_visible()
-    page.get_by_role("radio", name="fusion").check()
-    expect_grid(page, site.search(like=[like]))
+    page.get_by_role("radio", name="Similar look").check()
+    expect_grid(page, site.search(like=[like], method="fusion"))
     before = page.locator("#grid").inner_html()
     page.evaluate("release(), new Promise((resolve) => setTimeout(resolve))")
     assert page.locator("#grid").inner_html() == before
@@ -85,7 +91,9 @@ def test_a_slow_reply_does_not_overwrite_a_newer_one(page, site):
 def test_errors_say_what_is_wrong_and_offer_a_way_on(page, site):
     page.refusals += [404, 422, "ERR_FAILED"]
     page.goto("/?like=999999&crop=nonsense&filter={broken&view=nowhere")
-    expect(page.get_by_role("alert")).to_contain_text("999999")
+    expect(page.get_by_role("alert")).to_contain_text("That picture is no longer in the collection.")
+    page.goto(f"/?{urlencode({'filter': json.dumps({'widht': 3})})}")
+    expect(page.get_by_role("alert")).to_contain_text("Part of this search cannot be used")
     page.get_by_role("link", name="Start over").click()
     expect_grid(page, site.images(limit=20))
 
@@ -124,36 +132,6 @@ def test_the_keyboard_alone_browses_searches_and_marks(page, site):
     assert asked(page) == {"like": str(images[2]["id"]), "unlike": str(best)}
 
 
-def test_every_control_has_a_name(page, site):
-    like, other = site.ids["0.jpg"], site.ids["1.jpg"]
-    browser = page.context.new_cdp_session(page)
-    roles = {
-        "button",
-        "link",
-        "textbox",
-        "combobox",
-        "slider",
-        "radio",
-        "checkbox",
-        "spinbutton",
-        "ColorWell",
-    }
-    views = {
-        f"like={like}&unlike={other}&colors=ff0000": "body:has(.tile) #methods input",
-        f"image={other}": ".strip button",
-        "view=add": "#more-methods input",
-        "view=duplicates": ".copy",
-    }
-    for query, last_drawn in views.items():
-        page.goto(f"/?{query}")
-        page.wait_for_selector(last_drawn)
-        page.locator("#filters-toggle").dispatch_event("click")
-        nodes = browser.send("Accessibility.getFullAXTree")["nodes"]
-        controls = [node for node in nodes if not node["ignored"] and node["role"]["value"] in roles]
-        assert len(controls) > 5
-        assert [node["role"] for node in controls if not node["name"]["value"].strip()] == []
-
-
 def test_the_copied_curl_command_gives_the_same_results(page, site, tmp_path):
     need(shutil.which("curl"), "curl")
 
@@ -170,6 +148,15 @@ def test_the_copied_curl_command_gives_the_same_results(page, site, tmp_path):
         return page.evaluate("navigator.clipboard.readText()")
 
     awkward = {"filter": json.dumps({"metadata.sku": "it's $HOME"})}
+    page.goto("/")
+    with page.expect_download() as download:
+        hand_over(page, "paste", file(pictures.picture(2, SIZE), "image.jpg"))
+        command = copied()
+    download.value.save_as(tmp_path / download.value.suggested_filename)
+    pasted = run(command)["results"]
+    expect(page.locator(".tile")).to_have_count(len(pasted))
+    expect_grid(page, pasted)
+
     page.goto(f"/?{urlencode(awkward)}")
     assert [image["id"] for image in run(copied())["images"]] == [site.ids["0.jpg"], site.ids["1.jpg"]]
 

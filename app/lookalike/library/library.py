@@ -200,10 +200,9 @@ class Library:
         """What a caller polls to follow a collection: its version, and its jobs' progress."""
         jobs = self.jobs.list(collection)  # first, so that a job seen finished has its work in the version
         finished = [job for job in jobs if job.state not in ("queued", "running")]
-        return Changes(
-            version=self.collections.version(collection),
-            jobs=[job for job in jobs if job not in finished[1:]],
-        )
+        latest = {job.kind: job for job in reversed(finished)}.values()
+        shown = [job for job in jobs if job not in finished or job in latest]
+        return Changes(version=self.collections.version(collection), jobs=shown)
 
     def back_up(self, target: str | os.PathLike[str]) -> None:
         """Write every collection, uploads included, to one new file."""

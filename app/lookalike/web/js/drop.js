@@ -1,8 +1,9 @@
 // Files dropped or pasted anywhere: added in the view for adding, and searched by in any other.
 
-import { $, toast } from "./core/dom.js";
-import { state } from "./core/state.js";
-import { addFiles } from "./manage/uploads.js";
+import { canWrite } from "./core/catalog.js";
+import { $, button, toast } from "./core/dom.js";
+import { go, state } from "./core/state.js";
+import { addDropped, addFiles } from "./manage/uploads.js";
 import { searchByFile } from "./search/query.js";
 import { isLocked } from "./session.js";
 
@@ -11,10 +12,20 @@ let depth = 0; // every element that a drag crosses fires its own enter and leav
 
 const carriesFiles = (event) => event.dataTransfer.types.includes("Files");
 
-function take(files) {
+function take(files, how) {
   if (isLocked()) return;
   if (state.view === "add") addFiles(files);
-  else searchByFile(files[0]);
+  else searchByFile(files[0], how);
+}
+
+function takeFolders(entries) {
+  if (!canWrite()) return toast("That is a folder. Drop one picture to search by it.");
+  if (state.view === "add") return addDropped(entries);
+  const add = button("Add its pictures", () => {
+    go({ view: "add", image: null });
+    addDropped(entries);
+  });
+  toast("That is a folder, and a search takes one picture.", add);
 }
 
 function track(change) {
@@ -32,9 +43,9 @@ addEventListener("drop", (event) => {
   if (!carriesFiles(event) && event.target.matches?.("input, textarea")) return;
   event.preventDefault();
   const { files, items } = event.dataTransfer;
-  if ([...items].some((item) => item.webkitGetAsEntry()?.isDirectory)) {
-    toast("That is a folder. Drop the pictures in it, or index it under “Add pictures”.");
-  } else if (files.length) take([...files]);
+  const entries = [...items].map((item) => item.webkitGetAsEntry()).filter(Boolean);
+  if (entries.some((entry) => entry.isDirectory)) takeFolders(entries);
+  else if (files.length) take([...files]);
   else toast("That holds no picture file. Copy the picture itself and paste it here.");
 });
 
@@ -43,5 +54,5 @@ addEventListener("paste", (event) => {
   const isTyping = event.target.matches?.("input:not([type=file]), textarea") && types.includes("text/plain");
   if (!files.length || isTyping) return;
   event.preventDefault();
-  take([...files]);
+  take([...files], { isUnsaved: true });
 });

@@ -1,19 +1,20 @@
 // The header, and which view shows beneath it.
 
-import { canWrite, catalog } from "./core/catalog.js";
-import { $, el, fill, icon, options } from "./core/dom.js";
+import { canWrite, catalog, isActive } from "./core/catalog.js";
+import { $, el, fillIfChanged, focusNear, icon, options } from "./core/dom.js";
 import { on } from "./core/events.js";
+import { number, percent } from "./core/format.js";
 import { collectionName, go, HOME, link, linked, state, viewName } from "./core/state.js";
-import { isLocked } from "./session.js";
 
 const VIEWS = [
   { view: null, title: "Search", symbol: "search" },
+  { view: "explore", title: "Explore", symbol: "groups" },
   { view: "duplicates", title: "Duplicates", symbol: "copies" },
   { view: "add", title: "Add pictures", symbol: "upload", writes: true },
+  { view: "manage", title: "Manage", symbol: "sliders", writes: true },
 ];
 
 function draw() {
-  if (isLocked()) return;
   const views = VIEWS.filter(({ writes }) => canWrite() || !writes);
   const current = views.find(({ view }) => view === state.view);
   if (!current) return go({ view: null }, { replace: true });
@@ -21,14 +22,14 @@ function draw() {
   if ($(`${viewName()}-view`).hidden) scrollTo(0, 0);
   for (const main of document.querySelectorAll("main")) main.hidden = main.id !== `${viewName()}-view`;
   document.title = current.view ? `${current.title} · Lookalike` : "Lookalike";
-  fill(
+  fillIfChanged(
     $("views"),
     views.map(({ view, title, symbol }) =>
       link(
-        { view, image: null },
+        { view, image: null, groups: [] },
         { "aria-current": view === state.view && "page", "data-key": title },
         icon(symbol),
-        el("span", { class: "wide-only" }, title),
+        el("span", {}, title),
       ),
     ),
   );
@@ -43,7 +44,18 @@ function draw() {
   $("sign-out").hidden = !catalog.session.key_required;
 }
 
+function drawActivity() {
+  const job = catalog.isReachable && catalog.jobs.findLast(isActive);
+  $("offline").hidden = catalog.isReachable;
+  $("activity").hidden = !job;
+  if (!job) return;
+  const done = job.total ? percent(job.done / job.total) : job.done ? number(job.done) : "";
+  $("activity-text").textContent = `${job.kind === "import" ? "Importing" : "Indexing"} ${done}`;
+}
+
 on("navigate catalog", draw);
+on("jobs", drawActivity);
+if (canWrite()) linked($("activity"), () => ({ view: "add", image: null }));
 linked($("home"), () => ({ ...HOME, collection: state.collection }));
 
 $("collection").addEventListener("change", ({ target }) => {
@@ -54,5 +66,7 @@ $("collection").addEventListener("change", ({ target }) => {
 
 $("skip").addEventListener("click", (event) => {
   event.preventDefault();
-  document.querySelector("main:not([hidden]) :is(.tile a, .copy a, #upload-label)")?.focus();
+  const view = $(`${viewName()}-view`);
+  focusNear(view.querySelector(".cover, .tile, .copy") ?? view);
+  document.activeElement.scrollIntoView({ block: "nearest" });
 });

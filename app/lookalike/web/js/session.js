@@ -1,21 +1,41 @@
 // Signing in and out. The key is traded for a cookie, so that pictures load too, and is never kept.
 
 import { api } from "./core/api.js";
+import { catalog } from "./core/catalog.js";
 import { $, toast } from "./core/dom.js";
 import { on } from "./core/events.js";
 
+const root = document.documentElement;
 const form = $("key-form");
+const otherTabs = new BroadcastChannel("session");
 
-export const isLocked = () => document.documentElement.dataset.role === "none";
+export const isLocked = () => root.dataset.role === "none";
 
 export function askForKey() {
-  document.documentElement.dataset.role = "none";
-  $("detail").close();
-  for (const view of document.querySelectorAll("main")) view.hidden = view.id !== "key-view";
+  $("key-view").hidden = false;
   form.elements.key.focus();
 }
 
-on("locked", askForKey);
+/** Loads the page anew, which then asks for the key. Nothing of the session stays on show or in memory. */
+function lock() {
+  if (isLocked()) return;
+  root.dataset.role = "none";
+  root.hidden = true;
+  location.reload();
+}
+
+on("locked", lock);
+otherTabs.addEventListener("message", lock);
+
+// Back can bring this very page out of the browser's cache, long after its session has ended.
+addEventListener("pagehide", () => (root.hidden = catalog.session.key_required));
+addEventListener("pageshow", async ({ persisted }) => {
+  if (!persisted || !root.hidden) return;
+  await api({ path: "/session" }).then(
+    () => (root.hidden = false),
+    () => location.reload(),
+  );
+});
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
@@ -32,7 +52,10 @@ form.addEventListener("submit", async (event) => {
 
 $("sign-out").addEventListener("click", () =>
   api({ method: "DELETE", path: "/session" }).then(
-    () => location.reload(),
-    (error) => toast(error.message),
+    () => {
+      otherTabs.postMessage("signed out");
+      lock();
+    },
+    (error) => toast(`You are still signed in. ${error.message}`),
   ),
 );

@@ -2,6 +2,8 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 const TOAST_MS = 4500;
+const TOAST_WITH_ACTION_MS = 12000;
+const CONTROLS = "a[href], button, input, select, textarea, summary";
 
 export const $ = (id) => document.getElementById(id);
 
@@ -23,20 +25,43 @@ export function setStyle(node, style) {
   for (const [name, value] of Object.entries(style)) node.style.setProperty(name, value);
 }
 
-/** Replaces the children. The keyboard's focus passes to the new control with the same `data-key`. */
+/** Replaces the children. The focus passes to the new control with the same `data-key`, or one near by. */
 export function fill(parent, ...children) {
-  const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
+  const focused = document.activeElement;
+  const hadFocus = parent !== focused && parent.contains(focused);
   parent.replaceChildren(...present(children));
-  if (key) parent.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+  if (!hadFocus) return;
+  const { key } = focused.dataset;
+  const heir = key && parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  if (heir) heir.focus({ preventScroll: true });
+  else focusNear(parent);
 }
 
-export function icon(name) {
-  const svg = document.createElementNS(SVG, "svg");
-  svg.setAttribute("class", "icon");
-  svg.setAttribute("aria-hidden", "true");
-  svg.appendChild(document.createElementNS(SVG, "use")).setAttribute("href", `/static/icons.svg#${name}`);
-  return svg;
+/** Focuses the first control in an element or, if it has none, in the nearest element around it. */
+export function focusNear(element) {
+  for (let around = element; around; around = around.parentElement) {
+    const control = [...around.querySelectorAll(CONTROLS)].find(
+      (one) => !one.disabled && one.checkVisibility(),
+    );
+    if (control) return control.focus({ preventScroll: true });
+  }
 }
+
+/** As `fill`, but children that look the same are left alone, since a click on one may have begun. */
+export function fillIfChanged(parent, ...children) {
+  const next = el("div", {}, children);
+  if (next.innerHTML !== parent.innerHTML) fill(parent, [...next.childNodes]);
+}
+
+export function svg(tag, attributes, ...children) {
+  const node = document.createElementNS(SVG, tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+
+export const icon = (name) =>
+  svg("svg", { class: "icon", "aria-hidden": "true" }, svg("use", { href: `/static/icons.svg#${name}` }));
 
 export const button = (text, onclick, attributes, symbol) =>
   el("button", { type: "button", class: "button", onclick, ...attributes }, symbol && icon(symbol), text);
@@ -59,6 +84,16 @@ export const suggest = (datalist, values) =>
     values.map((value) => [value, value]),
   );
 
+/** `rows` are [name, value]. One with no value is left out. */
+export const table = (rows) =>
+  el(
+    "dl",
+    {},
+    rows
+      .filter(([, value]) => value != null)
+      .map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]),
+  );
+
 /** An empty or failed state: what happened, and what to do about it. */
 export const notice = (symbol, title, text, ...actions) =>
   el(
@@ -74,6 +109,19 @@ export const notice = (symbol, title, text, ...actions) =>
 export const withCode = (text) =>
   text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
 
+/** Runs `act(submitter)` when the form is submitted, one run at a time, and shows what it throws. */
+export function onSubmit(form, act) {
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (form.ariaBusy) return;
+    const problem = form.querySelector(".error");
+    fill(problem);
+    form.ariaBusy = "true";
+    await act(event.submitter).catch((error) => fill(problem, withCode(error.message)));
+    form.ariaBusy = null;
+  });
+}
+
 /** A style that lays an element over a region, given in fractions of its parent. */
 export const placed = ({ x, y, width, height }) => ({
   left: `${100 * x}%`,
@@ -84,8 +132,29 @@ export const placed = ({ x, y, width, height }) => ({
 
 let toastTimer;
 
-export function toast(text) {
-  $("toast").textContent = text;
+/** A passing message, with at most one button or link. */
+export function toast(text, action = null) {
+  const box = $("toast");
+  (document.querySelector("dialog[open]") ?? document.body).append(box); // all else is inert
+  box.replaceChildren(...present([text, action]));
+  action?.addEventListener("click", () => fill(box));
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => $("toast").replaceChildren(), TOAST_MS);
+  toastTimer = setTimeout(() => fill(box), action ? TOAST_WITH_ACTION_MS : TOAST_MS);
 }
+
+document.addEventListener("close", () => document.body.append($("toast")), { capture: true });
+
+// A double click's second half must not land on whatever its first half has moved under the pointer.
+let firstClicked = null;
+addEventListener(
+  "click",
+  (event) => {
+    const control = event.target.closest("label") ?? event.target.closest(CONTROLS);
+    if (event.detail === 1) firstClicked = control;
+    else if (event.detail > 1 && control !== firstClicked && !control?.matches("input")) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  },
+  { capture: true },
+);

@@ -5,6 +5,7 @@ const UNITS = ["bytes", "KB", "MB", "GB", "TB"];
 export const number = (value) => value.toLocaleString("en");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
+export const list = (words) => new Intl.ListFormat("en-GB").format(words);
 export const fileName = (image) => image.path.split("/").at(-1);
 export const dimensions = (image) => `${image.width} × ${image.height}`;
 export const fullPath = ({ folder, path }) => (folder ? `${folder}/${path}` : path);

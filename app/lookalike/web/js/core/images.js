@@ -1,7 +1,7 @@
 // The images that the page has met, and their previews.
 
-import { api } from "./api.js";
-import { el, icon } from "./dom.js";
+import { api, urlOf } from "./api.js";
+import { el, icon, svg } from "./dom.js";
 import { on } from "./events.js";
 import { collectionName } from "./state.js";
 
@@ -10,16 +10,18 @@ const SIDES = [384, 768, 1280, 2048];
 const STRETCH = 1.3;
 
 const known = new Map();
-const remember = (image) => known.set(image.id, image);
 
-on("shown", ({ images }) => images.forEach(remember));
-on("edited", remember);
-on("forgotten", ({ id }) => known.delete(id));
-
-export async function imageOf(id) {
-  if (!known.has(id)) remember(await api({ path: `/images/${id}` }));
-  return known.get(id);
+export function remember(images) {
+  for (const image of images) known.set(image.id, image);
+  return images;
 }
+
+on("shown", ({ images }) => remember(images));
+
+/** The image as it was last seen, if it was. */
+export const knownImage = (id) => known.get(id);
+
+export const readImage = async (id, signal) => remember([await api({ path: `/images/${id}` }, signal)])[0];
 
 /** The API lists neither metadata keys nor sub-folders, so the page suggests those that it has met. */
 function met(valuesOf) {
@@ -41,7 +43,9 @@ export const flattened = (metadata, prefix = "") =>
 /** For a picture drawn `side` CSS pixels along its longer side. */
 export function previewUrl(id, side = 0) {
   const size = SIDES.find((kept) => STRETCH * kept >= side * devicePixelRatio) ?? SIDES.at(-1);
-  return `/api/v1/images/${id}/thumbnail${size === SIDES[0] ? "" : `?size=${size}`}`;
+  // A page never asks twice for one address, so a file that was edited needs a new one.
+  const v = known.get(id)?.content_hash.slice(0, 8);
+  return urlOf({ path: `/images/${id}/thumbnail`, query: { size: size === SIDES[0] ? null : size, v } });
 }
 
 export function preview(id, side, { alt = "", loading = "lazy" } = {}) {
@@ -50,5 +54,31 @@ export function preview(id, side, { alt = "", loading = "lazy" } = {}) {
   return el("img", { alt, loading, draggable: "false", src: previewUrl(id, side), onerror });
 }
 
+/** Draws regions, each given by its corners in fractions, over a picture that covers the same box. */
+export const outlines = (regions, { width, height }) =>
+  svg(
+    "svg",
+    {
+      class: "outlines",
+      viewBox: `0 0 ${width} ${height}`,
+      preserveAspectRatio: "xMidYMid slice",
+      "aria-hidden": "true",
+    },
+    ...regions.map((corners) =>
+      svg("polygon", { points: corners.map(([x, y]) => `${x * width},${y * height}`).join(" ") }),
+    ),
+  );
+
+/** Whether a region leaves out enough of its picture to be worth pointing at. */
+export function isPart(corners) {
+  if (!corners) return false;
+  const inside = corners.map((corner) => corner.map((at) => Math.min(Math.max(at, 0), 1)));
+  const twiceArea = inside.reduce(
+    (sum, [x, y], at) => sum + x * inside.at(at - 1)[1] - y * inside.at(at - 1)[0],
+    0,
+  );
+  return Math.abs(twiceArea) / 2 < 0.9;
+}
+
 /** Width over height, held to what still makes a usable tile. */
-export const tileRatio = ({ width, height }) => Math.min(Math.max(width / height, 0.55), 2.2);
+export const tileRatio = ({ width, height }) => Math.min(Math.max(width / height, 0.66), 2.2);

@@ -7,6 +7,8 @@ const isId = (text) => /^\d{1,15}$/.test(text);
 
 const TEXT = { none: null, read: String, write: String };
 const ID = { none: null, read: (text) => (isId(text) ? Number(text) : null), write: String };
+const FLAG = { none: null, read: (text) => text === "true" || null, write: String };
+const WORDS = { none: [], read: (text) => text.split(" "), write: (words) => words.join(" ") };
 const IDS = {
   none: [],
   read: (text) => [...new Set(text.split(",").filter(isId).map(Number))],
@@ -54,8 +56,12 @@ const FIELDS = Object.entries({
   colors: COLORS,
   text: TEXT,
   method: TEXT,
+  verified: FLAG,
+  find: TEXT, // a part of a name or a keyword
   filter: FILTER,
   group_by: TEXT,
+  groups: WORDS, // those open in Explore, the coarsest first
+  groups_by: TEXT,
   image: ID, // the one in the detail view
 });
 
@@ -109,8 +115,12 @@ export function linked(anchor, changesNow) {
 export const link = (changes, attributes, ...children) =>
   linked(el("a", attributes, children), () => changes);
 
-history.scrollRestoration = "manual";
-addEventListener("popstate", () => {
-  state = read(location.search);
-  emit("navigate", { returning: true });
-});
+/** Draws the page for the first time, and again after each Back or Forward. */
+export function startNavigating() {
+  history.scrollRestoration = "manual";
+  addEventListener("popstate", () => {
+    state = read(location.search);
+    emit("navigate", { returning: true });
+  });
+  emit("navigate", { returning: false });
+}

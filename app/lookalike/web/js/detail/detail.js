@@ -1,14 +1,13 @@
 // The detail view of one image, over whichever view is beneath.
 
 import { api } from "../core/api.js";
-import { $, button, el, fill, icon, notice } from "../core/dom.js";
+import { $, button, el, fill, fillIfChanged, icon, notice } from "../core/dom.js";
 import { emit, on } from "../core/events.js";
 import { fileName, percent } from "../core/format.js";
-import { imageOf, preview, previewUrl } from "../core/images.js";
+import { knownImage, preview, previewUrl, readImage } from "../core/images.js";
 import { go, goBackTo, link, state } from "../core/state.js";
 import { byImage, mark, searchByColors, takesExamples } from "../search/query.js";
 import { returnToTile } from "../search/tiles.js";
-import { isLocked } from "../session.js";
 import { drawFacts } from "./facts.js";
 import { why } from "./why.js";
 
@@ -19,22 +18,53 @@ let shown = { images: [], reply: null };
 let opened = null; // the id asked for
 let image = null; // once it is known
 
+let lastPosition = -1; // in the list beneath, which an edit can take the image out of
+
 const position = () => shown.images.findIndex(({ id }) => id === opened);
 
-async function open(id) {
-  [opened, image] = [id, null];
+function neighbour(by) {
+  const at = position();
+  if (at >= 0) return shown.images[at + by];
+  return lastPosition >= 0 ? shown.images[by > 0 ? lastPosition : lastPosition - 1] : undefined;
+}
+
+function open(id) {
+  [opened, image, lastPosition] = [id, null, -1];
   if (!dialog.open) dialog.showModal();
-  const found = await imageOf(id).catch((error) => error);
+  for (const scrolled of [dialog, dialog.querySelector(".sheet")]) scrolled.scrollTop = 0;
+  drawFacts(null);
+  if (knownImage(id)) draw(knownImage(id));
+  else clear("", el("p", { class: "waiting" }));
+  readAgain();
+}
+
+/** What the page remembers of the image may be old. */
+async function readAgain() {
+  const id = opened;
+  const found = await readImage(id).catch((error) => error);
   if (opened !== id) return;
-  if (found instanceof Error) {
-    for (const part of ["detail-actions", "why", "palette", "facts"]) fill($(part));
-    fill($("detail-name"), `Image ${id}`);
-    return fill($("detail-picture"), notice("alert", "This image cannot be shown", found.message));
-  }
-  image = found;
+  if (!(found instanceof Error)) draw(found);
+  else if (!image || !found.mayPass)
+    clear("Picture", notice("alert", "This picture cannot be shown", found.message));
+}
+
+function clear(title, content) {
+  image = null;
+  for (const part of ["detail-actions", "why", "palette"]) fill($(part));
+  drawFacts(null);
+  fill($("detail-name"), title);
+  fill($("detail-picture"), content);
+  drawSteps();
+}
+
+function draw(latest) {
+  const isOther = latest.id !== image?.id || latest.content_hash !== image.content_hash;
+  image = latest;
   fill($("detail-name"), fileName(image));
-  fill($("detail-picture"), framed(image));
-  drawPalette(image);
+  if (isOther) {
+    fill($("detail-picture"), framed(image));
+    drawPalette(image);
+  }
   drawFacts(image);
   drawMatch();
 }
@@ -56,17 +86,23 @@ function framed({ id, width, height, path }) {
   );
 }
 
+function drawSteps() {
+  const at = position();
+  if (at >= 0) lastPosition = at;
+  $("previous").hidden = !neighbour(-1);
+  $("next").hidden = !neighbour(1);
+  if (!dialog.contains(document.activeElement) || document.activeElement.hidden)
+    $("detail-close").focus({ preventScroll: true });
+  if (at >= 0 && at >= shown.images.length - LOOK_AHEAD) emit("more");
+}
+
 /** The parts that depend on the list beneath, which may arrive later than the image. */
 function drawMatch() {
+  drawSteps();
   const at = position();
   const result = shown.reply?.results && shown.images[at];
-  $("previous").hidden = at < 1;
-  $("next").hidden = at < 0 || at === shown.images.length - 1;
-  if (!dialog.contains(document.activeElement) || document.activeElement.hidden) $("detail-close").focus();
-  if (at >= 0 && at >= shown.images.length - LOOK_AHEAD) emit("more");
-
   const marker = (side, text) => button(text, () => mark(side, image.id), { "data-key": side }, side);
-  fill(
+  fillIfChanged(
     $("detail-actions"),
     link(
       byImage(image.id),
@@ -80,6 +116,13 @@ function drawMatch() {
       icon("open"),
       "Original",
     ),
+    image.twin &&
+      el(
+        "a",
+        { class: "button wide", href: image.twin.file_url, target: "_blank" },
+        icon("open"),
+        fileName(image.twin),
+      ),
     result &&
       takesExamples(shown.reply.method) && [
         marker("like", "More like this"),
@@ -92,15 +135,15 @@ function drawMatch() {
 }
 
 function step(by) {
-  const neighbour = position() >= 0 && shown.images[position() + by];
-  if (neighbour) go({ image: neighbour.id }, { replace: true });
+  if (neighbour(by)) go({ image: neighbour(by).id }, { replace: true });
 }
 
 on("navigate", () => {
   if (state.image === null) {
-    if (opened !== null) returnToTile(opened);
+    if (opened !== null) returnToTile(opened, lastPosition);
     opened = image = null;
     dialog.close();
+    drawFacts(null);
   } else if (state.image !== opened || !dialog.open) open(state.image);
 });
 
@@ -109,8 +152,10 @@ on("shown", (latest) => {
   if (image) drawMatch();
 });
 
+on("changed", () => opened !== null && readAgain());
+
 dialog.addEventListener("close", () => {
-  if (!dialog.open && state.image !== null && !isLocked()) goBackTo({ image: null });
+  if (!dialog.open && state.image !== null) goBackTo({ image: null });
 });
 dialog.addEventListener("keydown", (event) => {
   const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
@@ -141,7 +186,7 @@ export async function drawPalette(image) {
     heading.append(button("Search by this palette", () => searchByColors(all), { class: "textual" }));
     fill(strip, colors.map(band));
   } catch (error) {
-    strip.replaceWith(el("p", { class: "quiet" }, error.message));
+    if (!signal.aborted) strip.replaceWith(el("p", { class: "quiet" }, error.message));
   }
 }
 

@@ -1,10 +1,14 @@
 // Why a result matched: each method's `explain`, in words, bars and marks on the picture.
 
-import { el, placed } from "../core/dom.js";
-import { number, percent } from "../core/format.js";
+import { catalog } from "../core/catalog.js";
+import { el, placed, table } from "../core/dom.js";
+import { list, number, percent } from "../core/format.js";
+import { isPart, outlines, preview } from "../core/images.js";
 import { state } from "../core/state.js";
+import { methodTitle } from "../search/methods.js";
 import { subjectUrl } from "../search/picture.js";
-import { table } from "./facts.js";
+import { subjectId } from "../search/query.js";
+import { VERDICTS } from "../search/tiles.js";
 
 // The keys of an `explain` that are drawn as bars.
 const ASPECTS = {
@@ -12,8 +16,8 @@ const ASPECTS = {
   texture: "Texture",
   layout: "Layout",
   pattern: "Pattern",
-  agreement: "Agreement",
-  cosine: "Cosine",
+  agreement: "Overlap agrees",
+  cosine: "Content",
   text: "The words",
   like: "More like",
   unlike: "Less like",
@@ -34,7 +38,7 @@ const bar = (name, share, text = percent(share), color = null) =>
       style: { "--share": percent(Math.min(Math.max(share, 0), 1)), "--color": color ?? "var(--accent)" },
     },
     el("span", {}, name),
-    el("i"),
+    el("i", {}, el("i")),
     el("span", {}, text),
   );
 
@@ -55,9 +59,10 @@ const paperRegions = (named) => [
   }),
 ];
 
-function fusion({ explain }) {
+/** For any method whose `explain` gives a likeness for each aspect. */
+function aspects({ explain }) {
   const strongest = ASPECTS[explain.rests_on]?.toLowerCase();
-  return { account: [aspectBars(explain), strongest && note(`They are most alike in ${strongest}.`)] };
+  return { account: [aspectBars(explain), strongest && note(`They come closest in ${strongest}.`)] };
 }
 
 function colors({ explain }) {
@@ -69,27 +74,39 @@ function colors({ explain }) {
   };
 }
 
-function copy({ explain, is_copy }) {
-  const verdict = (kind, text) => el("p", { class: `verdict ${kind}` }, text);
-  if (is_copy === null)
-    return { account: [verdict("", "No verdict"), note("This image’s pixels could not be read.")] };
-  if (!is_copy) {
-    const reason = explain.compared
-      ? "Laid over each other, they do not agree enough."
-      : "It looks similar, but was not among the few that are compared pixel by pixel.";
-    return { account: [verdict("", "Not found to be a copy"), aspectBars(explain), note(reason)] };
-  }
-  const isPart = explain.region && explain.region.width * explain.region.height < 0.95;
-  const edits = [
-    isPart && "cut from the marked part",
-    explain.mirrored && "mirrored",
-    explain.rotation && `turned by ${explain.rotation}°`,
+/** Degrees anticlockwise, as the shorter turn. */
+function turn(degrees) {
+  const angle = Math.round((((degrees % 360) + 540) % 360) - 180);
+  if (Math.abs(angle) >= 178) return "upside down";
+  return Math.abs(angle) >= 2 && `turned ${Math.abs(angle)}° to the ${angle > 0 ? "left" : "right"}`;
+}
+
+function verified(result) {
+  const { match, region, query_region, explain } = result;
+  const [inThis, inYours] = [isPart(region), isPart(query_region)];
+  const edits = [explain.mirrored && "mirrored", turn(explain.rotation ?? 0)].filter(Boolean);
+  const sentences = [
+    match === "copy" && inThis && inYours && "The two overlap in the outlined parts.",
+    match === "copy" && inThis && !inYours && "Yours is a crop of this one, cut from the outlined part.",
+    match === "copy" && !inThis && inYours && "This one is a crop of yours: the part outlined there.",
+    match === "object" &&
+      `The same details were found in both${inThis || inYours ? ", within the outline" : ""}.`,
+    edits.length > 0 && `Yours is ${list(edits)}.`,
   ];
-  const how = new Intl.ListFormat("en-GB").format(edits.filter(Boolean));
   return {
-    account: [verdict("good", "The same picture"), aspectBars(explain), how && note(`Yours is ${how}.`)],
-    overlay: isPart && region(explain.region, "shading outlined", "Your picture"),
+    account: [aspectBars(explain), note(sentences.filter(Boolean).join(" "))],
+    overlay: inThis && outlines([region], result),
+    outlined: inYours && query_region,
   };
+}
+
+function noCopy({ explain, is_copy }) {
+  if (is_copy === null)
+    return { account: note("Its file could not be read, so it may or may not be a copy.") };
+  const reason = explain.compared
+    ? "Not a copy: laid over each other, they do not agree enough."
+    : "Not found to be a copy. Only the likeliest few are compared closely, and it was not among them.";
+  return { account: [aspectBars(explain), note(reason)] };
 }
 
 function twoPhase({ explain }, overview) {
@@ -114,36 +131,63 @@ function twoPhase({ explain }, overview) {
   };
 }
 
-const EXPLAINERS = { fusion, colors, copy, "two-phase": twoPhase };
+const EXPLAINERS = { colors, copy: noCopy, "two-phase": twoPhase };
 
-function queryPicture(marks) {
+function queryPicture(marks, outlined) {
   const crop = el(
     "div",
     { class: state.crop ? "region shading" : "region", style: placed(state.crop ?? WHOLE) },
     marks,
   );
+  const outline = outlined && outlines([outlined], { width: 1, height: 1 });
+  if (outline) outline.setAttribute("preserveAspectRatio", "none");
   return el(
     "div",
     { class: "asked" },
     el("img", { src: subjectUrl(), alt: "The picture searched by" }),
     crop,
+    outline,
   );
+}
+
+/** The other examples, which the numbers are measured against too. */
+function otherExamples() {
+  const row = (title, ids) =>
+    ids.length > 0 &&
+    el(
+      "div",
+      { class: "row examples-used" },
+      note(title),
+      ids.map((id) => el("span", { class: "example" }, preview(id, 0, { alt: `Picture ${id}` }))),
+    );
+  const liked = state.like.filter((id) => id !== subjectId());
+  const rows = [row("And like", liked), row("Less like", state.unlike)].filter(Boolean);
+  return rows.length > 0 && [rows, note("The figures are for all of these examples together.")];
+}
+
+function verdict({ match, similarity }, reply) {
+  if (match in VERDICTS) return el("p", { class: "verdict good" }, VERDICTS[match]);
+  const method = reply.explain?.lookalikes ?? reply.method;
+  const near = catalog.methods.find(({ name }) => name === method)?.near ?? 0.5;
+  return el("p", { class: "verdict" }, similarity >= near ? "Looks similar" : "Not much alike");
 }
 
 /** The `account` for the side sheet and the `overlay` for the picture. */
 export function why(result, position, reply) {
-  const explainer = EXPLAINERS[reply.method] ?? (({ explain }) => ({ account: aspectBars(explain) }));
-  const { account, overlay, onQuery } = explainer(result, reply.explain);
-  const score = el(
+  const explainer = result.match in VERDICTS ? verified : (EXPLAINERS[reply.method] ?? aspects);
+  const { account, overlay, onQuery, outlined } = explainer(result, reply.explain);
+  const summary = el(
     "div",
     {},
-    el("b", { class: "score" }, percent(result.score)),
-    note(`Number ${position + 1} by ${reply.method}`),
+    verdict(result, reply),
+    note(el("b", { class: "score" }, percent(result.similarity)), " alike"),
+    note(`Number ${position + 1} for “${methodTitle(reply.method)}”`),
   );
   return {
     account: [
       el("h3", {}, "Why it matched"),
-      el("div", { class: "row apart" }, score, subjectUrl() && queryPicture(onQuery)),
+      el("div", { class: "row apart" }, summary, subjectUrl() && queryPicture(onQuery, outlined)),
+      otherExamples(),
       account,
     ],
     overlay,

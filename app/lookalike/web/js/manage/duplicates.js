@@ -77,4 +77,4 @@ on("navigate", () => {
   }
 });
 on("more", () => view.more());
-on("forgotten", () => shownFor && load(scrollY));
+on("changed", () => view.refresh());

@@ -1,71 +1,13 @@
-// Indexing folders on the server: the form, the jobs' progress and the files that failed.
+// Jobs on the server: indexing a folder or importing a list, their progress, and the files that failed.
 
 import { api } from "../core/api.js";
-import { canWrite, catalog } from "../core/catalog.js";
-import { $, button, el, fill, suggest, withCode } from "../core/dom.js";
-import { emit, on } from "../core/events.js";
-import { count, fullPath, number, percent } from "../core/format.js";
-import { collectionName, HOME, link, linked, state } from "../core/state.js";
-import { destination, moveTo } from "./uploads.js";
-
-const POLL_MS = 400;
-const GROWN_MS = 2000; // counting a large collection again is dearer than asking after a job
-const RETRY_MS = 3000;
-
-/** The unfinished jobs and the latest finished one, the newest first. */
-export let jobs = [];
-
-export const isActive = ({ state }) => state === "queued" || state === "running";
-export const isIndexing = () => jobs.some(isActive);
-
-let followed = null;
-let following = null;
-
-const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
-
-function publish(latest) {
-  const finished = latest.find((job) => !isActive(job));
-  jobs = latest.filter((job) => isActive(job) || job === finished);
-  const job = jobs.findLast(isActive);
-  $("activity").hidden = !job;
-  if (job)
-    $("activity").textContent =
-      `Indexing ${job.total ? percent(job.done / job.total) : job.done ? number(job.done) : ""}`;
-  emit("jobs");
-}
-
-export async function followJobs() {
-  const collection = (followed = collectionName());
-  following?.abort();
-  const { signal } = (following = new AbortController());
-  const listed = await api({ path: "/jobs", query: { collection } }, signal).catch(() => ({ jobs: [] }));
-  if (signal.aborted) return;
-  publish(listed.jobs);
-
-  let grownAt = 0;
-  while (isIndexing()) {
-    await pause(POLL_MS);
-    try {
-      publish(
-        await Promise.all(
-          jobs.map((job) => (isActive(job) ? api({ path: `/jobs/${job.id}` }, signal) : job)),
-        ),
-      );
-    } catch (error) {
-      if (signal.aborted) return;
-      if (error.status && error.status < 500) return publish([]);
-      await pause(RETRY_MS); // a job outlives a restart of the server
-      continue;
-    }
-    if (!isIndexing() || Date.now() - grownAt > GROWN_MS) {
-      grownAt = Date.now();
-      emit("grown");
-    }
-  }
-}
-
-on("navigate", () => followed !== collectionName() && queueMicrotask(followJobs));
-if (canWrite()) linked($("activity"), () => ({ view: "add", image: null }));
+import { catalog, isActive, poll } from "../core/catalog.js";
+import { $, button, el, fill, fillIfChanged, onSubmit, suggest, toast, withCode } from "../core/dom.js";
+import { on } from "../core/events.js";
+import { count, number } from "../core/format.js";
+import { HOME, link, state } from "../core/state.js";
+import { methodTitle } from "../search/methods.js";
+import { destination, failureList, moveTo } from "./uploads.js";
 
 const STATES = { queued: "Waiting", done: "Finished", failed: "Failed", cancelled: "Cancelled" };
 const STAGES = {
@@ -73,6 +15,10 @@ const STAGES = {
   walking: "Looking for files",
   comparing: "Finding what changed",
   matching: "Following moved files",
+  reading: "Reading the list",
+  checking: "Checking the list",
+  importing: "Importing",
+  removing: "Removing what the list has dropped",
   fitting: "Finishing",
 };
 const COUNTS = ["added", "updated", "moved", "removed", "unchanged", "failed"];
@@ -80,38 +26,38 @@ const COUNTS = ["added", "updated", "moved", "removed", "unchanged", "failed"];
 const form = $("folder-form");
 const cards = new Map(); // by job, and updated in place, so that Cancel stays under the pointer
 
-async function call(request) {
-  fill($("folder-error"));
-  try {
-    const job = await api(request);
-    moveTo(job.collection);
-    await followJobs();
-    emit("grown");
-  } catch (error) {
-    fill($("folder-error"), withCode(error.message));
-  }
+async function submit(request) {
+  moveTo((await api(request)).collection);
+  await poll();
 }
 
-function start(folder) {
+const cancelJob = ({ id }) =>
+  api({ method: "DELETE", path: `/jobs/${id}` }).then(poll, ({ message }) => toast(message));
+
+onSubmit(form, async (submitter) => {
   const given = new FormData(form);
   const body = {
-    folder,
+    folder: submitter?.id === "refresh" ? null : given.get("folder").trim(),
     collection: destination(),
     labels: given.get("labels") || null,
     with_methods: given.getAll("with"),
   };
-  call({ method: "POST", path: "/jobs", body });
-}
+  await submit({ method: "POST", path: "/jobs", body });
+});
 
 function newCard(job) {
   const parts = {
     title: el("b", { role: "status" }),
     progress: el("progress", { "aria-label": "Indexing" }),
-    cancel: button("Cancel", () => call({ method: "DELETE", path: `/jobs/${job.id}` })),
+    cancel: button("Cancel", () => cancelJob(job)),
     browse: link({ ...HOME, collection: state.collection }, { class: "button" }, "Browse"),
     report: el("div", { class: "stack" }),
   };
-  const folder = el("p", { class: "quiet" }, job.folder ?? "All known folders");
+  const folder = el(
+    "p",
+    { class: "quiet" },
+    job.kind === "import" ? "A list" : (job.folder ?? "All known folders"),
+  );
   const head = el(
     "div",
     { class: "row apart" },
@@ -125,9 +71,12 @@ function newCard(job) {
 function card(job) {
   if (!cards.has(job.id)) cards.set(job.id, newCard(job));
   const { root, title, progress, cancel, browse, report } = cards.get(job.id);
-  const doing = STATES[job.state] ?? STAGES[job.stage ?? "starting"] ?? "Reading pictures";
+  const isKnown = catalog.isReachable || !isActive(job);
+  const doing = isKnown
+    ? (STATES[job.state] ?? STAGES[job.stage ?? "starting"] ?? "Reading pictures")
+    : "No answer from the server";
   if (title.textContent !== doing) title.textContent = doing;
-  cancel.hidden = progress.hidden = !isActive(job);
+  cancel.hidden = progress.hidden = !isActive(job) || !isKnown;
   browse.hidden = isActive(job);
   if (job.total) Object.assign(progress, { max: job.total, value: job.done });
   else progress.removeAttribute("value");
@@ -136,22 +85,35 @@ function card(job) {
     (name) => `${number(job.report[name])} ${name}`,
   );
   if (isActive(job) && job.total) counts.unshift(`${number(job.done)} of ${number(job.total)}`);
-  const skipped = Object.entries(job.report.skipped).map(([kind, files]) => `${number(files)} ${kind}`);
-  fill(
+  const skipped = Object.entries(job.report.skipped ?? {}).map(([kind, files]) => `${number(files)} ${kind}`);
+  // Files that failed are listed for the whole collection, further down. A list's rows are known only here.
+  const failures =
+    job.kind === "import"
+      ? job.report.failures.map(({ line, image, reason }) => ({ path: `Line ${line}: ${image}`, reason }))
+      : isActive(job)
+        ? job.report.failures.slice(-3)
+        : [];
+  fillIfChanged(
     report,
-    counts.length > 0 && el("p", {}, counts.join(" · ")),
+    counts.length > 0 &&
+      el(
+        "p",
+        {},
+        job.report.dry_run && "Only checked, so nothing changed. It would be: ",
+        counts.join(" · "),
+      ),
     skipped.length > 0 && el("p", { class: "quiet" }, `Passed over: ${skipped.join(", ")}`),
     job.report.notes.map((note) => el("p", { class: "quiet" }, withCode(note))),
     job.error && el("p", { class: "error" }, withCode(job.error)),
-    isActive(job) && job.report.failures.length > 0 && failureList(job.report.failures.slice(-3)),
+    failures.length > 0 && failureList(failures),
   );
   return root;
 }
 
 on("jobs", () => {
-  const roots = jobs.map(card);
-  const held = [...$("jobs").children];
-  if (roots.length !== held.length || roots.some((root, index) => root !== held[index]))
+  const roots = catalog.jobs.map(card);
+  const drawn = [...$("jobs").children];
+  if (roots.length !== drawn.length || roots.some((root, index) => root !== drawn[index]))
     fill($("jobs"), roots);
 });
 
@@ -175,61 +137,68 @@ on("catalog", () => {
         checked: ticked.includes(name),
         "data-key": name,
       }),
-      name,
+      methodTitle(name),
     );
   const more = catalog.methods.filter(({ enabled }) => !enabled);
-  fill(
+  fillIfChanged(
     $("more-methods"),
     more.length > 0 && [el("span", { class: "quiet" }, "Also index for"), more.map(choice)],
   );
 });
 
-form.addEventListener("submit", (event) => {
-  event.preventDefault();
-  start(form.elements.folder.value);
+onSubmit($("import-form"), async (submitter) => {
+  const { file, sync, ...typed } = Object.fromEntries(new FormData($("import-form")));
+  const columns = Object.entries(typed).map(([name, text]) => [name, text.trim() || null]);
+  const body = {
+    ...Object.fromEntries(columns),
+    sync: Boolean(sync),
+    dry_run: submitter?.name === "dry_run",
+  };
+  await submit({
+    method: "POST",
+    path: "/imports",
+    query: { collection: destination() },
+    body,
+    file,
+    field: "file",
+  });
 });
-$("refresh").addEventListener("click", () => start(null));
 
-const PAGE = 100;
+const FAILURES_AT_ONCE = 100;
 
 const section = $("failures");
+let wanted = FAILURES_AT_ONCE;
 let request = null;
 
-export const failureList = (failures) =>
-  el(
-    "ul",
-    { class: "failures" },
-    failures.map((failure) =>
-      el(
-        "li",
-        {},
-        el("b", { title: fullPath(failure) }, failure.path),
-        el("span", { class: "quiet" }, failure.reason),
-      ),
-    ),
-  );
-
-async function drawFailures(earlier = []) {
+async function drawFailures() {
   request?.abort();
   const { collection } = catalog;
   section.hidden = !collection?.failed;
   if (section.hidden || state.view !== "add") return;
   const { signal } = (request = new AbortController());
   try {
-    const query = { collection: collection.name, limit: PAGE, offset: earlier.length };
-    const page = await api({ path: "/failures", query }, signal);
-    const failures = [...earlier, ...page.failures];
-    fill(
+    const failures = [];
+    let total = Infinity;
+    for (let offset = 0; offset < Math.min(wanted, total); offset += FAILURES_AT_ONCE) {
+      const query = { collection: collection.name, limit: FAILURES_AT_ONCE, offset };
+      const page = await api({ path: "/failures", query }, signal);
+      failures.push(...page.failures);
+      total = page.total;
+    }
+    const showMore = () => {
+      wanted += FAILURES_AT_ONCE;
+      drawFailures();
+    };
+    fillIfChanged(
       section,
-      el("h2", {}, `${count(page.total, "file")} could not be indexed`),
+      el("h2", {}, `${count(total, "file")} could not be indexed`),
       el("p", { class: "quiet" }, "Each is tried again when it changes."),
       failureList(failures),
-      failures.length < page.total &&
-        button("Show more", () => drawFailures(failures), { "data-key": "more" }),
+      failures.length < total && button("Show more", showMore, { "data-key": "more" }),
     );
   } catch (error) {
     if (!signal.aborted) fill(section, el("p", { class: "error" }, error.message));
   }
 }
 
-on("navigate catalog", () => drawFailures());
+on("navigate catalog", drawFailures);

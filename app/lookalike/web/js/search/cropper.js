@@ -41,6 +41,7 @@ export class Cropper {
   /** `commit(crop, how)` is called when a gesture ends. */
   constructor(commit) {
     this.commit = commit;
+    this.marks = el("div", { class: "clip" });
     this.shade = el("div", { class: "shade" });
     this.box = el(
       "div",
@@ -56,13 +57,17 @@ export class Cropper {
     this.frame = el("div", { class: "cropper", onpointerdown: (event) => this.#drag(event) });
   }
 
+  /** `picture` has loaded. */
   around(picture) {
-    picture.addEventListener("load", () => {
-      if (picture.isConnected)
-        setStyle(this.frame, { "--ratio": picture.naturalWidth / picture.naturalHeight });
-    });
-    this.frame.replaceChildren(picture, el("div", { class: "clip" }, this.shade), this.box);
+    setStyle(this.frame, { "--ratio": picture.naturalWidth / picture.naturalHeight });
+    this.marks.replaceChildren();
+    this.frame.replaceChildren(picture, this.marks, el("div", { class: "clip" }, this.shade), this.box);
     return this.frame;
+  }
+
+  /** Lays an element over the whole picture. */
+  mark(element) {
+    this.marks.replaceChildren(element);
   }
 
   show(crop) {

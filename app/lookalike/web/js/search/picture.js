@@ -1,126 +1,104 @@
 // The picture that is searched by: its crop, its label, and the examples marked beside it.
 
-import { api } from "../core/api.js";
+import { api, send } from "../core/api.js";
 import { catalog } from "../core/catalog.js";
-import { $, button, el, fill, icon } from "../core/dom.js";
+import { $, button, el, fill, fillIfChanged, icon } from "../core/dom.js";
 import { on } from "../core/events.js";
 import { fileName, percent } from "../core/format.js";
-import { imageOf, preview, previewUrl } from "../core/images.js";
+import { isPart, knownImage, outlines, preview, previewUrl, readImage } from "../core/images.js";
 import { go, state } from "../core/state.js";
 import { Cropper } from "./cropper.js";
 import { given, hasPicture, NOTHING_ASKED, searchByFile, subjectId, uploadedFile, without } from "./query.js";
 
 const SIDE = 300;
 const FIRST_CROP = { x: 0.25, y: 0.25, width: 0.5, height: 0.5 };
+const OUTLINED = 6;
 
-const cropper = new Cropper((crop, how) => go({ crop }, how));
-let drawn = null; // the file or id on the stage
-let isDrawable = false;
-let url = null;
+const cropper = new Cropper((crop, how) => {
+  go({ crop }, how);
+  if (!crop) $("subject-actions").querySelector("button").focus();
+});
+const previews = new WeakMap(); // by file, the address of its preview
 
-/** For showing the query beside a result; null where the browser cannot draw it. */
-export const subjectUrl = () => (isDrawable ? url : null);
+let subject = null; // the file or id on show
+let picture = null; // its `img`, once that has loaded
+let matches = []; // the verified results
 
-function draw() {
-  const subject = uploadedFile() ?? subjectId();
-  $("invitation").hidden = subject !== null;
-  $("subject").hidden = subject === null;
-  if (subject !== drawn) stage((drawn = subject));
-  cropper.show(state.crop);
+/** The address of the query's picture, for showing it beside a result. */
+export const subjectUrl = () => picture?.src ?? null;
+
+/** The server draws the preview, so that a crop means the same pixels here and there, in any format. */
+async function previewOf(file) {
+  if (!previews.has(file)) {
+    const reply = await send({ method: "POST", path: "/preview", file, body: { size: 768 } });
+    previews.set(file, URL.createObjectURL(await reply.blob()));
+  }
+  return previews.get(file);
+}
+
+async function showSubject(wanted) {
+  [subject, picture] = [wanted, null];
+  if (wanted === null) return;
+  const isFile = wanted instanceof File;
+  fill($("subject-name"), isFile && wanted.name);
+  fill($("subject-stage"), el("p", { class: "waiting" }));
+  const img = el("img", { alt: "The picture searched by", draggable: "false" });
+  try {
+    const name = isFile ? wanted.name : fileName(knownImage(wanted) ?? (await readImage(wanted)));
+    img.src = isFile ? await previewOf(wanted) : previewUrl(wanted, SIDE);
+    await img.decode();
+    if (wanted !== subject) return;
+    picture = img;
+    fill($("subject-name"), name);
+    fill($("subject-stage"), cropper.around(img));
+  } catch {
+    if (wanted !== subject) return;
+    fill($("subject-stage"), el("p", { class: "undrawable quiet" }, icon("picture"), "No preview"));
+  }
   drawActions();
+  drawOutlines();
 }
 
-function stage(subject) {
-  if (url) URL.revokeObjectURL(url);
-  isDrawable = subject !== null;
-  if (subject === null) return;
-  const isFile = subject instanceof File;
-  url = isFile ? URL.createObjectURL(subject) : previewUrl(subject, SIDE);
-  const onerror = () => {
-    if (subject !== drawn) return;
-    isDrawable = false;
-    const text = isFile ? "No preview: this browser cannot draw the file." : "No preview.";
-    fill($("subject-stage"), el("p", { class: "undrawable quiet" }, icon("picture"), text));
-    drawActions();
-  };
-  const picture = el("img", { src: url, alt: "The picture searched by", draggable: "false", onerror });
-  fill($("subject-stage"), cropper.around(picture));
-  $("subject-name").textContent = isFile ? subject.name : "";
-  if (!isFile)
-    imageOf(subject).then((image) => subject === drawn && fill($("subject-name"), fileName(image)), onerror);
+/** Where the verified matches lie in the query's picture. */
+function drawOutlines() {
+  if (!picture) return;
+  const regions = matches.map(({ query_region }) => query_region).filter(isPart);
+  const size = { width: picture.naturalWidth, height: picture.naturalHeight };
+  cropper.mark(outlines(withoutOverlaps(regions).slice(0, OUTLINED), size));
 }
 
-/** Its text shows only where there is room. */
+/** Several copies of one thing give much the same outline, and one of those is enough. */
+function withoutOverlaps(regions) {
+  const middle = (corners, axis) => corners.reduce((sum, corner) => sum + corner[axis], 0) / corners.length;
+  const isNear = (a, b) => Math.hypot(middle(a, 0) - middle(b, 0), middle(a, 1) - middle(b, 1)) < 0.12;
+  return regions.filter((region, at) => !regions.slice(0, at).some((earlier) => isNear(earlier, region)));
+}
+
+/** A button whose text shows only where there is room. */
 const terse = (symbol, text, onclick) =>
-  button(text, onclick, { class: "button terse", title: text, "data-key": text }, symbol);
+  button(el("span", {}, text), onclick, { class: "button terse", title: text, "data-key": text }, symbol);
 
 function drawActions() {
   const toggleCrop = () => {
     go({ crop: state.crop ? null : FIRST_CROP });
     if (state.crop) cropper.focus();
   };
-  const cropHint = { "data-key": "crop", title: "Or drag over the picture" };
-  fill(
+  const clear = () => {
+    go(NOTHING_ASKED);
+    $("picker").focus();
+  };
+  const crop = { "data-key": "crop", title: "Or drag over the picture", disabled: !picture && !state.crop };
+  const change = { "data-key": "change", title: "Choose another picture" };
+  fillIfChanged(
     $("subject-actions"),
-    isDrawable && button(state.crop ? "Uncrop" : "Crop", toggleCrop, cropHint, "crop"),
-    button(
-      "Change",
-      () => $("picker").click(),
-      { "data-key": "change", title: "Choose another picture" },
-      "picture",
-    ),
-    subjectId() !== null && terse("info", "Details", () => go({ image: subjectId() })),
-    terse("close", "Clear", () => go(NOTHING_ASKED)),
+    button(state.crop ? "Uncrop" : "Crop", toggleCrop, crop, "crop"),
+    button("Change", () => $("picker").click(), change, "picture"),
+    subjectId() !== null
+      ? terse("info", "Details", () => go({ image: subjectId() }))
+      : matchMedia("(pointer: coarse)").matches && terse("camera", "Retake", () => $("camera").click()),
+    terse("close", "Clear", clear),
   );
 }
-
-on("navigate", draw);
-
-$("picker").addEventListener("change", ({ target }) => {
-  if (target.files.length) searchByFile(target.files[0]);
-  target.value = "";
-});
-
-const line = $("subject-label");
-let labelKey = null;
-let hasResults = false; // the vote waits for them, so that they never wait for it
-let request = null;
-
-async function labelText(signal) {
-  const id = subjectId();
-  const own = id !== null && (await imageOf(id)).label;
-  if (own) return ["Labelled ", el("b", {}, own)];
-
-  const file = uploadedFile() ?? (await (await fetch(previewUrl(id), { signal })).blob());
-  const body = given({ collection: state.collection, method: state.method, crop: state.crop });
-  const { label, confidence } = await api({ method: "POST", path: "/classify", body, file }, signal);
-  if (label === null) return "Close to no label";
-  return ["Looks like ", el("b", {}, label), ` · ${percent(confidence)} of the vote`];
-}
-
-async function drawLabel() {
-  const hasLabels = Object.keys(catalog.collection?.labels ?? {}).length > 0;
-  if (request || !hasResults || !hasLabels || !hasPicture()) return;
-  const { signal } = (request = new AbortController());
-  const words = await labelText(signal).catch(() => []); // only a hint; the search reports what is wrong
-  if (!signal.aborted) fill(line, words);
-}
-
-function clearLabel() {
-  request?.abort();
-  request = null;
-  fill(line);
-}
-
-on("navigate", () => {
-  const next = JSON.stringify([state.upload, subjectId(), state.collection, state.method, state.crop]);
-  if (next === labelKey) return;
-  [labelKey, hasResults] = [next, false];
-  clearLabel();
-});
-on("shown", ({ reply }) => (hasResults = Boolean(reply?.results)));
-on("edited", clearLabel);
-on("shown catalog", drawLabel);
 
 function exampleGroup(title, ids) {
   const example = (id, index) =>
@@ -140,7 +118,77 @@ function exampleGroup(title, ids) {
 }
 
 on("navigate", () => {
+  const wanted = uploadedFile() ?? subjectId();
+  $("invitation").hidden = wanted !== null;
+  $("subject").hidden = wanted === null;
+  if (wanted !== subject) {
+    matches = [];
+    showSubject(wanted);
+  }
+  cropper.show(state.crop);
+  drawActions();
   const liked = state.like.filter((id) => id !== subjectId());
   fill($("examples"), exampleGroup("More like", liked), exampleGroup("Less like", state.unlike));
   $("examples").hidden = !$("examples").children.length;
 });
+
+on("changed", () => subject !== null && !picture && showSubject(subject));
+
+for (const picker of [$("picker"), $("camera")]) {
+  picker.addEventListener("change", () => {
+    if (picker.files.length) searchByFile(picker.files[0], { isUnsaved: picker.id === "camera" });
+    picker.value = "";
+  });
+}
+
+// The picture's label: its own, or the one that its neighbours vote for.
+
+let labelRequest = null;
+let labelledFor = null;
+
+async function labelText(signal) {
+  const id = subjectId();
+  const own = id !== null && (await readImage(id, signal)).label;
+  if (own) return ["Labelled ", el("b", {}, own)];
+
+  const file = uploadedFile() ?? (await (await fetch(previewUrl(id), { signal })).blob());
+  const body = given({ collection: state.collection, method: state.method, crop: state.crop });
+  const { label, confidence } = await api({ method: "POST", path: "/classify", body, file }, signal);
+  if (label === null) return "Close to no label";
+  return ["Looks like ", el("b", {}, label), ` · ${percent(confidence)} sure`];
+}
+
+const labelKey = () =>
+  JSON.stringify([state.upload, subjectId(), state.collection, state.method, state.crop]);
+
+let answered = null; // the search that has its results; the vote waits for them, so they never wait for it
+
+async function drawLabel() {
+  const hasLabels = Object.keys(catalog.collection?.labels ?? {}).length > 0;
+  if (labelRequest || answered !== labelKey() || !hasLabels || !hasPicture()) return;
+  labelledFor = labelKey();
+  const { signal } = (labelRequest = new AbortController());
+  const text = await labelText(signal).catch(() => []); // only a hint; the search reports what is wrong
+  if (!signal.aborted) fill($("subject-label"), text);
+}
+
+function cancelLabel() {
+  labelRequest?.abort();
+  labelRequest = null;
+}
+
+on("navigate", () => {
+  if (labelledFor === labelKey()) return;
+  cancelLabel();
+  fill($("subject-label"));
+});
+on("changed", () => {
+  cancelLabel();
+  answered = null;
+});
+on("shown", ({ images, reply }) => {
+  answered = reply?.results ? labelKey() : null;
+  matches = images.filter(({ query_region }) => query_region);
+  drawOutlines();
+});
+on("shown catalog", drawLabel);

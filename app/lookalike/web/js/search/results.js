@@ -1,57 +1,76 @@
 // The grid: a search's results, or the collection itself while nothing is asked.
 
 import { api, ApiError } from "../core/api.js";
-import { canWrite, catalog } from "../core/catalog.js";
+import { canWrite, catalog, isIndexing } from "../core/catalog.js";
 import { $, button, notice } from "../core/dom.js";
 import { emit, on } from "../core/events.js";
 import { Feed, FeedView } from "../core/feed.js";
-import { count, number, percent } from "../core/format.js";
+import { count, list, number, percent } from "../core/format.js";
+import { knownImage, remember } from "../core/images.js";
 import { go, HOME, link, state } from "../core/state.js";
-import { isIndexing } from "../manage/indexing.js";
-import { currentRequest, isSearch } from "./query.js";
-import { keepingPlace, tile } from "./tiles.js";
+import { currentRequest, isSearch, PAGE } from "./query.js";
+import { groupName, tile } from "./tiles.js";
 
-const PAGE = 48;
 const KEPT_FEEDS = 20;
+const IDS_IN_URL = 400;
 const LOST_UPLOAD = "A picture that you search by is stored nowhere, so a reload or a link loses it.";
 
 const kept = new Map(); // by request, so that Back returns to the same place in the list
+const stale = new WeakSet(); // those of them that the collection has changed under
 let asked = null;
-let hasGrown = false;
 
-const isFiltered = () => Object.keys(state.filter).length > 0;
+const isFiltered = () => Object.keys(state.filter).length > 0 || Boolean(state.find);
 
 const view = new FeedView({
   list: $("grid"),
   foot: $("grid-foot"),
+  page: PAGE,
   waiting: "Looking…",
   draw: (image, feed) => tile(image, feed.reply.method),
   empty,
   failed: (error) => [
     error.code === "upload_lost" &&
       button("Choose a picture", () => $("picker").click(), { class: "button primary" }),
-    link(HOME, { class: "button" }, "Start over"),
+    link({ ...HOME, collection: catalog.collection && state.collection }, { class: "button" }, "Start over"),
   ],
   onDrawn(feed) {
-    $("results-status").textContent = feed.reply ? status(feed) : "";
-    keepingPlace.restore();
+    const text = feed.reply ? status(feed) : "";
+    if ($("results-status").textContent !== text) $("results-status").textContent = text;
     emit("shown", { images: feed.items, reply: feed.reply });
-    catchUp();
   },
 });
 
-function feedFor(request) {
-  return new Feed(async (offset, signal) => {
-    const page = { limit: PAGE, offset };
-    if (request.query) {
-      const reply = await api({ ...request, query: { ...request.query, ...page } }, signal);
-      const end = offset + reply.images.length;
-      return { items: reply.images, next: reply.images.length && end < reply.total ? end : null, reply };
-    }
-    if (request.file === null) throw new ApiError(LOST_UPLOAD, { status: 410, code: "upload_lost" });
-    const reply = await api({ ...request, body: { ...request.body, ...page, explain: true } }, signal);
-    return { items: reply.results, next: reply.next_offset, reply };
+/** The images that pass `query`, by rising id. */
+export const listing = (query) =>
+  new Feed(async (offset, signal, limit) => {
+    const reply = await api({ path: "/images", query: { ...query, limit, offset } }, signal);
+    const end = offset + reply.images.length;
+    return {
+      items: remember(reply.images),
+      next: reply.images.length && end < reply.total ? end : null,
+      reply,
+    };
   });
+
+function ranking(request) {
+  async function fetchPage(offset, signal, limit) {
+    if (request.file === null) throw new ApiError(LOST_UPLOAD, { status: 410, code: "upload_lost" });
+    const reply = await api({ ...request, body: { ...request.body, limit, offset, explain: true } }, signal);
+    return { items: remember(reply.results), next: reply.next_offset, version: reply.ranking_version, reply };
+  }
+
+  async function recheck(results, signal) {
+    const { collection, filter } = request.body;
+    const now = new Map();
+    for (let at = 0; at < results.length; at += IDS_IN_URL) {
+      const id = results.slice(at, at + IDS_IN_URL).map((result) => result.id);
+      const query = { collection, filter: { ...filter, id }, limit: IDS_IN_URL };
+      for (const image of (await api({ path: "/images", query }, signal)).images) now.set(image.id, image);
+    }
+    return results.filter(({ id }) => now.has(id)).map((result) => ({ ...result, ...now.get(result.id) }));
+  }
+
+  return new Feed(fetchPage, recheck);
 }
 
 function title() {
@@ -64,22 +83,43 @@ function title() {
 function status({ items, next, reply }) {
   if (!reply.results)
     return reply.total ? `${count(reply.total, "picture")} · pick one to find its lookalikes` : "";
-  const copies = items.filter((image) => image.is_copy).length;
+  const found = (kind) => items.filter(({ match }) => match === kind).length;
+  const [copies, objects] = [found("copy"), found("object")];
+  const none = { copy: "No copy found", object: "That object was not found" }[reply.method];
+  const ownGroups = state.group_by ? state.like.map((id) => groupName(knownImage(id))).filter(Boolean) : [];
   return [
-    reply.method === "copy" &&
-      (copies ? `${copies} ${copies === 1 ? "copy" : "copies"} found` : "No copy found"),
-    next === null ? count(items.length, "result") : `The best ${number(items.length)}`,
+    copies > 0 && `${number(copies)} the same picture`,
+    objects > 0 && `${number(objects)} the same object`,
+    copies + objects === 0 && none,
+    next === null ? count(items.length, "result") : `the best ${number(items.length)}`,
+    ownGroups.length > 0 && `without ${list([...new Set(ownGroups)])}, which you searched by`,
     `${Math.max(1, Math.round(reply.took_ms))} ms`,
-    reply.coverage != null && `${percent(reply.coverage)} of the collection is indexed for this method`,
+    reply.coverage != null && `only ${percent(reply.coverage)} of the collection is ready for this search`,
   ]
     .filter(Boolean)
-    .join(" · ");
+    .join(" · ")
+    .replace(/^the/, "The");
 }
 
-function empty() {
+function empty({ reply }) {
+  if (isSearch() && state.verified) {
+    const widen = button("Show what looks similar", () => go({ verified: null }));
+    const where = isFiltered() ? "that passes the filters" : "in the collection";
+    return notice(
+      "search",
+      "No sure match",
+      `No picture ${where} is this picture, or shows this object.`,
+      widen,
+    );
+  }
   if (isFiltered() || (isSearch() && state.group_by)) {
-    const widen = button("Clear filters", () => go({ filter: {}, group_by: null }));
-    return notice("filter", "No picture fits", "The filters or the grouping leave nothing.", widen);
+    const widen = button("Clear filters", () => go({ filter: {}, find: null, group_by: null }));
+    return notice(
+      "filter",
+      "No picture fits",
+      reply.warnings[0] ?? "The filters or the grouping leave nothing.",
+      widen,
+    );
   }
   if (isIndexing()) return notice("picture", "Indexing has begun", "Pictures appear here as they are read.");
   const add = canWrite() && link({ view: "add" }, { class: "button primary" }, "Add pictures");
@@ -94,55 +134,27 @@ on("navigate", ({ returning }) => {
   }
   const request = currentRequest();
   const key = JSON.stringify([request, state.upload]);
-  if (key === asked) return;
+  if (key === asked) return view.feed.newer && state.image === null && view.refresh();
   asked = key;
-  const feed = (returning && kept.get(key)) || feedFor(request);
+  const feed = (returning && kept.get(key)) || (request.query ? listing(request.query) : ranking(request));
   kept.delete(key);
   kept.set(key, feed);
   if (kept.size > KEPT_FEEDS) kept.delete(kept.keys().next().value);
   $("results-title").textContent = title();
-  keepingPlace.note();
   view.show(feed);
+  if (stale.delete(feed)) view.refresh();
 });
 
 on("more", () => view.more());
 
-on("edited", (edited) => {
-  kept.clear();
-  const shown = view.feed?.items.find(({ id }) => id === edited.id);
-  if (!shown) return;
-  Object.assign(shown, edited);
-  view.redraw();
+on("changed", () => {
+  for (const feed of kept.values()) stale.add(feed);
+  view.refresh();
 });
 
-on("forgotten", ({ id }) => {
-  kept.clear();
-  const { feed } = view;
-  if (!feed?.items.some((image) => image.id === id)) return;
-  feed.items = feed.items.filter((image) => image.id !== id);
-  feed.next &&= feed.next - 1;
-  feed.reply.total &&= feed.reply.total - 1;
-  view.redraw();
-});
-
-/** The listing goes by id, so new pictures join its end. A ranking is left as the user sees it. */
-function catchUp() {
-  const { feed } = view;
-  if (!hasGrown || !feed?.reply || feed.next !== null || (feed.reply.results && feed.items.length)) return;
-  hasGrown = false;
-  feed.next = feed.items.length;
-  view.more();
-}
-
-on("grown", () => {
-  kept.clear();
-  hasGrown = true;
-  catchUp();
-});
-
-on("catalog", () => {
-  const { feed } = view;
-  if (!feed?.reply?.images || isFiltered() || !catalog.collection) return;
-  feed.reply.total = catalog.collection.images;
-  $("results-status").textContent = status(feed);
+// An empty grid says whether a job is running.
+let wasIndexing = false;
+on("jobs", () => {
+  if (wasIndexing !== isIndexing() && view.feed?.reply && !view.feed.items.length) view.redraw();
+  wasIndexing = isIndexing();
 });

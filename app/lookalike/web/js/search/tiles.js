@@ -1,16 +1,33 @@
 // The tiles of the grid, and moving among them by keyboard.
 
-import { $, el, icon, roundButton } from "../core/dom.js";
+import { el, focusNear, icon, roundButton } from "../core/dom.js";
 import { fileName, percent } from "../core/format.js";
-import { preview, tileRatio } from "../core/images.js";
-import { go, link } from "../core/state.js";
+import { flattened, isPart, outlines, preview, tileRatio } from "../core/images.js";
+import { go, link, state } from "../core/state.js";
 import { byImage, mark, takesExamples } from "./query.js";
 
 const NARROW = matchMedia("(max-width: 760px)");
 
-/** `method` is absent while browsing. */
+export const VERDICTS = { copy: "Same picture", object: "Same object" };
+
+/** The value that an image is grouped by, as text. */
+export function groupName(image) {
+  if (!image || !state.group_by) return null;
+  if (state.group_by === "label") return image.label;
+  const [, value] = flattened(image.metadata, "metadata.").find(([key]) => key === state.group_by) ?? [];
+  return value == null ? null : [value].flat().join(", ");
+}
+
+function badge({ match, similarity }) {
+  if (match in VERDICTS)
+    return el("span", { class: "badge good" }, icon("check"), el("span", {}, VERDICTS[match]));
+  return el("span", { class: "badge" }, percent(similarity));
+}
+
+/** The picture searches again, and its buttons mark it and open its details. `method` is absent while browsing. */
 export function tile(image, method) {
   const name = fileName(image);
+  const group = method && groupName(image);
   const ratio = tileRatio(image);
   const side = (NARROW.matches ? 130 : 220) * Math.max(ratio, 1 / ratio);
   const control = (symbol, title, shortcut, onclick) =>
@@ -27,15 +44,19 @@ export function tile(image, method) {
       byImage(image.id),
       { "aria-label": `Search by ${name}`, draggable: "false" },
       preview(image.id, side, { alt: name }),
+      isPart(image.region) && outlines([image.region], image),
     ),
-    method &&
-      el(
-        "span",
-        { class: image.is_copy ? "badge good" : "badge" },
-        image.is_copy && [icon("check"), "Copy · "],
-        percent(image.score),
-      ),
-    el("span", { class: "caption" }, el("b", {}, name), image.label),
+    el(
+      "span",
+      { class: "badges" },
+      method && badge(image),
+      image.twin && el("span", { class: "badge" }, "+ RAW"),
+    ),
+    el(
+      "span",
+      { class: group ? "caption group" : "caption" },
+      group ? el("b", {}, group) : [el("b", {}, name), image.label],
+    ),
     el(
       "span",
       { class: "controls" },
@@ -48,8 +69,6 @@ export function tile(image, method) {
     ),
   );
 }
-
-const grid = $("grid");
 
 const middle = (box) => box.left + box.width / 2;
 
@@ -74,9 +93,9 @@ const MOVES = {
   ArrowDown: (tile) => inNextRow(tile, "nextElementSibling"),
 };
 
-grid.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
+document.addEventListener("keydown", (event) => {
   const tile = event.target.closest(".tile");
+  if (!tile || event.ctrlKey || event.metaKey || event.altKey) return;
   const key = event.key === "=" ? "+" : event.key;
   const control = [...tile.querySelectorAll("button")].find(({ dataset }) => dataset.shortcut === key);
   if (!control && !MOVES[key]) return;
@@ -85,24 +104,13 @@ grid.addEventListener("keydown", (event) => {
   else MOVES[key](tile)?.querySelector("a").focus();
 });
 
-/** The detail view may have stepped far from the tile that opened it. */
-export function returnToTile(id) {
-  requestAnimationFrame(() => grid.ariaBusy || grid.querySelector(`[data-id="${id}"] a`)?.focus());
+/** The detail view may have stepped far from the tile that opened it, and its picture may have left the list. */
+export function returnToTile(id, position) {
+  requestAnimationFrame(() => {
+    const view = document.querySelector("main:not([hidden])");
+    const tiles = [...view.querySelectorAll(".grid:not([aria-busy]) .tile")];
+    const own = tiles.find(({ dataset }) => dataset.id === String(id));
+    if (own) own.querySelector("a").focus();
+    else if (!view.contains(document.activeElement)) focusNear(tiles[position] ?? tiles.at(-1) ?? view);
+  });
 }
-
-let wasInGrid = false;
-
-/** New results replace the tile that had the keyboard's focus, which then goes to the first in sight. */
-export const keepingPlace = {
-  note() {
-    wasInGrid = grid.querySelector(":focus-visible") !== null;
-  },
-  restore() {
-    if (!wasInGrid) return;
-    wasInGrid = false;
-    requestAnimationFrame(() => {
-      const first = [...grid.children].find((tile) => tile.getBoundingClientRect().top > 0);
-      if (document.activeElement === document.body) first?.querySelector("a").focus({ preventScroll: true });
-    });
-  },
-};
