@@ -1,4 +1,4 @@
-"""`auto` and the ways of asking: `python -m benchmarks.auto precision|models|classify|colors|batch`."""
+"""`auto` and the ways of asking: `python -m benchmarks.auto precision|classify|colors|batch`."""
 
 import base64
 import tempfile
@@ -15,12 +15,10 @@ import typer
 from benchmarks.common import DATA, pictures, print_table
 from benchmarks.processes import run, server
 from lookalike import Library
-from lookalike.evaluation.photos import evaluate_photos, query_photos
 from lookalike.evaluation.retrieval import evaluate, every_image
 from lookalike_types.options import Color, SearchOptions
 
 CUTOFFS = {"wang": 20, "flowers17": 20, "ukbench": 3}
-KINDS = ("covers", "paintings", "buildings", "packages", "produce")
 
 Keep = Annotated[Path | None, typer.Option(help="Keep the index here, for the next run.")]
 
@@ -47,20 +45,6 @@ def precision(keep: Keep = None) -> None:
             found = [evaluate(library, collection=name, method=method) for method in ("fusion", "auto")]
             rows.append([f"{name} P@{cutoff}", *(f"{each.overall.precision[cutoff]:.3f}" for each in found)])
     print_table(["Set", "`fusion`", "`auto`"], rows)
-
-
-@app.command()
-def models(model: str = "siglip", kind: list[str] | None = None, keep: Keep = None) -> None:
-    """The share of real photos whose own reference comes first, among all references and WANG."""
-    with opened(keep) as library:
-        references = [DATA / "objects" / each / "reference" for each in KINDS]
-        library.index([DATA / "wang", *references], labels="none", with_methods=[model])
-        rows = []
-        for name in kind or KINDS:
-            photos = query_photos(DATA / "objects" / name / "query")
-            found = evaluate_photos(library, photos)
-            rows.append([name, found.present, found.top1, found.top5])
-    print_table(["Photos", "Queries", "First", "In the first five"], rows)
 
 
 @app.command()

@@ -40,8 +40,8 @@ class Option:
         from pydantic import AfterValidator, Field
 
         yield Field(description=self.help or None, **self.limits)
-        if self.check:
-            yield AfterValidator(lambda value: None if value is None or not self.check else self.check(value))
+        if (check := self.check) is not None:
+            yield AfterValidator(lambda value: None if value is None else check(value))
 
 
 class Field(NamedTuple):
