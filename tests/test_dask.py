@@ -61,7 +61,7 @@ def test_a_worker_killed_mid_run_loses_nothing(cluster, sqlite_library, tmp_path
         assert killed_at[0] < 500 and len(cluster.client.nthreads()) == 1
         assert (report.added, report.failed) == (500, 0)
         sqlite_library.index(folder)
-        for method in ("fusion", "two-phase"):
+        for method in ("fusion", "two-phase", "object"):
             query = {"like": [7], "method": method, "limit": 500}
             assert library.search(**query).results == sqlite_library.search(**query).results
 

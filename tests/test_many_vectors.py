@@ -5,6 +5,8 @@ import secrets
 
 import numpy as np
 import pytest
+from PIL import Image
+from skimage import data
 from sqlalchemy import exc, text
 
 from lookalike.search.index import inverted_lists, lifecycle
@@ -127,3 +129,31 @@ def test_a_reading_connection_refuses_to_write(opened):
             db.execute(change)
         with database.write() as db:
             db.execute(change)
+
+
+def test_objects_are_found_alike_in_memory_and_in_a_file(library, another_library, monkeypatch):
+    photos = {
+        name: Image.fromarray(getattr(data, name)()) for name in ("astronaut", "coffee", "chelsea", "rocket")
+    }
+    added = {name: library.images.add(jpeg(photo), label=name).id for name, photo in photos.items()}
+    query = jpeg(photos["coffee"].rotate(30, expand=True).crop((100, 100, 550, 500)))
+
+    def found(by, **options):
+        return by.search(query, method="object", verified=True, **options).results
+
+    in_memory = found(library)
+    assert [result.id for result in in_memory] == [added["coffee"]]
+    monkeypatch.setattr(LocalFeatureIndex, "min_images", 2)
+    library.index()
+    assert len(list(library.settings.data.glob("cache/cells*/*/local/*"))) == 1
+    assert found(library) == found(another_library) == in_memory
+    assert found(another_library, filter={"label": {"ne": "coffee"}}) == []
+    library.images.forget(added["coffee"])
+    later = library.images.add(jpeg(photos["coffee"].resize((450, 300))))
+    assert [result.id for result in found(another_library)] == [later.id]
+
+
+def jpeg(photo):
+    saved = io.BytesIO()
+    photo.save(saved, "JPEG")
+    return saved.getvalue()
