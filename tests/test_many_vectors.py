@@ -145,7 +145,7 @@ def test_objects_are_found_alike_in_memory_and_in_a_file(library, another_librar
     assert [result.id for result in in_memory] == [added["coffee"]]
     monkeypatch.setattr(LocalFeatureIndex, "min_images", 2)
     library.index()
-    assert len(list(library.settings.data.glob("cache/cells*/*/local/*"))) == 1
+    assert len(list(library.settings.data.glob("cache/**/local/*"))) == 1
     assert found(library) == found(another_library) == in_memory
     assert found(another_library, filter={"label": {"ne": "coffee"}}) == []
     library.images.forget(added["coffee"])

@@ -99,7 +99,7 @@ class Stock:
         return self.recall(clustered(5, 999), 50, effort="exact") == 1
 
     def files(self):
-        return sorted(path for path in self.folder.glob("cells*/**/*") if path.is_file())
+        return sorted(path for path in self.folder.glob("**/*.index") if path.is_file())
 
     def close(self):
         self.background.wait()

@@ -83,6 +83,8 @@ def catch_up(database: Database, collection_id: int, descriptor: Descriptor) -> 
             empty = insert(spaces).values(**_key(collection_id, descriptor), revision=0)
             try:
                 db.execute(empty.on_conflict_do_nothing())
+                named = spaces.c.collection_id == collection_id, spaces.c.descriptor == descriptor.name
+                db.execute(delete(spaces).where(*named, spaces.c.version < descriptor.version))
                 db.commit()
             except exc.IntegrityError:
                 db.rollback()
@@ -177,10 +179,8 @@ def create_index(database: Database, space: Space, descriptor: Descriptor, count
 
 
 def drop_replaced(database: Database, collection_id: int, descriptor: Descriptor, token: str) -> None:
-    """Drop the descriptor's older versions, and its indexes but this token's. Needs the build lock."""
+    """Drop the descriptor's indexes but this token's, and those of deleted spaces. Needs the build lock."""
     with _maintaining(database) as db:
-        named = spaces.c.collection_id == collection_id, spaces.c.descriptor == descriptor.name
-        db.execute(delete(spaces).where(*named, spaces.c.version < descriptor.version))
         space = find(db, collection_id, descriptor)
         _drop_indexes(db, {space.id: token} if space else {})
 

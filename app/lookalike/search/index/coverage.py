@@ -1,4 +1,4 @@
-"""What share of a collection a method can see while its vectors are still being computed."""
+"""The share of a collection that a method can search, while its vectors are still being computed."""
 
 import time
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class Coverage:
         self._counts: dict[tuple[str, str], _Count] = {}
 
     def of(self, collection: Collection, method: Method) -> float | None:
-        """None when nothing is lacking."""
+        """The share of present images that have all of the method's descriptors; None if all do."""
         key = collection.epoch, method.name
         last = self._counts.get(key, _Count())
         complete_at = max(last.complete_at, vectors.complete_at(collection, method.descriptors))

@@ -162,5 +162,10 @@ class Indexes:
         """Where files are kept. On PostgreSQL each server's folder has a name of its own."""
         if self._database.is_sqlite:
             return self._cache / "cells"
-        new = self._cache / f"cells-{secrets.token_hex(8)}"
-        return min(self._cache.glob("cells-*"), default=new)
+        parent, name = self._cache / "postgresql", f"cells-{secrets.token_hex(8)}"
+        if not parent.exists():
+            with suppress(OSError):  # of processes that start together, only the first can rename its own
+                (self._cache / name / name).mkdir(parents=True)
+                (self._cache / name).rename(parent)
+            shutil.rmtree(self._cache / name, ignore_errors=True)
+        return min(parent.glob("cells-*"), default=parent / name)

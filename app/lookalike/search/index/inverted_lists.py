@@ -38,12 +38,6 @@ def merged(runs: Sequence[InvertedLists]) -> InvertedLists:
     return InvertedLists(offsets, *columns)
 
 
-def selected(lists: InvertedLists, keep: NDArray[np.bool_]) -> InvertedLists:
-    """Only the entries that `keep` marks."""
-    rows = np.flatnonzero(keep)
-    return InvertedLists(np.searchsorted(rows, lists.offsets), *(column[rows] for column in lists[1:]))
-
-
 def write(
     file: IO[bytes], scratch: IO[bytes], runs: Iterable[tuple[Ids, InvertedLists]], check: Callable[[], None]
 ) -> None:

@@ -82,7 +82,8 @@ class Lifecycle(ABC, Generic[View]):
         self._opened: _Opened[View] | None = None
         self._unsaved: Build | None = None  # one that the catalog had no room for
         self._was_updated = False
-        self._resting_until = self._failed_until = 0.0
+        self._cache_failed = False  # searches then stop waiting for builds
+        self._resting_until = 0.0
         self._catching_up = threading.Lock()
         self._building = threading.Lock()  # whoever holds this never waits for the other lock
 
@@ -105,16 +106,17 @@ class Lifecycle(ABC, Generic[View]):
         """Build now, if a build is due. Of several processes that build at once, the first to finish wins."""
         with self._building:
             status = self._status()
-            if self._is_due(status) or self._is_outdated(status) or self._is_lost(status.record):
+            if self._needs_build(status):
                 began = time.monotonic()
-                self._resting_until = self._failed_until = began + REST_AFTER_FAILURE_SECONDS
+                self._resting_until = began + REST_AFTER_FAILURE_SECONDS
                 try:
                     self._save(self._new_build(status), replacing=status.record)
                 except OSError as error:
                     log.warning("The search cache cannot be written, which costs time: %s", error)
+                    self._cache_failed = True
                 else:
-                    ended = time.monotonic()
-                    self._resting_until, self._failed_until = ended + REST * (ended - began), 0
+                    self._resting_until = time.monotonic() + REST * (time.monotonic() - began)
+                    self._cache_failed = False
                 finally:
                     self._discard_all_but(self._status().record)
             self._was_updated = True
@@ -154,21 +156,23 @@ class Lifecycle(ABC, Generic[View]):
             raise Busy("Lookalike is closing. Try again once it has restarted.")
 
     def _refreshed(self, opened: _Opened[View] | None) -> _Opened[View]:
+        self._was_updated = False
         status = self._status()
         is_new = opened is None or opened.token != status.record.token
         is_lost = is_new and self._is_lost(status.record)
-        if self._must_wait(status, is_lost) and time.monotonic() >= self._failed_until:
+        if not self._cache_failed and self._must_wait(status, is_lost):
             self.update()
-            self._was_updated = False
             status, is_lost = self._status(), False
-        self._was_updated = False
         if opened is None or opened.token != status.record.token:
             build = self._last_build()
             view, token = self._open(build), build.record.token
         else:
             view, token = opened.view, opened.token
-        revision = status.collection.revision
-        return _Opened(self._caught_up(view, revision), revision, token, is_lost or self._is_due(status))
+        revision, is_due = status.collection.revision, is_lost or self._cache_failed or self._is_due(status)
+        return _Opened(self._caught_up(view, revision), revision, token, is_due)
+
+    def _needs_build(self, status: Status) -> bool:
+        return self._is_due(status) or self._is_outdated(status) or self._is_lost(status.record)
 
     def _is_due(self, status: Status) -> bool:
         tolerated = min(self.max_pending, REFIT_SHARE * status.record.images)

@@ -108,16 +108,12 @@ class LocalIndex(Lifecycle[Snapshot[AnySegment]], Generic[AnyDescriptor, AnySegm
                 if len(changes.ids):
                     added.append((changes.ids, self._invert(changes.ids, changes.records, {})))
         if added:
-            while len(segments) > (view.record is not None):
-                ids, lists, live = segments[-1].image_ids, segments[-1].lists, segments[-1].live
-                if len(ids) > max(SMALL_SEGMENT, SEGMENT_RATIO * sum(len(some) for some, _ in added)):
-                    break
-                added.insert(
-                    0, (ids[live.contains(ids)], inverted_lists.selected(lists, live.contains(lists.ids)))
-                )
-                segments.pop()
-            all_ids, runs = zip(*added, strict=True)
-            segments.append(self._segment(np.concatenate(all_ids), inverted_lists.merged(runs), {}))
+            count = sum(len(ids) for ids, _ in added)
+            largest = min(self.max_pending, max(SMALL_SEGMENT, SEGMENT_RATIO * count))
+            while len(segments) > (view.record is not None) and len(segments[-1].image_ids) <= largest:
+                added.insert(0, segments.pop().live_entries())
+            ids, runs = zip(*added, strict=True)
+            segments.append(self._segment(np.concatenate(ids), inverted_lists.merged(runs), {}))
         return Snapshot(revision, view.record, tuple(segments))
 
     def _must_wait(self, status: Status, is_lost: bool) -> bool:

@@ -63,8 +63,10 @@ class PgvectorIndex(Lifecycle[Space | None]):
 
         def work() -> None:
             pgvector.catch_up(self._database, self._collection_id, self._descriptor)
-            with pgvector.build_lock(self._database):
-                build_if_due()
+            if self._needs_build(self._status()):
+                with pgvector.build_lock(self._database):
+                    build_if_due()
+            self._was_updated = True
 
         until_stopping(work, self._tasks.stopping)
 

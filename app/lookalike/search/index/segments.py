@@ -38,6 +38,12 @@ class Segment:
         segment.live = live
         return segment
 
+    def live_entries(self) -> tuple[Ids, InvertedLists]:
+        """The live images' ids, and lists of their entries alone."""
+        lists, rows = self.lists, np.flatnonzero(self.live.contains(self.lists.ids))
+        kept = InvertedLists(np.searchsorted(rows, lists.offsets), *(column[rows] for column in lists[1:]))
+        return self.image_ids[self.live.contains(self.image_ids)], kept
+
     def searchable(self, allowed: IdSet | None) -> IdSet:
         return self.live if allowed is None else self.live & allowed
 
