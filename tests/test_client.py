@@ -13,6 +13,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import httpx2
+import numpy as np
 import pytest
 import uvicorn
 from packaging.requirements import Requirement
@@ -30,6 +31,7 @@ from tests.test_installed import examples
 # What is for the machine that holds the index, and has no route.
 LOCAL_ONLY = {"back_up", "restore", "transfer", "start", "warm_up", "on_search", "folders", "keys"}
 LOCAL_ONLY |= {"collections.switch_off", "jobs.submit_if_allowed", "index(workers)", "index(scheduler)"}
+LOCAL_ONLY |= {"import_list(workers)", "dedupe(advance)", "dedupe(options)", "undo_dedupe(advance)"}
 
 
 @contextmanager
@@ -50,7 +52,7 @@ def serving(library, key=None):
 @pytest.fixture
 def library(tmp_path, inline_workers, monkeypatch):
     monkeypatch.setattr(Library, "warm_up", lambda *_: None)
-    with Library(tmp_path / "data", allowed_folders=[str(tmp_path)]) as opened:
+    with Library(tmp_path / "data", allowed_folders=[str(tmp_path)], allow_dedupe=True) as opened:
         yield opened
 
 
@@ -132,6 +134,50 @@ def test_batches_bulk_edits_and_clusters(either, library, photos, monkeypatch):
     assert either.images.update_many(filter={"label": "a"}, metadata={"sale": True}).count == 4
     assert either.images.forget_many(filter={"metadata.sale": True}, dry_run=True).count == 4
     assert either.images.forget_many(filter={"metadata.sale": True}).count == 12 - either.status().images == 4
+
+
+def test_lists_in_and_out(either, library, photos, tmp_path, monkeypatch):
+    monkeypatch.setattr("lookalike_client.images.MAX_VECTORS", 2)
+    rows = [f"a/{number}.jpg;00{number};{number},50" for number in range(4)]
+    listed = write(photos, {"list.csv": "\n".join(["image;sku;price", *rows, "absent.jpg;9;1"]).encode()})
+    report = either.import_list(listed / "list.csv", id_column="sku")
+    assert (report.added, [failure.line for failure in report.failures]) == (4, [6])
+    assert either.images.list(external_id="001").images[0].metadata["price"] == 1.5
+    with pytest.raises(errors.LookalikeError) as refused:
+        either.import_list(b"image,sku\na/0.jpg,000\n", id_column="sku", images=str(photos), sync=True)
+    assert refused.value.code == "conflict"
+    assert either.jobs.submit_import(listed / "list.csv", dry_run=True).kind == "import"
+
+    cheap = {"metadata.price": {"lt": 3}}
+    assert b"".join(either.export_chunks(filter=cheap)) == b"".join(library.export_chunks(filter=cheap))
+    written = either.export(tmp_path / "out.jsonl", filter=cheap, vectors="fusion")
+    assert (written.images, written.vectors, len((tmp_path / "out.jsonl").read_text().splitlines())) == (
+        3,
+        3,
+        3,
+    )
+    expected = library.images.vectors("fusion")
+    assert (np.load(tmp_path / "out.npz")["vectors"] == expected.vectors[:3]).all()
+    assert (
+        either.images.vectors("fusion", after=expected.ids[0], limit=2).ids.tolist()
+        == expected.ids[1:3].tolist()
+    )
+    with pytest.raises(errors.NotFound):
+        either.export_chunks(collection="other")
+
+
+def test_duplicates_and_dedupe(either, library, photos, monkeypatch):
+    monkeypatch.setattr("lookalike_client.client.MAX_LIMIT", 1)
+    library.index(write(photos, {"copies/1.jpg": 0, "copies/2.jpg": 10}))
+    groups = either.duplicates(level="identical", limit=None).groups
+    assert groups == library.duplicates(level="identical").groups and len(groups) == 2
+    either.dismiss_duplicates([image.id for image in groups[0].images])
+    assert either.duplicates(level="identical").total == either.reconsider_duplicates(None) == 1
+    plan = either.dedupe(level="identical", confirm=lambda plan: False)
+    assert (plan.done, len(plan.files), len(list(photos.rglob("*.jpg")))) == (False, 2, 14)
+    assert either.dedupe(level="identical", confirm=lambda plan: True).done
+    assert len(list(photos.rglob("*.jpg"))) == 12
+    assert len(either.undo_dedupe().files) == 2 and len(list(photos.rglob("*.jpg"))) == 14
 
 
 def test_an_images_life(either, library, photos):

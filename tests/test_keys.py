@@ -33,6 +33,14 @@ REQUESTS = {
     },
     "edit_images": {"json": {"filter": {"label": "label"}, "label": "changed"}},
     "forget_images": {"params": {"filter": '{"label": "changed"}'}},
+    "start_import": {"files": {"file": b"image\nlabel/HIDDEN-1.jpg\n"}},
+    "export_vectors": {"params": {"method": "fusion"}},
+    "dismiss": {"json": {"ids": [1, 2]}},
+    "reconsider": {"json": {"ids": [1]}},
+    "dedupe": {"json": {"level": "identical", "prefer": [1]}},
+    "undo_dedupe": {"json": {}},
+    "duplicates": {"params": {"level": "identical"}},
+    "duplicates_csv": {"params": {"level": "identical"}},
     "classify": IMAGE,
     "compare": {"files": {"first": picture(1)}, "data": {"second_id": 1}},
     "preview_picture": IMAGE,
@@ -51,6 +59,7 @@ def library(sqlite_library, tmp_path):
     files = {f"label/HIDDEN-{seed}.jpg": seed for seed in (1, 2, 3, 4)}
     folder = write(tmp_path / "HIDDEN", files | {"label/HIDDEN-copy.jpg": 1, "HIDDEN-bad.jpg": b"?"})
     library.settings.allowed_folders = [str(folder)]
+    library.settings.allow_dedupe = True
     library.index(folder)
     library.jobs.submit(folder)
     library.images.forget(4)
@@ -112,7 +121,7 @@ def test_every_route_against_another_collections_key(library):
     before, wrong = contents(), []
     for route in routes(client):
         name, _, path = route
-        aims_at_the_other = "{" in path or re.search(r"like|_id|FOLDER", str(REQUESTS.get(name)))
+        aims_at_the_other = "{" in path or re.search(r"like|_id|ids|prefer|FOLDER", str(REQUESTS.get(name)))
         for image_id in (1, 4):
             for place in (None, "url", "body"):
                 reply = ask(client, route, key, image_id, place)
@@ -125,8 +134,20 @@ def test_every_route_against_another_collections_key(library):
                     wrong.append((name, place, reply.status_code, reply.text[:200]))
             if "{id}" in path and ask(client, route, key, image_id, "url", "shop").is_success:
                 wrong.append((name, "an id of the other collection"))
+    against = {"against": "default", "level": "identical"}
+    for path in ("/api/v1/duplicates", "/api/v1/duplicates.csv"):
+        assert client_of(library, key).get(path, params=against).status_code == 403
     assert wrong == []
     assert contents() == before and library.collections.names() == ["default", "shop"]
+
+
+def test_a_key_for_one_collection_cannot_import_anothers_pictures(library):
+    hidden = library.images.get(1)
+    rows = f"image\n{hidden.folder}/{hidden.path}\n{hidden.path}\nsha256:{hidden.content_hash}\n"
+    with client_of(library, library.keys.add("shop", role="write", collection="shop")) as client:
+        job = client.post("/api/v1/imports", files={"file": rows}, data={"images": hidden.folder}).json()
+        eventually(lambda: library.jobs.get(job["id"]).state in ("done", "failed"))
+        assert (library.jobs.get(job["id"]).report.failed, library.status("shop").images) == (3, 1)
 
 
 def test_any_key_may_read_the_apis_own_description(sqlite_library):
@@ -148,7 +169,8 @@ def test_a_key_for_one_collection_need_not_name_it(library):
     assert (
         client.get("/api/v1/session").json().items() >= {"collection": "shop", "allowed_folders": []}.items()
     )
-    gets = [path for _, method, path in routes(client) if method == "get" and "{" not in path]
+    gets = [path for name, method, path in routes(client) if method == "get" and name not in REQUESTS]
+    gets = [path for path in gets if "{" not in path]
     assert [path for path in gets if not client.get(path).is_success] == ["/metrics"]
 
 

@@ -1,40 +1,58 @@
 """`Client`: a server's index, called as a `Library` is."""
 
 import base64
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self, Unpack
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, Self, Unpack, cast
 
 from lookalike_client.collections import Collections
 from lookalike_client.connection import Connection, Reply, given, upload
 from lookalike_client.images import Images
-from lookalike_client.jobs import FolderPath, Jobs
-from lookalike_types.errors import LookalikeError
+from lookalike_client.jobs import FolderPath, Jobs, ListSource, check_done
+from lookalike_types.errors import InvalidRequest, LookalikeError
 from lookalike_types.options import (
+    LIST_FORMATS,
     MAX_BATCH,
     MAX_LIMIT,
     BatchQuery,
     ClassifyOptions,
     ClusterOptions,
+    DedupeChoices,
+    Dismissal,
     DuplicateOptions,
+    ExportOptions,
+    ImportOptions,
     IndexOptions,
+    ListOptions,
+    Reconsidering,
     SearchOptions,
+    UndoOptions,
 )
 from lookalike_types.pictures import PictureSource, picture_bytes
 from lookalike_types.replies import (
+    Affected,
     BatchReply,
     Changes,
     Classification,
     Clusters,
     CollectionInfo,
     Comparison,
+    DedupeReport,
     Duplicates,
+    JobInfo,
     SearchFailure,
     SearchReply,
 )
-from lookalike_types.reports import IndexReport, OnProgress
+from lookalike_types.reports import Advance, ExportReport, ImportReport, IndexReport, OnProgress
 
 # A request carries about this much, unless one picture is larger.
 BATCH_BYTES = 8 * 2**20
+
+# Shown the plan, it says whether to carry it out.
+Confirm = Callable[[DedupeReport], bool]
 
 
 class Client:
@@ -68,6 +86,40 @@ class Client:
     ) -> IndexReport:
         """Index folders on the server or, given none, the known ones. It waits for a job for each."""
         return self.jobs.run_index(folders, on_progress, options)
+
+    def import_list(
+        self, file: ListSource, *, on_progress: Advance = lambda *_: None, **options: Unpack[ImportOptions]
+    ) -> ImportReport:
+        """Add or update the pictures of a CSV, Excel or JSON Lines file, and wait for that job."""
+        return cast(ImportReport, self._wait(self.jobs.submit_import(file, **options), on_progress).report)
+
+    def export(self, file: str | os.PathLike[str], **options: Unpack[ExportOptions]) -> ExportReport:
+        """Write a .csv or .jsonl list as `export_chunks` gives it, or an .npz file of vectors, or both."""
+        target, chosen = Path(file), given(ExportOptions, options)
+        method, kind = chosen.pop("vectors", None), LIST_FORMATS.get(target.suffix.lower())
+        if chosen.pop("pictures", False):
+            raise InvalidRequest("`pictures` is for the server's own machine: run `lookalike export` there.")
+        if not (kind or (target.suffix.lower() == ".npz" and method)):
+            raise InvalidRequest("Name a .csv or .jsonl file or, with `vectors`, an .npz file.")
+        if not target.parent.is_dir():
+            raise InvalidRequest(f"There is no folder {target.parent}. Make it first.")
+        listed = self.images.list(limit=1, **chosen)
+        report = ExportReport(images=listed.total if kind else 0, warnings=listed.warnings)
+        if method:
+            import numpy as np
+
+            arrays = self.images.vectors(method, **chosen)
+            report.vectors = len(arrays.ids)
+            with _written_whole(target.with_suffix(".npz"), report) as output:
+                np.savez(output, **arrays._asdict())
+        if kind:
+            with _written_whole(target, report) as output:
+                output.writelines(self.export_chunks(format=kind, **chosen))
+        return report
+
+    def export_chunks(self, **options: Unpack[ListOptions]) -> Iterator[bytes]:
+        """A list that `import_list` reads back, in pieces. A stored picture is named by its hash."""
+        return self._server.download("/export", given(ListOptions, options))
 
     def search(self, picture: PictureSource | None = None, **options: Unpack[SearchOptions]) -> SearchReply:
         """Find the images most like a picture, or those that the options alone describe."""
@@ -118,9 +170,44 @@ class Client:
         )
         return self._server.ask(Comparison, "POST", "/compare", query={"collection": collection}, files=parts)
 
-    def duplicates(self, **options: Unpack[DuplicateOptions]) -> Duplicates:
-        """One page of the groups of copies in a collection."""
-        return self._server.ask(Duplicates, "GET", "/duplicates", query=given(DuplicateOptions, options))
+    def duplicates(
+        self, *, advance: Advance = lambda *_: None, **options: Unpack[DuplicateOptions]
+    ) -> Duplicates:
+        """One page of the groups of copies. `advance` is told the progress, and may raise to cancel."""
+
+        def ask(**more: object) -> Duplicates:
+            return self._server.ask(Duplicates, "GET", "/duplicates", query=query | more)
+
+        query = given(DuplicateOptions, options)
+        wants_all = options.get("limit", 0) is None
+        if wants_all:
+            query["limit"] = MAX_LIMIT
+        found = ask(wait=False)
+        if found.job and options.get("wait") is not False:
+            self._wait(found.job, advance)
+            found = ask(wait=True)
+        while wants_all and found.next_offset is not None:
+            more = ask(wait=True, offset=found.next_offset)
+            found.groups, found.next_offset = found.groups + more.groups, more.next_offset
+        return found
+
+    def dismiss_duplicates(self, ids: Sequence[int], collection: str | None = None) -> None:
+        """Mark images as not duplicates of each other. It outlasts moves and new indexing."""
+        body = given(Dismissal, {"ids": ids})
+        self._server.send("POST", "/duplicates/dismiss", query={"collection": collection}, json=body)
+
+    def reconsider_duplicates(self, ids: Sequence[int] | None, collection: str | None = None) -> int:
+        """Take back the dismissals that name any of these images, or all with None. Returns how many."""
+        query, body = {"collection": collection}, given(Reconsidering, {"ids": ids})
+        return self._server.ask(Affected, "POST", "/duplicates/reconsider", query=query, json=body).count
+
+    def dedupe(self, *, confirm: Confirm | None = None, **options: Unpack[DedupeChoices]) -> DedupeReport:
+        """Move spare copies to the server's holding folder, if `confirm` accepts the plan."""
+        return self._move("/dedupe", given(DedupeChoices, options), confirm)
+
+    def undo_dedupe(self, *, confirm: Confirm | None = None, **options: Unpack[UndoOptions]) -> DedupeReport:
+        """Put back the files that `dedupe` moved, with their ids and times. Nothing is overwritten."""
+        return self._move("/dedupe/undo", given(UndoOptions, options), confirm)
 
     def clusters(self, **options: Unpack[ClusterOptions]) -> Clusters:
         """A collection's groups of look-alikes, or the finer groups within one of them."""
@@ -149,12 +236,35 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _wait(self, job: JobInfo, advance: Advance) -> JobInfo:
+        job = self.jobs.wait(job.id, lambda now: advance(now.stage or now.state, now.done, now.total))
+        check_done(job)
+        return job
+
+    def _move(self, path: str, options: dict[str, Any], confirm: Confirm | None) -> DedupeReport:
+        """With `confirm`, ask for the plan first, and then move only the files that it showed."""
+        if confirm and not options.get("dry_run"):
+            plan = self._move(path, options | {"dry_run": True}, None)
+            if not (plan.files and confirm(plan)):
+                return plan
+            options = options | {"only": [file.id for file in plan.files]}
+        return self._server.ask(DedupeReport, "POST", path, json=options, timeout=None)
+
     def _with_picture(
         self, reply: type[Reply], path: str, picture: PictureSource | None, options: dict[str, Any]
     ) -> Reply:
         # An empty part stands for none, and keeps the body multipart.
         image = (None, b"") if picture is None else upload(picture)
         return self._server.ask(reply, "POST", path, form=options, files={"image": image})
+
+
+@contextmanager
+def _written_whole(target: Path, report: ExportReport) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".export-") as scratch:
+        with Path(scratch, "partial").open("wb") as file:
+            yield file
+        os.replace(file.name, target)
+    report.files.append(str(target))
 
 
 def _as_json(query: PictureSource | BatchQuery) -> dict[str, Any] | SearchFailure:

@@ -3,7 +3,8 @@
 import json
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
 import httpx2
@@ -46,22 +47,36 @@ class Connection:
         deadline = time.monotonic() + self._retry_seconds
         request |= {"params": _as_text(query), "data": _as_text(form)}
         while True:
-            try:
-                response = self.http.send(
-                    self.http.build_request(method, prefix + path, **request), stream=stream
-                )
+            with self._reaching():
+                built = self.http.build_request(method, prefix + path, **request)
+                response = self.http.send(built, stream=stream)
                 if response.is_success:
                     return response
                 response.read()
-            except httpx2.TransportError as error:
-                raise ServerUnreachable(
-                    f"No answer from {self.http.base_url.copy_with(userinfo=b'')} ({error!r}). "
-                    "Check the address, and that the server is running."
-                ) from error
             wait = _retry_after(response)
             if wait is None or time.monotonic() + wait > deadline:
                 raise _error(response)
             time.sleep(wait)
+
+    def download(self, path: str, query: Mapping[str, object]) -> Iterator[bytes]:
+        """Ask now, so that an error is raised now, and return the body as it arrives."""
+
+        def chunks() -> Iterator[bytes]:
+            with closing(response), self._reaching():
+                yield from response.iter_bytes()
+
+        response = self.send("GET", path, query=query, stream=True)
+        return chunks()
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx2.TransportError as error:
+            raise ServerUnreachable(
+                f"No answer from {self.http.base_url.copy_with(userinfo=b'')} ({error!r}). "
+                "Check the address, and that the server is running."
+            ) from error
 
 
 def given(declaration: type, options: Mapping[str, object]) -> dict[str, Any]:

@@ -1,13 +1,24 @@
 """`client.images`: list, add, edit and forget single images."""
 
+import io
+import sys
 from typing import Any, Unpack
 
 import httpx2
 
 from lookalike_client.connection import Connection, given, upload
-from lookalike_types.options import BulkEdit, ImageEdit, Listing, NewImage, Selection
+from lookalike_types.options import (
+    MAX_VECTORS,
+    BulkEdit,
+    ImageEdit,
+    Listing,
+    NewImage,
+    Selection,
+    VectorOptions,
+)
 from lookalike_types.pictures import PictureSource
 from lookalike_types.replies import Added, Affected, Features, ImageInfo, ImagePage, Palette
+from lookalike_types.reports import Vectors
 
 
 class Images:
@@ -77,6 +88,21 @@ class Images:
     def version(self, image_id: int, collection: str | None = None) -> str:
         """A tag for the image's bytes, which changes only when they do."""
         return self.get(image_id, collection).content_hash[:24]
+
+    def vectors(self, method: str, **options: Unpack[VectorOptions]) -> Vectors:
+        """A method's stored vectors as NumPy arrays: `ids`, and `vectors` with a row for each."""
+        import numpy as np
+
+        query = given(VectorOptions, options) | {"method": method}
+        left, pages = query.get("limit") or sys.maxsize, []
+        while True:
+            query["limit"] = min(left, MAX_VECTORS)
+            page = Vectors(**np.load(io.BytesIO(self._server.send("GET", "/vectors", query=query).content)))
+            pages.append(page)
+            left -= len(page.ids)
+            if not (left and len(page.ids)):
+                return Vectors(*map(np.concatenate, zip(*pages, strict=True)))
+            query["after"] = int(page.ids[-1])
 
     def features(self, image_id: int, collection: str | None = None) -> Features:
         """The two-phase paper's 32 histogram bins, 27 colour moments and 12 GLCM features, by name."""

@@ -4,16 +4,19 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any, Unpack
+from pathlib import Path
+from typing import Any, Unpack, cast
 
 from lookalike_client.connection import Connection, given
-from lookalike_types.errors import error_of
-from lookalike_types.options import IndexOptions
+from lookalike_types.errors import InvalidRequest, error_of
+from lookalike_types.options import ImportOptions, IndexOptions
 from lookalike_types.replies import JobInfo
 from lookalike_types.reports import IndexReport, OnProgress, Progress
 
 # A folder on the server, within one that its operator has named.
 FolderPath = str | bytes | os.PathLike[str]
+# A CSV, Excel or JSON Lines file on this machine, or its bytes.
+ListSource = bytes | str | os.PathLike[str]
 
 POLL_SECONDS = 0.25
 
@@ -30,6 +33,17 @@ class Jobs:
         """Queue a run over one folder, or over the known ones."""
         body = given(IndexOptions, options) | {"folder": None if folder is None else os.fsdecode(folder)}
         return self._server.ask(JobInfo, "POST", "/jobs", json=body)
+
+    def submit_import(self, file: ListSource, **options: Unpack[ImportOptions]) -> JobInfo:
+        """Send a list, and queue its import. The paths in it are the server's."""
+        form = given(ImportOptions, options)
+        if not isinstance(file, bytes):
+            form["images"] = form.get("images") or os.path.dirname(os.path.abspath(file))
+        try:
+            data = file if isinstance(file, bytes) else Path(file).read_bytes()
+        except OSError as error:
+            raise InvalidRequest(f"{os.fsdecode(file)} cannot be read: {error.strerror}.") from error
+        return self._server.ask(JobInfo, "POST", "/imports", form=form, files={"file": ("list", data)})
 
     def get(self, job_id: int, collection: str | None = None) -> JobInfo:
         return self._server.ask(JobInfo, "GET", f"/jobs/{job_id:d}", query={"collection": collection})
@@ -57,7 +71,7 @@ class Jobs:
         """Run a job for each folder in turn, and add up their reports."""
 
         def on_poll(job: JobInfo) -> None:
-            on_progress(Progress(job.stage or job.state, job.done, job.total, job.report))
+            on_progress(Progress(job.stage or job.state, job.done, job.total, cast(IndexReport, job.report)))
 
         total = IndexReport()
         named: list[FolderPath | None] = (
@@ -65,7 +79,7 @@ class Jobs:
         )
         for folder in named or [None]:
             job = self.wait(self.submit(folder, **options).id, on_poll)
-            if not job.report.folder_errors:  # `Library` reports those, and does not raise
+            if not cast(IndexReport, job.report).folder_errors:  # `Library` reports those, and does not raise
                 check_done(job)
             for name, part in vars(job.report).items():
                 setattr(total, name, _sum(getattr(total, name), part))

@@ -11,6 +11,7 @@ from lookalike_types.validation import Option
 DEFAULT_COLLECTION = "default"
 MAX_LIMIT = 1000
 MAX_EXAMPLES = 100
+MAX_VECTORS = 10_000  # in one HTTP reply
 MAX_BATCH = 100  # searches in one HTTP request
 MAX_JSON_DEPTH = 32
 
@@ -348,6 +349,7 @@ class ImportOptions(InCollection, total=False):
 
 
 ListFormat = Literal["csv", "jsonl"]
+LIST_FORMATS: dict[str, ListFormat] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
 class Chosen(InCollection, total=False):
@@ -358,6 +360,11 @@ class Chosen(InCollection, total=False):
 
 class ListOptions(Chosen, total=False):
     format: Annotated[ListFormat, Option("CSV or JSON Lines.", default="csv")]
+
+
+class VectorOptions(Chosen, total=False):
+    after: Annotated[ImageId, Option("Only images with a higher id than this.", default=0)]
+    limit: Annotated[int | None, Option("At most this many, with the lowest ids.", ge=1)]
 
 
 class ExportOptions(Chosen, total=False):

@@ -239,6 +239,8 @@ class JobInfo(Reply):
     report: IndexReport | ImportReport = IndexReport()
     """The counts and the failures so far. An import has the second kind."""
     error: str | None = None
+    error_code: str | None = None
+    """The `code` that the same error has in a problem document."""
 
     @model_validator(mode="before")
     @classmethod

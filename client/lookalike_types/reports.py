@@ -2,7 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 LISTED_FAILURES = 1000
 
@@ -79,6 +83,11 @@ class ExportReport:
     pictures: int = 0  # written beside the list
     files: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+
+class Vectors(NamedTuple):
+    ids: "NDArray[np.int64]"  # rising
+    vectors: "NDArray[np.float32]"  # a row for each id
 
 
 @dataclass(frozen=True)

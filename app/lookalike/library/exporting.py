@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lookalike.library.importing.sources import STORED, is_address, stamp_of
 from lookalike.lists.reading import EXTERNAL_ID, IMAGE, LABEL, OWN_ID
@@ -24,19 +23,13 @@ from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_indexer.paths import as_text, join
 from lookalike_indexer.sync.compare import Spool
 from lookalike_types.errors import FileUnavailable, InvalidRequest
-from lookalike_types.options import Chosen, ExportOptions, ListFormat
-from lookalike_types.reports import ExportReport
+from lookalike_types.options import LIST_FORMATS, Chosen, ExportOptions, ListFormat
+from lookalike_types.reports import ExportReport, Vectors
 
 PAGE = 1000
-FORMATS: dict[str, ListFormat] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 # Gives the `image` cell of a picture that is stored in the database, from the image and its record.
 NameStored = Callable[[Image, imports.Stored], str]
-
-
-class Vectors(NamedTuple):
-    ids: NDArray[np.int64]  # rising
-    vectors: NDArray[np.float32]  # a row for each id
 
 
 class _Row(NamedTuple):
@@ -90,7 +83,7 @@ class Export:
             own + columns.header, ([*row[:-1], *columns.cells(row.metadata)] for row in spool)
         )
 
-    def vectors(self, method_name: str) -> Vectors:
+    def vectors(self, method_name: str, after: int = 0, limit: int | None = None) -> Vectors:
         """A method's stored vectors, end to end if it has several. Images without them are left out."""
         method = methods.usable(self._collection, method_name)
         descriptors = [descriptor for descriptor in method.descriptors if isinstance(descriptor, Descriptor)]
@@ -100,6 +93,7 @@ class Export:
             )
         with self._store.database.read() as db:
             ids = np.sort(images.ids(db, self._collection.id, *map(vectors.has, descriptors), *self._where))
+        ids = ids[ids > after][:limit]
         found = np.empty((len(ids), sum(descriptor.size for descriptor in descriptors)), np.float32)
         count = 0
         for start in range(0, len(ids), PAGE):
@@ -120,21 +114,22 @@ class Export:
     def write(self, target: Path, options: ExportOptions) -> ExportReport:
         """Write a list, or arrays, or both side by side. Each file appears whole or not at all."""
         suffix, method = target.suffix.lower(), options.get("vectors")
-        if suffix not in FORMATS and not (suffix == ".npz" and method):
+        if suffix not in LIST_FORMATS and not (suffix == ".npz" and method):
             raise InvalidRequest("Name a .csv or .jsonl file or, with --vectors METHOD, an .npz file.")
         if not target.parent.is_dir():
             raise InvalidRequest(f"There is no folder {target.parent}. Make it first.")
         if method:
             arrays = self.vectors(method)
             self._replace(
-                target.with_suffix(".npz") if suffix in FORMATS else target,
+                target.with_suffix(".npz") if suffix in LIST_FORMATS else target,
                 lambda file: np.savez(file, **arrays._asdict()),
             )
             self.report.vectors = len(arrays.ids)
-        if suffix in FORMATS:
+        if suffix in LIST_FORMATS:
             folder = target.with_name(f"{target.stem}-pictures")
             chunks = self.chunks(
-                FORMATS[suffix], lambda image, stored: self._place(image, stored, folder, options["pictures"])
+                LIST_FORMATS[suffix],
+                lambda image, stored: self._place(image, stored, folder, options["pictures"]),
             )
             self._replace(target, lambda file: file.writelines(chunks))
         return self.report

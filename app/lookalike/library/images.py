@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from sqlalchemy import Connection
 
 from lookalike.library import bulk
-from lookalike.library.exporting import Export, Vectors
+from lookalike.library.exporting import Export
 from lookalike.search.pictures import (
     CACHED_SIDES,
     PREVIEW_SIDE,
@@ -27,9 +27,10 @@ from lookalike_types.errors import (
     InvalidRequest,
     MethodUnavailable,
 )
-from lookalike_types.options import BulkEdit, Chosen, ImageEdit, Listing, NewImage, Selection
+from lookalike_types.options import BulkEdit, ImageEdit, Listing, NewImage, Selection, VectorOptions
 from lookalike_types.pictures import PictureSource, picture_name
 from lookalike_types.replies import Added, Affected, Features, ImageInfo, ImagePage, Palette, Swatch
+from lookalike_types.reports import Vectors
 from lookalike_types.validation import checked
 
 MAX_NAME_BYTES = 255
@@ -208,9 +209,10 @@ class Images:
         check_not_missing(image)
         return image.hash[:12].hex()
 
-    def vectors(self, method: str, **options: Unpack[Chosen]) -> Vectors:
+    def vectors(self, method: str, **options: Unpack[VectorOptions]) -> Vectors:
         """A method's stored vectors as NumPy arrays: `ids`, and `vectors` with a row for each."""
-        return Export(self._store, checked(Chosen, options)).vectors(method)
+        wanted = checked(VectorOptions, options)
+        return Export(self._store, wanted).vectors(method, wanted["after"], wanted.get("limit"))
 
     def features(self, image_id: int, collection: str | None = None) -> Features:
         """The two-phase paper's 32 histogram bins, 27 colour moments and 12 GLCM features, by name."""

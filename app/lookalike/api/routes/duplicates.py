@@ -16,7 +16,7 @@ from lookalike_types.options import (
     Reconsidering,
     UndoOptions,
 )
-from lookalike_types.replies import DedupeReport, Duplicates
+from lookalike_types.replies import Affected, DedupeReport, Duplicates
 from lookalike_types.validation import model_of
 
 router = APIRouter(tags=["duplicates"])
@@ -49,13 +49,14 @@ async def dismiss(
     await run(request, lambda library: library.dismiss_duplicates(body.ids, **given(where)))
 
 
-@router.post("/duplicates/reconsider", status_code=204)
+@router.post("/duplicates/reconsider")
 @Rule("write")
 async def reconsider(
     request: Request, where: InCollection, body: Annotated[model_of(Reconsidering), Body()]
-) -> None:
-    """Take back dismissals."""
-    await run(request, lambda library: library.reconsider_duplicates(body.ids, **given(where)))
+) -> Affected:
+    """Take back dismissals, and count them."""
+    count = await run(request, lambda library: library.reconsider_duplicates(body.ids, **given(where)))
+    return Affected(count=count)
 
 
 @router.post("/dedupe")

@@ -1,23 +1,34 @@
 """Lists of pictures, in and out."""
 
+import io
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, UploadFile
+import numpy as np
+from fastapi import APIRouter, Form, Request, Response, UploadFile
 from fastapi import Query as InUrl
 from fastapi.responses import StreamingResponse
+from pydantic import Field
 
 from lookalike.api.forms import InCollection, form_of, given
+from lookalike.api.openapi import BINARY
 from lookalike.api.routing import Rule, run
-from lookalike_types.options import ImportOptions, ListOptions
+from lookalike.library import Library
+from lookalike_types.options import MAX_VECTORS, ImportOptions, ListOptions, Text, VectorOptions
 from lookalike_types.replies import JobInfo
 
 router = APIRouter(tags=["lists"])
 
 MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
+ARRAYS = "application/octet-stream"
 
 
 class ListUpload(form_of(ImportOptions)):  # type: ignore[misc]
     file: UploadFile
+
+
+class VectorPage(form_of(VectorOptions)):  # type: ignore[misc]
+    method: Text
+    limit: int = Field(MAX_VECTORS, ge=1, le=MAX_VECTORS)
 
 
 @router.post("/imports", status_code=202)
@@ -44,3 +55,18 @@ async def export_list(request: Request, query: Annotated[form_of(ListOptions), I
     chunks = await run(request, lambda library: library.export_chunks(**given(query)), slow=True)
     headers = {"Content-Disposition": f'attachment; filename="lookalike.{query.format}"'}
     return StreamingResponse(chunks, media_type=MEDIA_TYPES[query.format], headers=headers)
+
+
+@router.get("/vectors", response_class=Response, responses={200: {"content": {ARRAYS: {"schema": BINARY}}}})
+@Rule("read")
+async def export_vectors(request: Request, query: Annotated[VectorPage, InUrl()]) -> Response:
+    """One page of a method's vectors, as an .npz file of `ids` and `vectors`."""
+    options = given(query)
+    options["limit"] = query.limit
+
+    def work(library: Library) -> bytes:
+        file = io.BytesIO()
+        np.savez(file, **library.images.vectors(**options)._asdict())
+        return file.getvalue()
+
+    return Response(await run(request, work, slow=True), media_type=ARRAYS)
