@@ -93,8 +93,8 @@ class Images:
         """A method's stored vectors as NumPy arrays: `ids`, and `vectors` with a row for each."""
         import numpy as np
 
-        query = given(VectorOptions, options) | {"method": method}
-        left, pages = query.get("limit") or sys.maxsize, []
+        query: dict[str, Any] = given(VectorOptions, options) | {"method": method}
+        left, pages = options.get("limit") or sys.maxsize, []
         while True:
             query["limit"] = min(left, MAX_VECTORS)
             page = Vectors(**np.load(io.BytesIO(self._server.send("GET", "/vectors", query=query).content)))

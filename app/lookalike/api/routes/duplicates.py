@@ -3,8 +3,9 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Request, Response
+from fastapi import Query as InUrl
 
-from lookalike.api.forms import InCollection, InUrl, form_of, given
+from lookalike.api.forms import InCollection, form_of, given
 from lookalike.api.routing import Rule, run
 from lookalike.library.duplicates import as_csv
 from lookalike_types.errors import Forbidden
