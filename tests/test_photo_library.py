@@ -254,7 +254,9 @@ def test_an_upgrade_reads_facts_and_describes_only_what_decodes_differently(libr
         db.execute(text("UPDATE images SET keywords = NULL, folded_keywords = NULL, camera = NULL"))
     assert library.search(picture(9), method="fusion").results[0].score > 0.99
     monkeypatch.setattr("lookalike_indexer.sync.describe.decodes_differently", lambda data, _: data == mended)
+    tag = library.images.version(2, of_preview=True)
     assert counts(library.index()) == {"unchanged": 2, "described": 1}
+    assert library.images.version(2, of_preview=True) != tag
     assert [facts(library.images.get(n)) for n in (1, 3)] == [
         ("2019-07-14T12:00:00", ["old"], None, "R1")
     ] * 2

@@ -203,11 +203,11 @@ class Images:
         self._store.settings.check_upload_size(len(data))
         return imaging.preview(data, _preview_size(size), max_pixels=self._store.settings.max_pixels)
 
-    def version(self, image_id: int, collection: str | None = None) -> str:
-        """A tag for the image's bytes, which changes only when they do."""
+    def version(self, image_id: int, collection: str | None = None, *, of_preview: bool = False) -> str:
+        """A tag that changes only with the image's bytes or, for a preview, with how they are decoded."""
         image = self._store.image(image_id, collection)
         check_not_missing(image)
-        return image.hash[:12].hex()
+        return image.hash[:12].hex() + (f"-{image.decoding_version}" if of_preview else "")
 
     def vectors(self, method: str, **options: Unpack[VectorOptions]) -> Vectors:
         """A method's stored vectors as NumPy arrays: `ids`, and `vectors` with a row for each."""

@@ -18,6 +18,8 @@ from lookalike_types.reports import IndexReport, OnProgress, Progress
 
 
 class Indexing:
+    """Checks the options of a run, stores its folders, runs it and updates the search indexes."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
 
@@ -56,9 +58,9 @@ class Indexing:
             self.workers(recipe, cores, scheduler),
             self._store.folder,
             on_progress,
+            self._store.pictures.erase,
             options["retry_failed"],
             options["reread"],
-            self._store.pictures.erase,
             IndexReport(removed=hidden, notes=notes),
         )
         ours = [os.fsencode(folder) for folder in (self._store.cache, self._store.folder / DEMO_FOLDER)]

@@ -64,4 +64,6 @@ def combine(db: Connection, *where: ColumnElement[bool]) -> None:
 
 def _from_json(stored: dict[str, Any]) -> Facts:
     taken_at = stored["taken_at"] and datetime.fromisoformat(stored["taken_at"])
-    return Facts(**stored | {"taken_at": taken_at, "keywords": tuple(stored["keywords"])})
+    return Facts(
+        taken_at, stored["date_source"], tuple(stored["keywords"]), stored["rating"], stored["camera"]
+    )

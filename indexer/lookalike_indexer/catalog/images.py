@@ -64,6 +64,7 @@ class Image(NamedTuple):
     width: int
     height: int
     media_type: str
+    decoding_version: int
     taken_at: datetime | None
     keywords: list[str] | None
     rating: int | None
@@ -97,7 +98,10 @@ _JOINED_COLUMNS = {
     "collection": collections_table.c.name,
     "folder": folders.c.path,
     "label": LABEL,
-    **{name: contents.c[name] for name in ("hash", "size", "width", "height", "media_type")},
+    **{
+        name: contents.c[name]
+        for name in ("hash", "size", "width", "height", "media_type", "decoding_version")
+    },
     "twin": null(),
 }
 _IMAGES = (

@@ -32,17 +32,17 @@ LISTED_EMPTY_FOLDERS = 10
 
 @dataclass
 class Run:
+    """Walks folders, matches their files with images, and describes the contents that are new."""
+
     database: Database
     collection_id: int
     recipe: Recipe
     workers: Workers
     scratch: Path
     on_progress: OnProgress
+    on_new_pixels: Callable[[list[bytes]], None]  # told the hashes of contents whose previews are out of date
     retry_failed: bool = False
     reread: bool = False
-    on_new_pixels: Callable[[list[bytes]], None] = lambda _: (
-        None
-    )  # told the hashes of contents described anew
     report: IndexReport = field(default_factory=IndexReport)
 
     def __post_init__(self) -> None:
@@ -64,20 +64,23 @@ class Run:
             self._match_familiar(familiar)
             self._in_batches("matching", found.vanished, self._matcher.drop_vanished)
             self._describe(unknown)
+            self._read_sidecars(found.with_new_sidecars, familiar)
             with self.database.read() as db:
                 self.report.removed += images.count(db, self.collection_id, files.lost_since(self._began))
-            away = [join(place.folder.path, place.path) for place in found.unavailable]
-            completion = Completion(
-                self.database, self.collection_id, self.workers, self.report, self._tell, away
-            )
-            self._read_sidecars(found.with_new_sidecars, familiar)
-            completion.upgrade(self.recipe, self.on_new_pixels)
-            for folder in self._walked:
-                twins.pair(self.database, folder)
-            completion.describe_lacking(self.recipe)
+            self._complete([join(place.folder.path, place.path) for place in found.unavailable])
         finally:
             self.workers.reset()
         self._finish(found)
+
+    def _complete(self, away: Sequence[bytes]) -> None:
+        """Bring up to date what does not depend on the walk: old contents, twins and lacking vectors."""
+        completion = Completion(
+            self.database, self.collection_id, self.workers, self.report, self._tell, away
+        )
+        completion.upgrade(self.recipe, self.on_new_pixels)
+        for folder in self._walked:
+            twins.pair(self.database, folder)
+        completion.describe_lacking(self.recipe)
 
     def _compare(self, left_out: Collection[bytes], follow_links: bool) -> Comparison:
         found = Comparison(self.database, self.report, self.scratch, self.retry_failed, self.reread)
@@ -222,8 +225,10 @@ class Run:
     def _read_sidecars(self, changed: Spool[File], moved: Spool[File]) -> None:
         """Store the facts of new and changed sidecars, and drop those that a moved file has left behind."""
         without = ([file for file in batch if not file.sidecars] for batch in moved.batches())
-        for done, batch in enumerate(chain(changed.batches(), without)):
-            self._tell("reading sidecars", None, done * len(batch))
+        done = 0
+        for batch in chain(changed.batches(), without):
+            self._tell("reading sidecars", None, done)
+            done += len(batch)
             read = {
                 file: sidecars.read(os.path.dirname(os.fsencode(self._place(file))), file.sidecars)
                 for file in batch

@@ -13,7 +13,7 @@ from lookalike_indexer.paths import as_text, join
 from lookalike_indexer.sync import sidecars
 from lookalike_indexer.sync.exclusions import Exclusions
 
-_SUFFIXES = frozenset(suffix[1:].encode() for suffix in PICTURE_SUFFIXES)
+_WANTED_ENDINGS = (b".jpg", b"/", *(suffix.encode() for suffix in PICTURE_SUFFIXES))  # the commonest first
 _MAX_SUFFIX = 8
 _SLASH = ord("/")
 _MAX_TIME = 2**63  # what a database can hold: a share may date a file to 1601
@@ -80,14 +80,12 @@ class Walk:
         allowed = self.exclusions.allowed_names(prefix, listed)
         if excluded := len(listed) - len(allowed):
             self.skipped["excluded"] += excluded
-        names, others = [], {}
-        for name in allowed:
-            _, dot, suffix = name.lower().rpartition(b".")
-            if (dot and suffix in _SUFFIXES) or name[-1] == _SLASH:
-                names.append(name)
-            else:
-                others[name] = suffix if dot and len(suffix) <= _MAX_SUFFIX else b""
-        names.sort()
+        names = sorted([name for name in allowed if name.lower().endswith(_WANTED_ENDINGS)])
+        others = (
+            {name: _suffix(name) for name in {*allowed}.difference(names)}
+            if len(names) < len(allowed)
+            else {}
+        )
         signatures: Iterable[bytes | None] = repeat(None)
         if possible := [name for name, suffix in others.items() if suffix in sidecars.SUFFIXES]:
             beside = list(map(sidecars.Sidecars(possible).of, names))
@@ -103,7 +101,9 @@ class Walk:
         names = []
         with os.scandir(place) as entries:
             for entry in entries:
-                if not entry.is_symlink():
+                if entry.is_file(follow_symlinks=False):
+                    names.append(entry.name)
+                elif not entry.is_symlink():
                     names.append(entry.name + b"/" if entry.is_dir() else entry.name)
                 elif self.follow_links and os.path.exists(entry.path):
                     names.append(entry.name + b"/" if os.path.isdir(entry.path) else entry.name)
@@ -123,3 +123,8 @@ class Walk:
                 self.skipped["symbolic links"] += 1  # a loop, or a second way to what is walked anyway
                 return False
         return place not in self.left_out
+
+
+def _suffix(name: bytes) -> bytes:
+    _, dot, suffix = name.lower().rpartition(b".")
+    return suffix if dot and len(suffix) <= _MAX_SUFFIX else b""

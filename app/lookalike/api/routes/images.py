@@ -217,7 +217,7 @@ def _picture(
 
     Browsers must ask again each time, since an image can be replaced or forgotten, and a session can end.
     """
-    tag = f'"{library.images.version(image_id, where.collection)}"'
+    tag = f'"{library.images.version(image_id, where.collection, of_preview=isinstance(where, Preview))}"'
     headers = {"ETag": tag, "Cache-Control": "private, no-cache", "Content-Security-Policy": "sandbox"}
     # A proxy that compresses marks a tag as weak, and a cache may list several.
     if {tag, "*"} & {sent.strip().removeprefix("W/") for sent in (if_none_match or "").split(",")}:
