@@ -14,23 +14,18 @@ PATIENCE_MS = 60_000  # a fresh install compiles its kernels during the first se
 
 # Not the session's: Playwright keeps an event loop running, which would trouble the other tests.
 @pytest.fixture(scope="package")
-def playwright():
+def browser():
     need(expect, "playwright")
+    need(shutil.which("chromium"), "chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright
-
-
-@pytest.fixture(scope="package")
-def browser(playwright):
-    need(shutil.which("chromium"), "chromium on PATH")
-    return playwright.chromium.launch(
-        executable_path=shutil.which("chromium"),
-        args=QUIET_BROWSER,
-        ignore_default_args=["--disable-back-forward-cache"],  # users have it on
-    )
+        yield playwright.chromium.launch(
+            executable_path=shutil.which("chromium"),
+            args=QUIET_BROWSER,
+            ignore_default_args=["--disable-back-forward-cache"],  # users have it on
+        )
 
 
 class Site:

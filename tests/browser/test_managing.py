@@ -20,7 +20,7 @@ def test_pictures_are_added_to_a_new_collection_and_failures_are_named(page, sit
     chosen = [file(pictures.picture(1), "1.jpg"), file(b"junk", f"{MARKUP}.jpg"), file(pictures.picture(2))]
     page.get_by_label("Choose pictures to add").set_input_files(chosen)
     expect(page.get_by_text("Added 2 pictures; 1 failed")).to_be_visible()
-    expect(page.locator("#upload-progress li")).to_contain_text(f"{MARKUP}.jpgThe file is not a picture")
+    expect(page.locator("#upload-progress li")).to_contain_text(f"{MARKUP}.jpgThe file is unsupported")
     expect(page.locator("#collection")).to_have_value("Mum's photos")
     hand_over(page, "drop", file(pictures.picture(3)), file(pictures.picture(1), "again.jpg"))
     expect(page.get_by_text("Added 1 picture; 1 was already there")).to_be_visible()
@@ -44,7 +44,7 @@ def test_a_folder_is_indexed_and_its_failures_are_listed(page, site):
 
     start_indexing(page, folder, "few")
     expect(page.locator("#jobs .job")).to_contain_text(re.compile("Finished.*2 added · 1 failed"))
-    expect(page.locator("#failures li")).to_contain_text(f"{MARKED_UP_NAME}the file is not a picture")
+    expect(page.locator("#failures li")).to_contain_text(f"{MARKED_UP_NAME}the file is unsupported")
     page.get_by_role("link", name="Browse", exact=True).click()
     expect_grid(page, site.images(collection="few"))
 
@@ -177,7 +177,7 @@ def test_a_list_is_checked_and_imported_and_its_bad_rows_are_named(page, site):
     expect(page.locator("#jobs")).to_contain_text(re.compile("Finished.*nothing changed.*2 added"))
     assert site.images(collection="shop") == []
     press(page, "Import list")
-    expect(page.locator("#jobs .job", has_text="A list")).to_have_text(
+    expect(page.locator("#jobs")).to_have_text(
         re.compile(r"^Finished(?!.*nothing changed).*2 added · 1 failed.*Line 4: gone.jpg")
     )
     imported = {

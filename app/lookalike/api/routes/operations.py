@@ -46,10 +46,10 @@ def page(request: Request) -> Response:
     """The page is told whether to ask for the key, so that it need not find out by being refused."""
     library = request.app.state.library
     first = library.settings.page_collection
-    if first and request.scope["role"] and not request.query_params and first in library.collections.names():
+    role = request.user.role if request.user and request.user.role != "search" else "none"
+    if first and role != "none" and not request.query_params and first in library.collections.names():
         return RedirectResponse(f"?{urlencode({'collection': first})}", headers={"Cache-Control": "no-store"})
     html = (WEB / "index.html").read_text("utf-8")
-    role = request.user.role if request.user and request.user.role != "search" else "none"
     return HTMLResponse(html.replace("{{role}}", role), headers=PAGE_HEADERS)
 
 
