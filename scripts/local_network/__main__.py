@@ -5,7 +5,7 @@ from scripts.local_network.learning import learn
 from scripts.local_network.views import matching_pairs
 
 SCENES = 4000
-STEPS = 4000
+STEPS = 3500
 
 network = learn(np.concatenate(list(matching_pairs(SCENES, seed=0))), STEPS)
 np.savez_compressed(SHIPPED, **{name: array.astype(np.float16) for name, array in network._asdict().items()})

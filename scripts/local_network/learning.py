@@ -2,14 +2,15 @@
 
 from typing import Any
 
-import faiss
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from sklearn.cluster import KMeans
 from torch.nn import functional
 
 from lookalike_indexer.features.local.network import BITS, CENTROIDS, HALF, Network
 from lookalike_indexer.features.local.patches import HISTOGRAM_SIZE, mirrored_order
+from lookalike_indexer.features.normalise import unit
 
 HIDDEN = 320
 BATCH = 1024
@@ -56,12 +57,12 @@ def learn(pairs: NDArray[np.float16], steps: int) -> Network:
 
 
 def _loss(outputs: Any, sharpness: float) -> Any:
-    """For the word, for the word with the first half of the code, and for the whole code."""
+    """For the word, for the word with the code's first 64 bits, and for the whole code."""
     halves = functional.normalize(outputs[:, : 2 * HALF].unflatten(1, (2, HALF)), dim=2).flatten(1) / 2**0.5
     bits = torch.tanh(sharpness * outputs[:, 2 * HALF :])
-    short = functional.normalize(bits[:, : BITS // 2], dim=1)
+    short = functional.normalize(bits[:, :64], dim=1)
     indexed = torch.cat([0.5 * halves, 0.75**0.5 * short], dim=1)
-    return _contrast(halves, 12) + _contrast(indexed, 20) + _contrast(functional.normalize(bits, dim=1), 20)
+    return _contrast(halves, 12) + _contrast(indexed, 12) + _contrast(functional.normalize(bits, dim=1), 18)
 
 
 def _contrast(vectors: Any, steepness: float) -> Any:
@@ -71,9 +72,7 @@ def _contrast(vectors: Any, steepness: float) -> Any:
 
 
 def _centroids(half: NDArray[np.float32]) -> NDArray[np.float32]:
-    clustering = faiss.Kmeans(HALF, CENTROIDS, niter=25, spherical=True, seed=0)
-    clustering.train(np.ascontiguousarray(half, np.float32))
-    return np.asarray(clustering.centroids.T)
+    return unit(KMeans(CENTROIDS, max_iter=30, random_state=0).fit(half).cluster_centers_).T
 
 
 def _array(tensor: Any) -> NDArray[np.float32]:

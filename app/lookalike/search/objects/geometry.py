@@ -16,7 +16,7 @@ from lookalike_indexer.features.local.network import Codes
 Homography = NDArray[np.float64]
 
 CHOICES = 3  # query keypoints that each stored one is paired with
-UNLIKE = 44  # bits of 128 at which a pair counts for nothing
+UNLIKE = 32  # bits of 96 at which a pair counts for nothing
 SEEDS = 40  # pairs whose own turn and zoom are tried as the truth
 FITS = 3  # the best of those, which are refined
 SLACKS = (0.3, 0.18, 0.1, 0.05, 0.02, 0.0, 0.0)  # the error allowed in each round, per distance from the seed
@@ -40,7 +40,6 @@ class Fit(NamedTuple):
 
 
 def fit(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) -> Fit:
-    """`query_codes` is (2, count)."""
     pairs = _pairs(frames, codes, query_frames, query_codes)
     pairs = pairs[np.argsort(-pairs[:, WEIGHT], kind="stable")]
     homography, evidence, inliers = _consensus(pairs, len(frames), len(query_frames))
@@ -71,7 +70,7 @@ def _pairs(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Code
     pairs = np.empty((CHOICES * len(frames), 11), np.float32)
     packed, nearest = np.empty(len(query_frames), np.int32), np.empty(CHOICES + 1, np.int32)
     for stored in range(len(frames)):
-        low, high = codes[stored, 0], codes[stored, 1]
+        low, high = codes[0, stored], codes[1, stored]
         for asked in range(len(packed)):
             distance = bit_count(query_codes[0, asked] ^ low) + bit_count(query_codes[1, asked] ^ high)
             packed[asked] = distance << 16 | asked
@@ -86,8 +85,8 @@ def _pairs(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Code
             if distance >= UNLIKE:
                 break
             # A pair counts for its likeness, and for standing out from the keypoints that are nearly as like.
-            likeness = min(1.0, (UNLIKE - distance) / 24)
-            lead = min(1.0, 0.3 + ((nearest[CHOICES] >> 16) - distance) / 16)
+            likeness = min(1.0, (UNLIKE - distance) / 18)
+            lead = min(1.0, 0.3 + ((nearest[CHOICES] >> 16) - distance) / 12)
             zoom, turn = (
                 query_frames[asked, 2] / frames[stored, 2],
                 query_frames[asked, 3] - frames[stored, 3],

@@ -13,6 +13,9 @@ from lookalike_indexer.features.kernel import kernel
 
 MAX_DISTANCE = 19  # bits of 64; a keypoint any further is no hit
 NO_HIT = 255
+# In a large collection, a keypoint's further words are left out once so many entries have been read.
+MIN_PROBES, ENTRIES = 3, 8000
+MAX_NEAR = 128  # entries that are gathered before the best of them are kept
 
 
 class Hits(NamedTuple):
@@ -29,7 +32,8 @@ def nearest(
     """For each code, the `count` nearest entries among those with any of its row of `words`."""
     keys = np.full((len(codes), count), NO_HIT << 48, np.int64)
     for lists, allowed in segments:
-        _scan(*map(_read_only, (*lists, allowed)), words, np.ascontiguousarray(codes), keys)
+        if len(lists.ids):
+            _scan(*map(_read_only, (*lists, allowed)), words, np.ascontiguousarray(codes), keys)
     return Hits((keys >> 16).astype(np.uint32), (keys >> 48).astype(np.uint8), keys.astype(np.uint16))
 
 
@@ -53,19 +57,63 @@ def _scan(
 ) -> None:
     """Keep each row of `keys` sorted: distance, id and pose, packed so that the least is the best."""
     last = keys.shape[1] - 1
+    near, counts = np.empty(MAX_NEAR + 1, np.int64), np.empty(MAX_DISTANCE + 1, np.int64)
+    spans = np.empty((words.shape[1], 2), np.uint64)
     for row in range(len(words)):
-        code, limit = wanted[row], min(MAX_DISTANCE, keys[row, last] >> 48)
-        for probe in range(words.shape[1]):
+        # Memory is the cost, so the lists' first entries are all asked for before any is needed.
+        for probe in range(len(spans)):
             word = np.int64(words[row, probe])
-            for entry in range(np.uint64(offsets[word]), np.uint64(offsets[word + 1])):
+            spans[probe, 0], spans[probe, 1] = offsets[word], offsets[word + 1]
+            near[MAX_NEAR] ^= np.int64(codes[min(offsets[word], len(codes) - 1)])
+        code, found, scanned = wanted[row], 0, 0
+        limit = min(MAX_DISTANCE, keys[row, last] >> 48)
+        for probe in range(len(spans)):
+            if probe >= MIN_PROBES and scanned > ENTRIES:
+                break
+            scanned += np.int64(spans[probe, 1] - spans[probe, 0])
+            for entry in range(spans[probe, 0], spans[probe, 1]):
                 distance = bit_count(codes[entry] ^ code)
-                if distance > limit or not allowed[ids[entry]]:
-                    continue
-                key = distance << 48 | np.int64(ids[entry]) << 16 | np.int64(poses[entry])
+                if distance <= limit:
+                    near[found] = distance << 48 | np.int64(entry)
+                    found += 1
+                    if found == MAX_NEAR:
+                        limit, found = _admit(near, found, counts, ids, poses, allowed, keys, row), 0
+        _admit(near, found, counts, ids, poses, allowed, keys, row)
+
+
+@kernel
+def _admit(
+    near: Ids,
+    found: int,
+    counts: Ids,
+    ids: NDArray[np.uint32],
+    poses: NDArray[np.uint16],
+    allowed: NDArray[np.bool_],
+    keys: NDArray[np.int64],
+    row: int,
+) -> int:
+    """Put the best of these entries in a row of `keys`, and give the distance that others must now beat.
+
+    They are taken nearest first, so that few ids and poses are ever read.
+    """
+    last, done = keys.shape[1] - 1, -1
+    for distance in range(len(counts)):
+        counts[distance] = 0
+    for index in range(found):
+        counts[near[index] >> 48] += 1
+    while done < min(MAX_DISTANCE, keys[row, last] >> 48):
+        reach, enough = done + 1, counts[done + 1]
+        while enough <= last and reach < MAX_DISTANCE:
+            reach += 1
+            enough += counts[reach]
+        for index in range(found):
+            distance, entry = near[index] >> 48, near[index] & (2**48 - 1)
+            if done < distance <= reach and allowed[ids[entry]]:
+                key, at = distance << 48 | np.int64(ids[entry]) << 16 | np.int64(poses[entry]), last
                 if key < keys[row, last]:
-                    at = last
                     while at and keys[row, at - 1] > key:
                         keys[row, at] = keys[row, at - 1]
                         at -= 1
                     keys[row, at] = key
-                    limit = min(limit, keys[row, last] >> 48)
+        done = reach
+    return int(min(MAX_DISTANCE, keys[row, last] >> 48))

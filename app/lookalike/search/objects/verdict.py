@@ -66,8 +66,7 @@ IDENTICAL = Verdict("copy", 1.0, np.eye(3))
 def by_keypoints(view: View, record: Record, *, mirrored: bool = False) -> Verdict | None:
     """None if too few keypoints agree on a placement. A mirror image counts only if it is a copy."""
     keypoints = view.mirrored if mirrored else view.keypoints
-    codes = np.array(record.keypoints["code"])
-    fit = geometry.fit(record.frames(), codes, keypoints.frames, keypoints.codes)
+    fit = geometry.fit(record.frames(), record.codes(), keypoints.frames, keypoints.codes)
     if fit.evidence < MIN_EVIDENCE:
         return None
     edit = geometry.as_edit(fit)

@@ -26,12 +26,12 @@ MIRRORED_SHARE = 0.3  # of the keypoints, the strongest, which are also sought i
 class Keypoints(NamedTuple):
     frames: Matrix  # rows of x, y, sigma and angle, in longest sides from the centre; strongest first
     halves: NDArray[np.float32]  # what chooses their words
-    codes: Codes  # (2, count)
+    codes: Codes
 
     @classmethod
     def of(cls, frames: Matrix, histograms: Matrix) -> "Keypoints":
         halves, codes = shipped().embed(histograms)
-        return cls(np.ascontiguousarray(frames), halves, np.ascontiguousarray(codes.T))
+        return cls(np.ascontiguousarray(frames), halves, codes)
 
     def words(self, probes: int) -> NDArray[np.uint16]:
         """Each keypoint's nearest words."""
@@ -67,7 +67,7 @@ class View:
         first, second = shipped().centroids
         rows, columns = np.divmod(record.keypoints["word"], CENTROIDS)
         halves = np.stack([first.T[rows], second.T[columns]])
-        keypoints = Keypoints(record.frames(), halves, np.ascontiguousarray(record.keypoints["code"].T))
+        keypoints = Keypoints(record.frames(), halves, record.codes())
         return cls(
             record.thumbnail(),
             keypoints,

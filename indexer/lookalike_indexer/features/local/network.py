@@ -1,7 +1,7 @@
 """From a patch's histogram to its visual word and binary code. scripts/local_network fits the constants.
 
 A word is a pair of centroids, one from each of two sets of 256. The code's first 64 bits were trained to
-tell apart the patches that share a word, and all 128 to tell apart any two.
+tell apart the patches that share a word, and all 96 to tell apart any two.
 """
 
 from functools import cache
@@ -15,11 +15,11 @@ from lookalike_indexer.arrays import Matrix, Vector
 
 SHIPPED = Path(__file__).with_name("network.npz")
 CENTROIDS = 256
-HALF = 8  # outputs that choose one centroid
-BITS = 128
+HALF = 6  # outputs that choose one centroid
+BITS = 96
 WORDS = CENTROIDS**2
 
-Codes = NDArray[np.uint64]  # (count, 2)
+Codes = NDArray[np.uint64]  # (2, count): the first 64 bits, and the rest
 
 
 class Network(NamedTuple):
@@ -37,8 +37,9 @@ class Network(NamedTuple):
         outputs += self.output_bias
         halves = outputs[:, : 2 * HALF].reshape(-1, 2, HALF).transpose(1, 0, 2)
         lengths = np.sqrt(np.einsum("ijk,ijk->ij", halves, halves) + 1e-12)
-        codes = np.packbits(outputs[:, 2 * HALF :] > 0, axis=1).view("<u8")
-        return halves / lengths[..., None], codes
+        codes = np.zeros((len(outputs), 16), np.uint8)
+        codes[:, : BITS // 8] = np.packbits(outputs[:, 2 * HALF :] > 0, axis=1)
+        return halves / lengths[..., None], np.ascontiguousarray(codes.view("<u8").T)
 
     def words(self, halves: NDArray[np.float32]) -> NDArray[np.uint16]:
         first, second = (halves @ self.centroids).argmax(axis=2)

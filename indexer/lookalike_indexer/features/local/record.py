@@ -11,20 +11,20 @@ from numpy.typing import NDArray
 from lookalike_indexer.arrays import Ids, Matrix, Pixels
 from lookalike_indexer.features.descriptor import InvertedLists
 from lookalike_indexer.features.local.detector import detect
-from lookalike_indexer.features.local.network import WORDS, shipped
+from lookalike_indexer.features.local.network import WORDS, Codes, shipped
 from lookalike_indexer.features.local.patches import histograms, orient
 from lookalike_indexer.features.local.pyramid import build_pyramid
 
-KEYPOINTS = 224
+KEYPOINTS = 288
 AREA = 110_000  # pixels that a picture is resized to, to find them
 MAX_ENLARGEMENT = 3
 THUMBNAIL_AREA = 9000
-THUMBNAIL_BYTES = 2000
+THUMBNAIL_BYTES = 1900
 QUALITIES = (75, 55, 35, 20, 10, 1)  # the first that fits is taken
 
 # Positions are in longest sides from the picture's centre, as are sigmas before their logarithm is taken.
 KEYPOINT = np.dtype(
-    [("code", "<u8", 2), ("word", "<u2"), ("x", "<i2"), ("y", "<i2"), ("scale", "u1"), ("angle", "u1")]
+    [("code", "<u8"), ("more_code", "<u4"), ("word", "<u2"), ("x", "<i2"), ("y", "<i2"), ("scale", "u1"), ("angle", "u1")]
 )
 POSITION_STEPS = 2**15  # to a longest side
 SCALE_STEPS = 32  # to an octave
@@ -64,6 +64,9 @@ class Record(NamedTuple):
         frames[:, 3] = self.keypoints["angle"] * (2 * np.pi / 256)
         return frames
 
+    def codes(self) -> Codes:
+        return np.array([self.keypoints["code"], self.keypoints["more_code"]], np.uint64)
+
     def thumbnail(self) -> Pixels:
         return cast(Pixels, cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR_RGB))
 
@@ -75,7 +78,7 @@ def describe(pixels: Pixels) -> Record:
     halves, codes = shipped().embed(histograms(pyramid, found))
     x, y, sigma, angle = centred(found, grey.shape).T
     keypoints = np.empty(len(found), KEYPOINT)
-    keypoints["code"], keypoints["word"] = codes, shipped().words(halves)
+    keypoints["code"], keypoints["more_code"], keypoints["word"] = *codes, shipped().words(halves)
     keypoints["x"], keypoints["y"] = np.rint(x * POSITION_STEPS), np.rint(y * POSITION_STEPS)
     keypoints["scale"] = np.rint(np.log2(sigma / FINEST_SIGMA) * SCALE_STEPS).clip(0, 255)
     keypoints["angle"] = np.rint(angle * (256 / 2 / np.pi)) % 256
@@ -83,7 +86,7 @@ def describe(pixels: Pixels) -> Record:
 
 
 def invert(ids: Ids, records: Sequence[bytes]) -> InvertedLists:
-    """An entry for each keypoint: the first half of its code, and its pose as a tag of 16 bits.
+    """An entry for each keypoint: the first 64 bits of its code, and its pose as a tag of 16 bits.
 
     From the highest bits, a tag holds x and y in 4 each, the scale in 3 and the angle in 5.
     """
@@ -96,7 +99,7 @@ def invert(ids: Ids, records: Sequence[bytes]) -> InvertedLists:
     owners = np.repeat(np.asarray(ids, np.uint32), [len(one) for one in each])
     order = np.argsort(words, kind="stable")
     offsets = np.concatenate([[0], np.bincount(words, minlength=WORDS).cumsum()])
-    return InvertedLists(offsets, owners[order], keypoints["code"][order, 0], poses[order])
+    return InvertedLists(offsets, owners[order], keypoints["code"][order], poses[order])
 
 
 def centred(keypoints: Matrix, shape: tuple[int, ...]) -> Matrix:
