@@ -1,9 +1,5 @@
-"""Edited copies.
+"""Prove that one picture is an edit of another, pixel by pixel.
 
-A search runs `guesses` -> `alignment` -> `verdict`, led by `hunt`; `sliding` and `keypoints` place what no
-guess foresaw.
+`search` takes placements from the stored local features or from `guesses`, `alignment` refines them,
+and `verdict` compares the aligned pictures' `tiles`.
 """
-
-from lookalike.search.copies.probe import is_copy
-
-__all__ = ["is_copy"]

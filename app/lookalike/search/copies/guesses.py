@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike.search.copies.alignment import Placement, to_pixels
+from lookalike.search.copies.alignment import Placement
 from lookalike.search.copies.margins import Box
 from lookalike_indexer.arrays import Matrix
 from lookalike_indexer.features.fingerprint import (
@@ -22,20 +21,15 @@ from lookalike_indexer.features.fingerprint import (
     reduced,
 )
 
-Slides = Sequence[tuple[float, int]]  # a size, and how many positions to try along an axis
-
 # Sizes are the original's, as multiples of the query's. A fingerprint survives half a step's error.
 ZOOMS = (0.5, 0.6, 0.7, 0.83, 1.25, 1.6, 2.0)
-FINE_SLIDES: Slides = ((1.0, 1), (1.15, 2), (1.33, 3), (1.55, 4), (1.8, 5))
-COARSE_SLIDES: Slides = ((1.05, 1), (1.25, 3), (1.5, 3))
-INNER_SLIDES: Slides = ((1.0, 1), (0.86, 2), (0.72, 4), (0.6, 5))  # the indexed picture is the crop
-ANGLES = (-45, -33, -21, -10, 10, 21, 33)
+SLIDES = ((1.0, 1), (1.15, 2), (1.33, 3), (1.55, 4), (1.8, 5))  # a size, and its positions along an axis
 
 # What each of the four turns, then each of their mirror images, does to (x, y).
 TURNS = np.array([[[1, 0], [0, 1]], [[0, 1], [-1, 0]], [[-1, 0], [0, -1]], [[0, -1], [1, 0]]])
 ORIENTATIONS = np.concatenate([TURNS, TURNS * [-1, 1]])
 NEGATIVE = np.repeat(np.array([-1, -1, 1, 1], np.float32), WAVES**2)  # what inverting does to a fingerprint
-EVERY_WAY, MIRRORED, TURNED = range(8), [4], [1, 2, 3, 5, 6, 7]
+EVERY_WAY = range(8)
 
 
 class Guesses(NamedTuple):
@@ -45,28 +39,16 @@ class Guesses(NamedTuple):
 
 class Guesser:
     def __init__(self, grey: Matrix, boxes: Sequence[Box]) -> None:
-        self.aspect = grey.shape[1] / grey.shape[0]
-        self.small = reduced(grey, SIDE, SIDE)
-        self.planes = edge_planes(self.small)
         self.boxes = boxes
         self.box_planes = [edge_planes(reduced(box.cut_from(grey), SIDE, SIDE)) for box in self.boxes]
 
-    def likely(self) -> Guesses:
+    def guesses(self) -> Guesses:
         """The picture as it is comes first. Then turned, zoomed about its centre, or upright and cropped."""
         whole = self.uncropped()
         return joined(
-            oriented(joined(whole, about_centre(self.planes, ZOOMS, ZOOMS)), EVERY_WAY),
+            oriented(joined(whole, about_centre(self.box_planes[0], ZOOMS, ZOOMS)), EVERY_WAY),
             Guesses(whole.fingerprints * NEGATIVE, whole.placements),
-            self.cropped(FINE_SLIDES),
-        )
-
-    def unlikely(self) -> Guesses:
-        """Larger than the indexed picture, both cropped and turned, or rotated by an odd angle."""
-        return joined(
-            self.cropped(INNER_SLIDES),
-            oriented(self.cropped(FINE_SLIDES), MIRRORED),
-            oriented(self.cropped(COARSE_SLIDES), TURNED),
-            oriented(joined(*(self.rotated(np.radians(degrees)) for degrees in ANGLES)), EVERY_WAY),
+            self.cropped(),
         )
 
     def uncropped(self) -> Guesses:
@@ -77,34 +59,14 @@ class Guesser:
             )
         )
 
-    def cropped(self, slides: Slides) -> Guesses:
+    def cropped(self) -> Guesses:
         """The query, without its margins, is any part of the original that holds most of its middle."""
         spans = tuple(
             Span(0.5 + (size - 1) * (step / (count - 1) - 0.5 if count > 1 else 0), size)
-            for size, count in slides
+            for size, count in SLIDES
             for step in range(count)
         )
         return moved(over(self.box_planes[-1], spans, spans), self.boxes[-1].placement)
-
-    def rotated(self, angle: float) -> Guesses:
-        """The canvas was kept, or cut down to hide the corners, or grown to hold them."""
-        cos, sin = np.cos(angle), np.sin(angle)
-        turn = np.array([[cos, -sin / self.aspect, 0], [sin * self.aspect, cos, 0], [0, 0, 1]])
-        grid = to_pixels(SIDE, SIDE)
-        level = cv2.warpAffine(
-            self.small,
-            (grid @ turn @ np.linalg.inv(grid))[:2],
-            (SIDE, SIDE),
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
-        heights, widths = [1.0, 1.35], [1.0, 1.35]
-        # Near 45 degrees a grown canvas is square whatever it holds, so try the usual shapes.
-        for aspect in (1.4, 1 / 1.4) if abs(sin) > 0.4 else (self.aspect ** (1 + 2.5 * abs(sin)),):
-            heights.append(1 / (aspect * abs(sin) + cos))
-            widths.append(heights[-1] * aspect / self.aspect)
-        return moved(about_centre(edge_planes(cast(Matrix, level)), heights, widths), turn)
-
 
 def joined(*parts: Guesses) -> Guesses:
     return Guesses(*map(np.concatenate, zip(*parts, strict=True)))

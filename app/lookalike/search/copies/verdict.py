@@ -29,7 +29,7 @@ MAX_STRETCH = 0.02  # of a part of a drawing
 
 
 @dataclass(frozen=True)
-class Match:
+class Verdict:
     placement: Placement
     agreement: float  # 0..1
     is_copy: bool | None  # None without a preview
@@ -49,10 +49,10 @@ class Match:
         }
 
 
-def judged(canvas: Canvas, margins: Margins, preview: Matrix, start: Placement) -> Match:
+def judged(canvas: Canvas, margins: Margins, preview: Matrix, start: Placement) -> Verdict:
     rough, fit = refined(canvas, grid_for(canvas, preview, start, COARSE), start, 8)
     if fit < WORTH_COMPARING:
-        return Match(start, 0.0, False)
+        return Verdict(start, 0.0, False)
     grid = grid_for(canvas, preview, rough, FINE)
     placement, flush = settled(canvas, margins, grid, (start, rough))
     seen = seen_through(canvas, placement, grid)
@@ -71,8 +71,8 @@ def judged(canvas: Canvas, margins: Margins, preview: Matrix, start: Placement) 
         # Whole over whole is no accident. Any other placement had the freedom to make one.
         convincing = flush or beyond_chance(tiles, pose, max(overlap))
         if convincing and agrees(tiles) and block_agrees(tiles, placement, margins.block):
-            return Match(placement, agreement * precision(tiles), True, overlap, pose.degrees)
-    return Match(placement, agreement, False)
+            return Verdict(placement, agreement * precision(tiles), True, overlap, pose.degrees)
+    return Verdict(placement, agreement, False)
 
 
 def settled(

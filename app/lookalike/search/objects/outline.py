@@ -43,6 +43,14 @@ def shared_corners(homography: Homography) -> tuple[Corners, Corners]:
     return here, there
 
 
+def nearest_affine(homography: Homography) -> tuple[Homography, float]:
+    """The affine map nearest to it on the shared corners, and the most that it misses one by."""
+    here, there = np.array(shared_corners(homography)) - 0.5
+    points = np.column_stack([here, np.ones(4)])
+    affine = np.linalg.lstsq(points, there)[0]
+    return np.vstack([affine.T, [0, 0, 1]]), float(np.abs(points @ affine - there).max())
+
+
 def _cut(polygon: Points, line: NDArray[np.float64]) -> Points:
     """The part of a convex polygon where `line` times (x, y, 1) is not negative."""
     depths, kept = polygon @ line[:2] + line[2] + 1e-9, []

@@ -48,13 +48,17 @@ class Verdict:
     def verified(self) -> bool:
         return self.kind != "similar"
 
+    @property
+    def agreement(self) -> float:
+        return self.surface.agreement() if self.surface else 1.0
+
     def match(self) -> Match | None:
         return None if self.kind == "similar" else Match(self.kind, *shared_corners(self.placement))
 
     def explained(self) -> dict[str, Any]:
         return {
             "keypoints": round(self.evidence, 1),
-            "agreement": round(self.surface.agreement(), 3) if self.surface else 1.0,
+            "agreement": round(self.agreement, 3),
             "color_error": round(self.surface.color_error, 3) if self.surface else 0.0,
             "mirrored": bool(np.linalg.det(self.placement) < 0),
         }
