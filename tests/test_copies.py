@@ -7,7 +7,6 @@ from skimage import data
 
 from benchmarks import edits
 from benchmarks.edits import FURTHER_EDITS, TEN_EDITS, chain, crop, encoded, rotate
-from lookalike.search.copies import is_copy
 from lookalike.search.copies.alignment import canvas_of, refined, seen_through
 from lookalike.search.copies.guesses import EVERY_WAY, about_centre, oriented
 from lookalike.search.copies.margins import Box, margins_of
@@ -42,6 +41,12 @@ def copies_among(results):
 
 def id_of(library, path):
     return next(image.id for image in library.images.list().images if image.path == path)
+
+
+def is_copy(library, first, second):
+    return library.compare(
+        pictures.encode(np.asarray(first), "PNG"), pictures.encode(np.asarray(second), "PNG")
+    ).is_copy
 
 
 def grey_of(name):
@@ -149,27 +154,27 @@ def test_any_picture_can_be_asked_for_and_finds_itself(sqlite_library):
         (lambda: photo("coffee"), lambda: photo("chelsea"), False),
     ],
 )
-def test_the_verdict_on_a_pair_is_symmetric(first, second, expected):
+def test_the_verdict_on_a_pair_is_symmetric(sqlite_library, first, second, expected):
     one, other = np.asarray(first()), np.asarray(second())
-    assert is_copy(one, other) is is_copy(other, one) is expected
+    assert is_copy(sqlite_library, one, other) is is_copy(sqlite_library, other, one) is expected
 
 
 @pytest.mark.parametrize(
     "dress", [edits.caption, edits.border(40, "black"), edits.lettering(0.12, 0.88), edits.screenshot]
 )
-def test_the_same_dressing_does_not_make_a_copy(dress):
+def test_the_same_dressing_does_not_make_a_copy(sqlite_library, dress):
     for pair in ((photo("coffee"), photo("chelsea")), (smooth(1), smooth(2))):
-        assert not is_copy(*(np.asarray(dress(image.resize((360, 240)))) for image in pair))
+        assert not is_copy(sqlite_library, *(dress(image.resize((360, 240))) for image in pair))
 
 
-def test_another_viewpoint_is_no_copy():
+def test_another_viewpoint_is_no_copy(sqlite_library):
     wall = photo("astronaut")
     aslant = wall.transform(wall.size, Image.Transform.QUAD, (20, 10, 0, 360, 360, 335, 345, 0))
-    assert not is_copy(np.asarray(wall), np.asarray(aslant))
+    assert not is_copy(sqlite_library, wall, aslant)
 
 
-def test_simple_drawings_are_not_stretched_to_fit_each_other():
-    assert not any(is_copy(np.asarray(drawing(seed)), np.asarray(drawing(seed + 1))) for seed in range(10))
+def test_simple_drawings_are_not_stretched_to_fit_each_other(sqlite_library):
+    assert not any(is_copy(sqlite_library, drawing(seed), drawing(seed + 1)) for seed in range(10))
 
 
 def test_the_fingerprint_ignores_size_and_tone_but_not_content():

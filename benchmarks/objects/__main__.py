@@ -104,7 +104,10 @@ def _files(folders: Iterable[Path]) -> list[Path]:
 def _photos(kind: str) -> list[tuple[Path, Path]]:
     """Each phone photo with its reference."""
     folder = DATA / "objects" / kind
-    return [(path, folder / "reference" / f"{path.stem.split('@')[0]}.jpg") for path in pictures(f"objects/{kind}/query")]
+    return [
+        (path, folder / "reference" / f"{path.stem.split('@')[0]}.jpg")
+        for path in pictures(f"objects/{kind}/query")
+    ]
 
 
 def _open(path: Path) -> Image.Image:
@@ -168,10 +171,14 @@ def placed(run: Run) -> None:
 
     nines = [some(wang, 9) for _ in range(max(1, run.queries // 5))]
     rows = {
-        "Inside a chat screenshot": [trial(scenes.chat(_open(one), random), one) for one in some(wang, run.queries)],
+        "Inside a chat screenshot": [
+            trial(scenes.chat(_open(one), random), one) for one in some(wang, run.queries)
+        ],
         "One tile of nine": [tile(one) for one in some(wang, run.queries)],
         "All nine tiles": [trial(scenes.collage([_open(one) for one in nine]), *nine) for nine in nines],
-        "A crop of 40% a side": [trial(scenes.cut(_open(one), 0.4, random), one) for one in some(wang, run.queries)],
+        "A crop of 40% a side": [
+            trial(scenes.cut(_open(one), 0.4, random), one) for one in some(wang, run.queries)
+        ],
     }
     _report("A WANG picture", ((name, run.catalogue, trials) for name, trials in rows.items()))
 
@@ -184,7 +191,11 @@ def reverse(run: Run) -> None:
     for kind in KINDS[:4]:
         pairs = _photos(kind)
         trials = [
-            Trial(reference.read_bytes(), [photo], [one for one, own in pairs if own == reference and one != photo])
+            Trial(
+                reference.read_bytes(),
+                [photo],
+                [one for one, own in pairs if own == reference and one != photo],
+            )
             for photo, reference in pairs
         ]
         rows.append((kind.title(), finders, trials))
@@ -193,7 +204,9 @@ def reverse(run: Run) -> None:
         trials = []
         for path in pictures("camera"):
             photo = _open(path)
-            trials += [Trial(encoded(scenes.cut(photo, share, random)), [path]) for _ in range(run.queries // 4)]
+            trials += [
+                Trial(encoded(scenes.cut(photo, share, random)), [path]) for _ in range(run.queries // 4)
+            ]
         rows.append((f"A camera photo's crop of {share:.0%} a side", finders, trials))
     _report("Photos indexed", rows)
 

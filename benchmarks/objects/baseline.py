@@ -84,5 +84,7 @@ class Baseline:
 def _inliers(stored: NDArray[Any], asked: NDArray[Any]) -> int:
     if len(stored) < 4:
         return 0
-    homography, mask = cv2.findHomography(stored[:, :2].copy(), asked[:, :2].copy(), cv2.RANSAC, 5.0, maxIters=500)
+    homography, mask = cv2.findHomography(
+        stored[:, :2].copy(), asked[:, :2].copy(), cv2.RANSAC, 5.0, maxIters=500
+    )
     return 0 if homography is None else len(np.unique(stored[mask.ravel() > 0, :2], axis=0))

@@ -10,10 +10,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from lookalike.search import copies, methods
+from lookalike.search import methods
 from lookalike.search.classify import Calibration, StoredCalibration, labelled, vote
 from lookalike.search.engine import Search, indexed, rounded, uploaded
 from lookalike.search.method import Match, Method
+from lookalike.search.methods.copy import COPY
 from lookalike.search.pictures import read_picture
 from lookalike.search.query import Query, QueryImage
 from lookalike.search.scope import CollectionScope, PairScope
@@ -116,12 +117,13 @@ class Searching:
                 for similarity in rounded(ranking.similarities):
                     scores[method.name] = float(similarity)
                 match = match or next(iter(ranking.matches.values()), None)
-        with suppress(FileUnavailable):
-            is_copy = one_hash == other_hash or copies.is_copy(one.sample.pixels, other.sample.pixels)
+                is_copy = is_copy if ranking.is_copy is None else ranking.is_copy[0]
+        if is_copy is False:  # either may have been made from the other
+            [is_copy] = COPY.rank(Query({}, [other], []), PairScope(one)).is_copy or [None]
         return Comparison(
             scores=scores,
             similarity=scores.get(methods.DEFAULT_METHOD),
-            is_copy=is_copy,
+            is_copy=one_hash == other_hash or is_copy,
             identical=one_hash == other_hash,
             **_match_fields(match),
         )

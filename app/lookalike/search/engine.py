@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.search import methods
+from lookalike.search.objects.view import detail_side
 from lookalike.search.query import Query, QueryImage
 from lookalike.search.scope import CollectionScope
 from lookalike.search.store import Store, known_images
@@ -144,8 +145,7 @@ class Search:
         if data is not None:
             like.insert(0, uploaded(store, data, crop, self.stages))
         elif crop:
-            pixels = _decode(store, store.pictures.original(liked[0]), crop)
-            like[0] = QueryImage(lambda: pixels, stages=self.stages)
+            like[0] = _decoded(store, store.pictures.original(liked[0]), crop, self.stages)
         return Query(self.options, like, [indexed(store, image) for image in unliked])
 
     def _eligible_positions(self) -> NDArray[np.intp]:
@@ -191,20 +191,24 @@ class Search:
 def uploaded(store: Store, data: bytes, crop: Crop | None = None, stages: Stages | None = None) -> QueryImage:
     """A query image from a file's bytes, which are decoded at once."""
     store.settings.check_upload_size(len(data))
-    pixels = _decode(store, data, crop)
-    return QueryImage(lambda: pixels, stages=stages)
+    return _decoded(store, data, crop, stages)
 
 
 def indexed(store: Store, image: Image) -> QueryImage:
-    """A query image that uses its stored vectors, and is decoded only if a method needs its pixels."""
+    """A query image that uses what is stored of it, and is decoded only if a method needs its pixels."""
 
-    def load() -> Pixels:
+    @cache
+    def decoded() -> QueryImage:
         try:
-            return _decode(store, store.pictures.original(image), None)
+            return _decoded(store, store.pictures.original(image))
         except FileUnavailable:
-            return store.pictures.preview_pixels(image)  # it may be cached
+            return QueryImage(partial(store.pictures.preview_pixels, image))  # it may be cached
 
-    return QueryImage(load, partial(store.vector, image))
+    return QueryImage(
+        lambda: decoded().sample.pixels,
+        lambda descriptor: store.indexes.records(descriptor, np.array([image.id]))[0],
+        load_detail=lambda: decoded().detail.pixels,
+    )
 
 
 def rounded(similarities: Vector) -> NDArray[np.float64]:
@@ -212,11 +216,18 @@ def rounded(similarities: Vector) -> NDArray[np.float64]:
     return np.round(similarities.astype(np.float64).clip(0, 1), SCORE_DIGITS)
 
 
-def _decode(store: Store, data: bytes, crop: Crop | None) -> Pixels:
+def _decoded(store: Store, data: bytes, crop: Crop | None = None, stages: Stages | None = None) -> QueryImage:
     box = None
     if crop:
         box = crop["x"], crop["y"], min(crop["x"] + crop["width"], 1.0), min(crop["y"] + crop["height"], 1.0)
-    return imaging.decode(data, crop=box, max_pixels=store.settings.max_pixels).pixels
+    decode = partial(imaging.decode, data, crop=box, max_pixels=store.settings.max_pixels)
+    picture = decode()
+
+    def load_detail() -> Pixels:
+        side = detail_side(picture, crop["width"] * crop["height"] if crop else 1)
+        return picture.pixels if side is None else decode(side=side).pixels
+
+    return QueryImage(lambda: picture.pixels, stages=stages, load_detail=load_detail)
 
 
 def _group_reader(field: str) -> Callable[[Image], list[Any]]:

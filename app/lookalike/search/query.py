@@ -8,7 +8,7 @@ import numpy as np
 
 from lookalike.stages import Stages
 from lookalike_indexer.arrays import Matrix, Pixels, Vector
-from lookalike_indexer.features.descriptor import DecodedImage, Descriptor, LocalDescriptor
+from lookalike_indexer.features.descriptor import BaseDescriptor, DecodedImage, Descriptor
 from lookalike_types.options import SearchOptions
 
 # How far the target moves on from the wanted examples, away from the unwanted ones.
@@ -16,15 +16,20 @@ REPULSION = 0.5
 
 
 class QueryImage:
-    """An uploaded picture or an indexed image. It is decoded only if a method needs its pixels."""
+    """An uploaded picture or an indexed image. It is decoded only if a method needs its pixels.
+
+    `stored` gives what the catalog holds of it. `load_detail` gives its pixels at a larger size.
+    """
 
     def __init__(
         self,
         load: Callable[[], Pixels],
-        stored: Callable[[Descriptor], Vector | None] = lambda _: None,
+        stored: Callable[[BaseDescriptor], bytes | None] = lambda _: None,
         stages: Stages | None = None,
+        load_detail: Callable[[], Pixels] | None = None,
     ) -> None:
         self._load = load
+        self._load_detail = load_detail
         self._stored = stored
         self._stages = stages or Stages()
         self._vectors: dict[str, Vector] = {}
@@ -35,20 +40,23 @@ class QueryImage:
         """The picture's pixels. Raises `FileUnavailable` for an indexed image whose file has gone."""
         return DecodedImage(self._load())
 
+    @cached_property
+    def detail(self) -> DecodedImage:
+        """The picture at a size that shows small things in it."""
+        return DecodedImage(self._load_detail()) if self._load_detail else self.sample
+
     def vector(self, descriptor: Descriptor) -> Vector:
         if descriptor.name not in self._vectors:
-            vector = self._stored(descriptor)
-            if vector is None:
-                with self._stages.timing("describe"):
-                    vector = descriptor.as_stored(descriptor.describe_all([self.sample]))[0]
-            self._vectors[descriptor.name] = vector
+            self._vectors[descriptor.name] = descriptor.decode([self.record(descriptor)])[0]
         return self._vectors[descriptor.name]
 
-    def record(self, descriptor: LocalDescriptor) -> bytes:
-        """Its local features, as the catalog would store them."""
+    def record(self, descriptor: BaseDescriptor) -> bytes:
+        """What the catalog stores of it, or would."""
         if descriptor.name not in self._records:
-            with self._stages.timing("describe"):
-                self._records[descriptor.name] = descriptor.describe(self.sample)
+            if (record := self._stored(descriptor)) is None:
+                with self._stages.timing("describe"):
+                    [record] = descriptor.records([self.sample])
+            self._records[descriptor.name] = record
         return self._records[descriptor.name]
 
 

@@ -15,7 +15,7 @@ from lookalike_indexer.catalog import vectors
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.filters import Filter
 from lookalike_indexer.features.descriptor import Descriptor, LocalDescriptor
-from lookalike_types.errors import Busy
+from lookalike_types.errors import Busy, FileUnavailable
 
 ONLY_ID = np.array([0])
 
@@ -98,7 +98,10 @@ class PairScope:
         return [self.other.record(descriptor)] * len(ids)
 
     def previews(self, ids: Sequence[int]) -> list[Pixels | None]:
-        return [self.other.sample.pixels for _ in ids]
+        try:
+            return [self.other.sample.pixels for _ in ids]
+        except FileUnavailable:
+            return [None] * len(ids)
 
     def fitted(self, fit: Fit) -> Fitted:
         return self.collection.fitted(fit) if self.collection else {}

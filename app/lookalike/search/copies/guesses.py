@@ -68,6 +68,7 @@ class Guesser:
         )
         return moved(over(self.box_planes[-1], spans, spans), self.boxes[-1].placement)
 
+
 def joined(*parts: Guesses) -> Guesses:
     return Guesses(*map(np.concatenate, zip(*parts, strict=True)))
 

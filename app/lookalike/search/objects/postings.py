@@ -29,11 +29,13 @@ class Hits(NamedTuple):
 def nearest(
     segments: Sequence[Postings], words: NDArray[np.uint16], codes: NDArray[np.uint64], count: int
 ) -> Hits:
-    """For each code, the `count` nearest entries among those with any of its row of `words`."""
+    """For each code, the `count` nearest entries among those with any of its row of `words`.
+
+    No segment may be empty.
+    """
     keys = np.full((len(codes), count), NO_HIT << 48, np.int64)
     for lists, allowed in segments:
-        if len(lists.ids):
-            _scan(*map(_read_only, (*lists, allowed)), words, np.ascontiguousarray(codes), keys)
+        _scan(*map(_read_only, (*lists, allowed)), words, np.ascontiguousarray(codes), keys)
     return Hits((keys >> 16).astype(np.uint32), (keys >> 48).astype(np.uint8), keys.astype(np.uint16))
 
 

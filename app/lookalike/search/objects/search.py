@@ -1,6 +1,7 @@
 """Find the images that show what a query picture shows: shortlist them by the index, then judge each."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ def find_matches(
     """
     search = _Search(image, scope, left_out)
     search.by_fingerprint()
-    if segments := scope.segments(LOCAL):
+    if segments := [segment for segment in scope.segments(LOCAL) if len(segment.lists.ids)]:
         search.by_keypoints(segments, also)
     found = [Found(*item) for item in search.verdicts.items() if item[1].similarity >= LIKELY]
     return sorted(found, key=lambda one: (-one.verdict.similarity, one.id))
@@ -58,7 +59,7 @@ def find_matches(
 
 def view_of(image: QueryImage) -> View:
     try:
-        return image.sample.derived(View.of_pixels)
+        return image.detail.derived(View.of_pixels)
     except FileUnavailable:
         return View.of_record(Record.from_bytes(image.record(LOCAL)))
 
@@ -72,8 +73,11 @@ def shortlist(keypoints: Keypoints, segments: Sequence[Postings], effort: Effort
 class _Search:
     def __init__(self, image: QueryImage, scope: Scope, left_out: Collection[int]) -> None:
         self._image, self._scope, self._left_out = image, scope, set(left_out)
-        self._view = view_of(image)
         self.verdicts: dict[int, Verdict] = {}
+
+    @cached_property
+    def _view(self) -> View:
+        return view_of(self._image)
 
     def by_fingerprint(self) -> None:
         """Copies of the whole picture: as it is, turned, mirrored or negative."""

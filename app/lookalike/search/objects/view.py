@@ -16,11 +16,27 @@ from lookalike_indexer.features.local.network import CENTROIDS, Codes, shipped
 from lookalike_indexer.features.local.patches import HISTOGRAM_SIZE, histograms, mirrored_order, orient
 from lookalike_indexer.features.local.pyramid import build_pyramid
 from lookalike_indexer.features.local.record import Record, centred, resized
+from lookalike_indexer.imaging import Picture
 
 MIN_AREA, MAX_AREA = 150_000, 350_000  # pixels that the query is resized to
+CAMERA_PIXELS = 4_500_000  # more than a screen has
 PIXELS_A_KEYPOINT = 400
 RUNNER_UP = 0.7  # a keypoint's second orientation is tried too, if it is over this share as strong
 MIRRORED_SHARE = 0.3  # of the keypoints, the strongest, which are also sought in a mirror
+
+
+def detail_side(picture: Picture, share: float) -> int | None:
+    """The size at which to decode a query again, if that would show much more. `share` of it was cut out.
+
+    Decoding a camera's photo is most of a search, and what it was taken to show is large in it.
+    """
+    height, width = picture.pixels.shape[:2]
+    whole = picture.width * picture.height
+    if height * width > min(MAX_AREA, share * whole) / 2:
+        return None
+    if whole > CAMERA_PIXELS and height * width > MAX_AREA / 4:
+        return None
+    return round(np.sqrt(MAX_AREA * max(height, width) / min(height, width)))
 
 
 class Keypoints(NamedTuple):

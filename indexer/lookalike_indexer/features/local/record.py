@@ -24,7 +24,15 @@ QUALITIES = (75, 55, 35, 20, 10, 1)  # the first that fits is taken
 
 # Positions are in longest sides from the picture's centre, as are sigmas before their logarithm is taken.
 KEYPOINT = np.dtype(
-    [("code", "<u8"), ("more_code", "<u4"), ("word", "<u2"), ("x", "<i2"), ("y", "<i2"), ("scale", "u1"), ("angle", "u1")]
+    [
+        ("code", "<u8"),
+        ("more_code", "<u4"),
+        ("word", "<u2"),
+        ("x", "<i2"),
+        ("y", "<i2"),
+        ("scale", "u1"),
+        ("angle", "u1"),
+    ]
 )
 POSITION_STEPS = 2**15  # to a longest side
 SCALE_STEPS = 32  # to an octave
