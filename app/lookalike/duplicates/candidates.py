@@ -19,7 +19,7 @@ from lookalike_types.reports import Advance
 BATCH = 10_000
 CROWD = 12  # with more neighbours than this, fine sketches choose among them
 KINDS = 6  # in a crowd: the sizes and encodings from which the nearest are taken
-PER_KIND, PER_KIND_IF_TIED = 2, 5
+MOST, MOST_IF_RESIZED = 4, 10  # of one kind, where their errors are tied
 TIE = 4 / FINE_SIDE**2  # errors this close say nothing about which is nearer
 
 
@@ -124,8 +124,8 @@ class _Neighbors:
             np.argsort(others[firsts])[:1]
         ]  # where the original is, however many copies are nearer
         for first in {*np.sort(firsts)[:KINDS].tolist(), *largest.tolist()}:
-            own = np.flatnonzero(kinds == kinds[first])[:PER_KIND_IF_TIED]
-            chosen.append(
-                others[own[(np.arange(len(own)) < PER_KIND) | (errors[own] <= errors[first] + TIE)]]
-            )
+            is_resized = self._short[others[first]] != self._short[row]
+            own = np.flatnonzero(kinds == kinds[first])[: MOST_IF_RESIZED if is_resized else MOST]
+            is_tied = errors[own] <= errors[first] * (1.1 if is_resized else 1) + TIE
+            chosen.append(others[own[is_tied | (np.arange(len(own)) < 1 + is_resized)]])
         return np.concatenate(chosen)

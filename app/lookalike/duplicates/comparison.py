@@ -12,7 +12,7 @@ from lookalike.duplicates.sameness import Overlay, same_shape, step_of
 from lookalike_indexer.imaging import originals
 from lookalike_indexer.imaging.originals import Encoding
 
-VERSION = 1  # raise it whenever a verdict could change: those that are stored are then made again
+VERSION = 2  # raise it whenever a verdict could change: those that are stored are then made again
 FRAME_TIME_SLACK = 20  # milliseconds; GIF rounds to ten
 
 
@@ -40,14 +40,18 @@ class OpenFile:
 
     @cached_property
     def shown(self) -> Planes:
-        return Planes(
-            originals.first_frame(self.data, self.size, self.encoding or Encoding(), self._max_pixels)
-        )
+        if self.encoding and not self.encoding.profile and self._stored:
+            return self._stored
+        return Planes(originals.shown_frame(self.data, self.size, self._max_pixels))
+
+    @property
+    def stored(self) -> Planes:
+        return self._stored or self.shown
 
     @cached_property
-    def stored(self) -> Planes:
-        frame = originals.stored_frame(self.data)
-        return self.shown if frame is None else Planes(frame)
+    def _stored(self) -> Planes | None:
+        frame = self.encoding and originals.stored_frame(self.data, self.encoding)
+        return Planes(frame) if frame else None
 
     def later_frames(self) -> Iterator[originals.Frame]:
         return originals.later_frames(self.data, self._max_pixels)
@@ -70,17 +74,15 @@ def compare(first: OpenFile, second: OpenFile, turns: int) -> Verdict:
     if not same_shape(first.size, second.size[::-1] if turns % 2 else second.size):
         return DIFFERENT
     steps = step_of(first.encoding), step_of(second.encoding)
-    turned = second.shown.turned(turns)
-    overlay = Overlay(first.shown, turned, steps).closest()
-    if overlay.is_near_miss:  # a lost colour profile, or colours that were cut off when a copy was made
-        overlay = Overlay(first.stored, turned, steps).closest()
-    if overlay.is_near_miss:
-        overlay = Overlay(first.stored, second.stored.turned(turns), steps).closest()
+    turned = second.stored.turned(turns)
+    overlay = Overlay(first.stored, turned, steps).closest()
+    if (first.encoding.profile or second.encoding.profile) and overlay.may_be_profile:
+        overlay = Overlay(first.shown, second.shown.turned(turns), steps).closest()
     if overlay.fault or (overlay.is_blank and first.encoding.frames == 1):
         return DIFFERENT
     if first.encoding.frames > 1 and not _later_frames_match(first, second, turns, steps):
         return DIFFERENT
-    larger = Copy(first.shown.luma, 0, first.encoding, first.media_type)
+    larger = Copy(first.stored.luma, 0, first.encoding, first.media_type)
     smaller = Copy(turned.luma, turns, second.encoding, second.media_type)
     return Verdict(overlay.error, *better_of(larger, smaller, overlay.reduced))
 

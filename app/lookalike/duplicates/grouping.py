@@ -11,6 +11,8 @@ from lookalike.duplicates.verdicts import Verdicts
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.imaging.originals import Encoding
 
+MAX_BESTS = 3
+
 
 class Group(NamedTuple):
     """Contents that are one picture."""
@@ -75,16 +77,25 @@ def form_groups(
             tick()
         waiting = []
         for forming in dict.fromkeys(group_of.values()):
-            # Those that joined under an earlier best must also match the last one, or else try again.
-            found = {
-                one: verdicts.between(forming.best, one) for one in forming.members if one != forming.best
-            }
+            found = _settle(forming, verdicts)
             waiting += [one for one, verdict in found.items() if verdict.error is None]
             if others := {
                 one: _reason(verdict) for one, verdict in found.items() if verdict.error is not None
             }:
                 yield Group(forming.best, others)
         waiting.sort(key=rank)
+
+
+def _settle(group: _Forming, verdicts: Verdicts) -> dict[int, Verdict]:
+    """Compare every member with the last best, which those that joined earlier have not met."""
+    tried = set()
+    while True:
+        tried.add(group.best)
+        found = {one: verdicts.between(group.best, one) for one in group.members if one != group.best}
+        better = [one for one, verdict in found.items() if verdict.better < 0 and one not in tried]
+        if not better or len(tried) == MAX_BESTS:
+            return found
+        group.best = better[0]
 
 
 def _reason(verdict: Verdict) -> Reason | None:

@@ -13,13 +13,14 @@ from lookalike.duplicates.planes import TILE, Luma, blocks, spread_over
 from lookalike_indexer.arrays import Matrix
 from lookalike_indexer.imaging.originals import Encoding, Plane
 
-SAMPLED_BLOCKS = 400
+SAMPLED_BLOCKS = 300
 MIN_COEFFICIENTS = 100
 ENLARGERS = (cv2.INTER_CUBIC, cv2.INTER_LINEAR, cv2.INTER_LANCZOS4, cv2.INTER_NEAREST)
 
 _STEPS = np.arange(TILE)
 _COSINES = (np.cos(np.pi * (_STEPS + 0.5) * _STEPS[:, None] / TILE) / 2).astype(np.float32)
 _COSINES[0] /= np.sqrt(2)
+_TRANSFORM = np.kron(_COSINES, _COSINES)[1:].T.copy()
 
 
 class Copy(NamedTuple):
@@ -35,6 +36,8 @@ class Fit(NamedTuple):
     within: float  # the share that would round to the JPEG's
     distance: float  # the median, in steps: a quarter for an even spread
     lost: float  # the share of the JPEG's zeros where the other picture has something
+    exact: float  # as `within`, with no allowance for the rounding of pixels
+    step: float  # the mean, in levels
 
     @property
     def reproduces(self) -> bool:
@@ -53,12 +56,15 @@ class Blocks:
         self._copy = copy
         plane = self._as_stored(copy.luma.plane)
         self._shape = plane.shape
-        contrast = self._as_stored(copy.luma.contrast)[: plane.shape[0] // TILE, : plane.shape[1] // TILE]
-        least = np.quantile(contrast[::3, ::3], 0.6) if contrast.size else 0
-        rows, columns = spread_over(contrast >= least, SAMPLED_BLOCKS)
+        grid = np.ones((plane.shape[0] // TILE, plane.shape[1] // TILE), bool)
+        rows, columns = spread_over(grid, 6 * SAMPLED_BLOCKS)
+        corners = plane[rows[:, None] * TILE + (0, 2, 5, 7), columns[:, None] * TILE + (2, 7, 0, 5)]
+        busiest = np.argsort(np.ptp(corners, axis=1), kind="stable")[-SAMPLED_BLOCKS:]
+        rows, columns = rows[busiest], columns[busiest]
         pixels = blocks(plane, TILE, rows, columns)
         kept = (pixels.min(axis=(1, 2), initial=255) > 0) & (pixels.max(axis=(1, 2), initial=0) < 255)
-        kept |= kept.sum() < 10  # levels that were cut off no longer show the steps, but may be all there is
+        self.is_clipped = bool(kept.sum() < max(10, len(kept) / 5))
+        kept |= self.is_clipped  # levels that were cut off no longer show the steps, but are all there is
         self._places, self.pixels = (rows[kept], columns[kept]), pixels[kept]
         self._coefficients = _coefficients(self.pixels)
 
@@ -104,6 +110,8 @@ class Blocks:
             within=float((distances <= 0.5 + 0.6 / steps)[telling].mean()),
             distance=float(np.median(distances[telling])),
             lost=float((distances[zeros] > 0.2).mean()) if zeros.any() else 0,
+            exact=float((distances <= 0.5)[telling].mean()),
+            step=float(steps[:24].mean()),
         )
 
     def _as_stored(self, plane: Plane) -> Plane:
@@ -114,4 +122,4 @@ class Blocks:
 
 def _coefficients(pixels: Matrix) -> Matrix:
     """(blocks, 63): all but each block's mean."""
-    return cast(Matrix, (_COSINES @ pixels @ _COSINES.T).reshape(-1, TILE * TILE)[:, 1:])
+    return cast(Matrix, pixels.reshape(-1, TILE * TILE) @ _TRANSFORM)

@@ -3,7 +3,8 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from lookalike.duplicates.disk import Disk, File
@@ -89,42 +90,42 @@ def _entries(group: Group, disk: Disk, dismissed: Dismissed) -> list[Entry]:
         return files[:1] if were_dismissed else files
 
     equals = [group.best, *(content for content, reason in group.others.items() if reason is None)]
-    best, *as_good = sorted((file for content in equals for file in files_of(content)), key=_preference)
+    equal_files = [file for content in equals for file in files_of(content)]
+    prefer = partial(_preference, stems=set(map(_stem_of, equal_files)))
+    best, *as_good = sorted(equal_files, key=prefer)
     worse = sorted(
         ((file, reason) for content, reason in group.others.items() if reason for file in files_of(content)),
         key=lambda pair: (rank_of(pair[0].image), _preference(pair[0])),
     )
     # The reason that matters most is why the largest of the worse copies lost.
-    reason = worse[0][1] if worse else _tie_breaker(best, as_good[0]) if as_good else "pixels"
+    reason = worse[0][1] if worse else _tie_breaker(prefer(best), prefer(as_good[0])) if as_good else "pixels"
     entries = [Entry(best, WORDS[reason][0], is_as_good=True)]
     for file in as_good:
-        words = IDENTICAL if file.image.hash == best.image.hash else WORDS[_tie_breaker(best, file)][1]
+        words = (
+            IDENTICAL
+            if file.image.hash == best.image.hash
+            else WORDS[_tie_breaker(prefer(best), prefer(file))][1]
+        )
         is_link = file.identity is not None and file.identity == best.identity
         entries.append(Entry(file, LINK if is_link else words, is_spare=True, is_as_good=True))
     return entries + [Entry(file, WORDS[reason][1], is_spare=True) for file, reason in worse]
 
 
-def _preference(file: File) -> tuple[bool, bool, int, int, int]:
+def _preference(file: File, stems: Collection[str] = ()) -> tuple[bool, bool, int, int, int]:
     """Among equally good files: a real file, with no copy's name, the oldest, with the shortest name."""
-    image = file.image
-    stem = os.path.splitext(os.path.basename(image.path))[0].decode(errors="replace")
-    seconds = (image.mtime_ns or 0) // 2_000_000_000  # FAT drives keep no finer time
-    return (
-        image.folder is None or file.is_symbolic,
-        bool(_COPY_NAME.search(stem)),
-        seconds,
-        len(stem),
-        image.id,
-    )
+    image, stem = file.image, _stem_of(file)
+    extends_another = any(stem[: mark.start()] in stems for mark in re.finditer(r"[ _.(-]", stem))
+    is_copy_name = extends_another or bool(_COPY_NAME.search(stem))
+    return image.folder is None or file.is_symbolic, is_copy_name, image.mtime_ns or 0, len(stem), image.id
 
 
-def _tie_breaker(best: File, other: File) -> Reason:
+def _stem_of(file: File) -> str:
+    return os.path.splitext(os.path.basename(file.image.path))[0].decode(errors="replace")
+
+
+def _tie_breaker(best: Sequence[object], other: Sequence[object]) -> Reason:
+    """The first way in which two preferences differ."""
     reasons: tuple[Reason, ...] = "file", "name", "older", "name", "first"
     return next(
-        (
-            reason
-            for reason, ours, theirs in zip(reasons, _preference(best), _preference(other), strict=True)
-            if ours != theirs
-        ),
-        "first",
+        (why for why, ours, theirs in zip(reasons, best, other, strict=True) if ours != theirs), "first"
     )

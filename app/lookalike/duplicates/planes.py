@@ -10,7 +10,8 @@ from lookalike_indexer.arrays import Matrix, Pixels
 from lookalike_indexer.imaging.originals import Frame, Plane
 
 TILE = 8
-CHROMA_SIDE = 256
+LARGE = 1_500_000  # pixels
+CHROMA_SIDE = 200
 NEIGHBORS = np.ones((3, 3), np.uint8)
 _ROTATIONS = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
 
@@ -24,6 +25,9 @@ class Luma:
 
     @cached_property
     def smooth(self) -> Plane:
+        """With the finest noise averaged out, over about four pixels. A large picture is halved for it."""
+        if self.plane.size >= LARGE:
+            return self.half.plane
         return cast(Plane, cv2.GaussianBlur(self.plane, (3, 3), 0))
 
     @cached_property
@@ -37,12 +41,12 @@ class Luma:
         return self.resized((max(1, self.size[0] // 2), max(1, self.size[1] // 2)), cv2.INTER_LINEAR)
 
     def reduced(self, size: Size) -> "Luma":
-        """Each pixel is the mean of the area that it covers."""
+        """By averaging. Interpolating is quicker, and enough for a picture that `smooth` then halves."""
         if size == self.size:
             return self
-        if min(self.size[0] / size[0], self.size[1] / size[1]) >= 3:  # halving is much the quicker
+        if min(self.size[0] / size[0], self.size[1] / size[1]) >= 2:  # halving is much the quicker
             return self.half.reduced(size)
-        return self.resized(size, cv2.INTER_AREA)
+        return self.resized(size, cv2.INTER_LINEAR if size[0] * size[1] >= LARGE else cv2.INTER_AREA)
 
     def resized(self, size: Size, interpolation: int) -> "Luma":
         return Luma(cast(Plane, cv2.resize(self.plane, size, interpolation=interpolation)))
@@ -102,9 +106,10 @@ def per_tile(plane: Plane, combine: np.ufunc) -> Plane:
 
 def blocks(plane: Plane, side: int, rows: np.ndarray, columns: np.ndarray) -> Matrix:
     """(count, side, side): the squares at these places of a grid that starts at the top left."""
-    steps = np.arange(side)
-    across, down = (places[:, None] * side + steps for places in (columns, rows))
-    return cast(Matrix, plane[down[:, :, None], across[:, None, :]].astype(np.float32))
+    if not len(rows):
+        return np.empty((0, side, side), np.float32)
+    squares = np.lib.stride_tricks.sliding_window_view(plane, (side, side))
+    return cast(Matrix, squares[rows * side, columns * side].astype(np.float32))
 
 
 def spread_over(chosen: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:

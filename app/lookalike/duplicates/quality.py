@@ -54,9 +54,13 @@ def better_of(larger: Copy, smaller: Copy, reduced: Luma) -> Choice:
 
 
 def _is_enlargement(larger: Copy, smaller: Copy, reduced: Luma) -> bool:
-    small, large = Blocks(smaller), Blocks(larger)
+    large = Blocks(larger)
+    guesses = [large.of_enlarged(smaller.luma, ENLARGERS[0])]
+    if (rough := large.fit(guesses[0], resized=True)) and rough.within < 0.4:  # the usual case, settled early
+        return False
+    guesses += [large.of_enlarged(smaller.luma, interpolation) for interpolation in ENLARGERS[1:]]
+    small = Blocks(smaller)
     down = small.fit(small.of(reduced), resized=True)
-    guesses = [large.of_enlarged(smaller.luma, interpolation) for interpolation in ENLARGERS]
     if fits := [fit for guess in guesses if (fit := large.fit(guess, resized=True))]:
         up = max(fits)
         if down and down.is_echo:
@@ -91,7 +95,9 @@ def _evidence(first: Copy, second: Copy) -> Iterator[tuple[float, Reason]]:
         elif their_fit:
             yield _source_of_jpeg(their_fit, first), "source"
         if one.quantization and other.quantization:
-            yield _clear_lead(ours.detail, theirs.detail, 1.3), "detail"
+            if not (ours.is_clipped or theirs.is_clipped):
+                yield _clear_lead(ours.detail, theirs.detail, 1.3), "detail"
+            yield _clear_lead(sum(other.quantization), sum(one.quantization), 1.3), "detail"
     yield (one.transparent and one.lossless) - (other.transparent and other.lossless), "transparency"
     yield one.deep - other.deep, "depth"
     for field in ("camera", "shot_at", "maker_note"):
@@ -110,13 +116,15 @@ def _source_of_jpegs(first: Fit, second: Fit) -> float:
     """Each fit is of the other JPEG around that one's own coefficients."""
     if first.reproduces != second.reproduces:
         return second.reproduces - first.reproduces
-    if not first.reproduces:
-        return 0
+    coarser, lead = (first, 1) if first.step > second.step else (second, -1)
+    steps_differ = abs(first.step - second.step) > 0.08 * coarser.step
+    if not first.reproduces:  # on a page, white is cut off and blurs the rounding, but an echo still shows
+        return lead if steps_differ and coarser.distance < 0.23 else 0
     if abs(first.lost - second.lost) > 0.1:
         return second.lost - first.lost
-    if min(first.distance, second.distance) < 0.6 * max(first.distance, second.distance) > 0.1:
-        return second.distance - first.distance
-    return 0
+    if steps_differ:  # finer steps that hold nothing more were added later
+        return lead if coarser.distance < 0.25 else -lead
+    return second.exact - first.exact if abs(first.exact - second.exact) > 0.02 else 0
 
 
 def _source_of_jpeg(fit: Fit, other: Copy) -> int:

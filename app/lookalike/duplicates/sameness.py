@@ -22,11 +22,11 @@ MIN_TILES = 24  # fewer set no standard for their class
 STANDS_OUT = 3  # times the usual difference
 BLANK = 6  # a picture with less contrast shows nothing that could have been copied
 UNKNOWN_STEP = 20  # the quantisation assumed for a lossy format that does not state it
-NEAR_MISS = 60  # a worst difference that another reading of the files might yet explain
+NEAR_MISS = 60  # a worst difference that a colour profile might yet explain
 SAMPLED_TILES = 600
 
-# Programs that reduce a picture without filtering it leave jagged edges, which only the same method matches.
-UNFILTERED = (cv2.INTER_LINEAR, cv2.INTER_NEAREST_EXACT, cv2.INTER_NEAREST, cv2.INTER_CUBIC)
+# Ways to reduce a picture. Those with no filter leave jagged edges, which only the same way matches.
+REDUCERS = (cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_NEAREST_EXACT, cv2.INTER_NEAREST, cv2.INTER_CUBIC)
 
 Fault = Literal["blank", "tone", "color", "grain", "detail"]
 
@@ -78,8 +78,9 @@ class Overlay:
         return bool(_coarse(self._smaller).contrast.max() < BLANK)
 
     @property
-    def is_near_miss(self) -> bool:
-        return self.fault in ("tone", "color", "detail") and bool(self._peaks.max() <= NEAR_MISS)
+    def may_be_profile(self) -> bool:
+        """Whether they could be one picture in two colour spaces."""
+        return self.fault in ("tone", "color") or (self.fault == "detail" and self._peaks.max() <= NEAR_MISS)
 
     @property
     def error(self) -> float:
@@ -88,11 +89,16 @@ class Overlay:
 
     def closest(self) -> "Overlay":
         """This overlay, or one that reduces the larger frame in the way that the smaller was made."""
-        if self.fault in ("tone", "detail") and self._resized:
-            for interpolation in UNFILTERED:
+        if self.fault in ("tone", "detail") and self._resized and not self._differs_in_one_place():
+            for interpolation in REDUCERS:
                 if (other := Overlay(*self._planes, self._steps, interpolation)).fault is None:
                     return other
         return self
+
+    def _differs_in_one_place(self) -> bool:
+        """Another way of reducing would change every edge, so it cannot explain a lone difference."""
+        worst = int(self._peaks.max())
+        return worst > NEAR_MISS and bool((self._peaks > worst / 3).sum() < MIN_TILES)
 
     def _differs_in_tone(self) -> bool:
         """Over about 16 pixels, where compression leaves little: another exposure, a faint watermark."""
@@ -111,7 +117,7 @@ class Overlay:
 
     def _has_two_grains(self) -> bool:
         """Two exposures each have grain that the other lacks. A copy can only lose or distort the one."""
-        height, width = self._smaller.plane.shape
+        height, width = self._smaller.smooth.shape
         contrast = np.maximum(self.reduced.contrast, self._smaller.contrast)[
             : height // TILE, : width // TILE
         ]

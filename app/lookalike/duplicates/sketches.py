@@ -60,9 +60,11 @@ def likely_turns(first: Plane, second: Plane) -> list[int]:
 
 
 def fine_sketch(luma: Luma) -> Plane:
-    while min(luma.size) >= 6 * FINE_SIDE and not (luma.size[0] % 2 or luma.size[1] % 2):
+    """Its cells overlap. At a hard edge between cells, resizing would move ink from one to the next."""
+    while min(luma.size) >= 8 * FINE_SIDE and not (luma.size[0] % 2 or luma.size[1] % 2):
         luma = luma.half
-    return luma.resized((FINE_SIDE, FINE_SIDE), cv2.INTER_AREA).plane
+    thirds = luma.resized((3 * FINE_SIDE, 3 * FINE_SIDE), cv2.INTER_AREA).plane
+    return np.ascontiguousarray(cv2.GaussianBlur(thirds, (5, 5), 1.2)[1::3, 1::3], np.uint8)
 
 
 def errors_from(sketch: Plane, sketches: Sketches, rows: Ids, limits: Matrix) -> Matrix:

@@ -30,6 +30,7 @@ class Verdicts:
         self._store = store
         self._disk = disk
         self._encodings: dict[int, Encoding | None] = {}
+        self._coarse: dict[int, Plane] = {}
         self._fine: dict[int, bytes | None] = {}
         self._verdicts: dict[tuple[int, int], Verdict] = {}
         self._loaded: set[int] = set()
@@ -43,6 +44,8 @@ class Verdicts:
         if not (wanted := [content for content in contents if content not in self._loaded]):
             return
         self._loaded.update(wanted)
+        ids, sketches = read_sketches(self._store.database, wanted)
+        self._coarse.update(zip(ids.tolist(), sketches, strict=True))
         with self._store.database.read() as db:
             for row in duplicates.read_inspections(db, VERSION, wanted):
                 self._encodings[row.content_id] = row.encoding and Encoding(**row.encoding)
@@ -65,7 +68,7 @@ class Verdicts:
         self.load([content])
         if not self._fine.get(content) and self.encoding(content) and (file := self._opened(content)):
             try:
-                self._fine[content] = zlib.compress(fine_sketch(file.shown.luma).tobytes(), 1)
+                self._fine[content] = zlib.compress(fine_sketch(file.stored.luma).tobytes(), 1)
                 self._new_inspections.add(content)
             except (UnreadableImage, LimitExceeded):
                 self._set_encoding(content, None)
@@ -85,9 +88,9 @@ class Verdicts:
         if one is None or other is None:
             return DIFFERENT  # for now: it is not stored
         verdict = DIFFERENT
-        ids, sketches = read_sketches(self._store.database, [first, second])
+        sketches = [self._coarse[content] for content in (first, second) if content in self._coarse]
         with suppress(UnreadableImage, LimitExceeded):  # such as a damaged later frame
-            for turns in likely_turns(*sketches) if len(ids) == 2 else ():
+            for turns in likely_turns(*sketches) if len(sketches) == 2 else ():
                 if (verdict := compare(one, other, turns)).error is not None:
                     break
         self._verdicts[first, second] = verdict

@@ -4,26 +4,28 @@ import io
 import math
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 from PIL.ExifTags import IFD, Base
 
 from lookalike_indexer.arrays import Pixels
 from lookalike_indexer.imaging.color import samples_of
+from lookalike_indexer.imaging.color_spaces import SRGB
 from lookalike_indexer.imaging.formats import format_of
-from lookalike_indexer.imaging.orientation import UPRIGHT, Orientation
+from lookalike_indexer.imaging.memory import reserve
+from lookalike_indexer.imaging.orientation import UPRIGHT
 from lookalike_indexer.imaging.pictures import decode
 from lookalike_indexer.imaging.readers.base import PillowReader
 from lookalike_types.errors import LimitExceeded, LookalikeError, UnreadableImage
 
 Plane = NDArray[np.uint8]  # (height, width)
 
-COLOR_SIDE = 768
+COLOR_SIDE = 600  # at most
 MAX_FRAME_PIXELS = 64_000_000  # a larger frame is reduced to this many
 MAX_TOTAL_PIXELS = 4_000_000_000  # over all of a file's frames
 
@@ -44,6 +46,7 @@ class Encoding(NamedTuple):
     palette: bool = False
     transparent: bool = False
     deep: bool = False  # over 8 bits a sample
+    profile: bool = False  # it states colours that may not be sRGB
     quantization: list[int] | None = None  # of a JPEG's luma, row by row
     orientation: tuple[bool, bool, bool] = (False, False, False)
     shot_at: str | None = None  # the digits of EXIF's DateTimeOriginal; never an editor's time of saving
@@ -75,27 +78,26 @@ def read_encoding(data: bytes) -> Encoding | None:
         raise UnreadableImage(f"the {kind.name} file is damaged ({error})") from error
 
 
-def first_frame(data: bytes, size: tuple[int, int], encoding: Encoding, max_pixels: int) -> Frame:
-    """`size` is the upright picture's width and height."""
-    if encoding.quantization and max(size) > 2 * COLOR_SIDE and math.prod(size) <= MAX_FRAME_PIXELS:
-        # A large JPEG's own luma and a reduced decode together take about half the time of all its pixels.
-        color = decode(data, side=COLOR_SIDE, max_pixels=max_pixels).pixels
-        luma = cv2.imdecode(
-            np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION
-        )
-        if luma is not None:
-            frame = Frame(Orientation(*encoding.orientation).upright(cast(Plane, luma)), color)
-            if frame.luma.shape[::-1] == size and _has_srgb_tones(frame):
-                return frame
-    return _whole_frame(data, size, max_pixels)
+def shown_frame(data: bytes, size: tuple[int, int], max_pixels: int) -> Frame:
+    """The first frame as it is indexed: in sRGB, over a background. `size` is its width and height."""
+    side = round(max(size) * min(1, math.sqrt(MAX_FRAME_PIXELS / math.prod(size))))
+    return _frame(decode(data, side=side, max_pixels=max_pixels).pixels)
 
 
-def stored_frame(data: bytes) -> Frame | None:
-    """The first frame's RGB samples with no regard to a colour profile, which copies often lose."""
-    with suppress(Exception):  # `first_frame` has read the file, so this reading is only a second opinion
-        image = _opened(data)
-        if image.mode == "RGB" and math.prod(image.size) <= MAX_FRAME_PIXELS:
-            return _frame(samples_of(ImageOps.exif_transpose(image)))
+def stored_frame(data: bytes, encoding: Encoding) -> Frame | None:
+    """The first frame with no regard to a colour profile, which copies often lose.
+
+    It takes half the time of `shown_frame`. None unless the file holds plain 8-bit RGB or grey.
+    """
+    with suppress(Exception):  # `shown_frame` is then asked, and says what is wrong
+        kind = format_of(data)
+        reader = kind.open(data)
+        assert isinstance(reader, PillowReader)
+        is_plain = reader.image.mode in ("RGB", "L") and not (encoding.deep or encoding.transparent)
+        if is_plain and encoding.frames == 1 and math.prod(reader.size) <= MAX_FRAME_PIXELS:
+            with reserve(int(reader.memory())), closing(reader):
+                luma, color, _ = _frame(_samples(reader, kind.media_type))
+                return Frame(reader.orientation().upright(luma), reader.orientation().upright(color))
     return None
 
 
@@ -114,7 +116,7 @@ def later_frames(data: bytes, max_pixels: int) -> Iterator[Frame]:
             if single.has_transparency_data:
                 single = single.convert("RGBA")
             single.save(file, "TIFF", compression="raw")
-            frame = _whole_frame(file.getvalue(), single.size, max_pixels)
+            frame = shown_frame(file.getvalue(), single.size, max_pixels)
             yield frame._replace(milliseconds=image.info.get("duration") or 0)
     except LookalikeError:
         raise
@@ -122,26 +124,22 @@ def later_frames(data: bytes, max_pixels: int) -> Iterator[Frame]:
         raise UnreadableImage(f"one of its later frames is damaged ({error})") from error
 
 
-def _whole_frame(data: bytes, size: tuple[int, int], max_pixels: int) -> Frame:
-    side = round(max(size) * min(1, math.sqrt(MAX_FRAME_PIXELS / math.prod(size))))
-    return _frame(decode(data, side=side, max_pixels=max_pixels).pixels)
+def _samples(reader: PillowReader, media_type: str) -> Pixels:
+    """imagecodecs decodes straight into an array. Copying one out of Pillow costs a second decode."""
+    import imagecodecs
+
+    if media_type == "image/jpeg":
+        return cast(Pixels, imagecodecs.jpeg8_decode(reader.data))
+    if media_type == "image/webp":
+        return cast(Pixels, imagecodecs.webp_decode(reader.data, hasalpha=False))
+    return samples_of(cast(Image.Image, reader.load()))
 
 
 def _frame(pixels: Pixels) -> Frame:
-    luma = cast(Plane, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
-    while max(pixels.shape[:2]) > 1.5 * COLOR_SIDE and min(pixels.shape[:2]) > 64:
+    luma = pixels if pixels.ndim == 2 else cast(Plane, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
+    while max(pixels.shape[:2]) > COLOR_SIDE and min(pixels.shape[:2]) > 64:
         pixels = cast(Pixels, cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2)))
-    return Frame(luma, pixels)
-
-
-def _has_srgb_tones(frame: Frame) -> bool:
-    """False where a colour profile, or CMYK, changes the lightness that the file stores."""
-    step = max(1, min(frame.luma.shape) // 256)
-    stored, shown = (
-        cv2.resize(plane, (4, 4), interpolation=cv2.INTER_AREA)
-        for plane in (frame.luma[::step, ::step], cv2.cvtColor(frame.color, cv2.COLOR_RGB2GRAY))
-    )
-    return float(np.mean(cv2.absdiff(stored, shown))) <= 1.5
+    return Frame(luma, cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)) if pixels.ndim == 2 else pixels)
 
 
 def _opened(data: bytes) -> Image.Image:
@@ -179,6 +177,7 @@ def _encoding(reader: PillowReader, media_type: str) -> Encoding:
         palette=media_type == "image/gif" or image.mode in ("P", "PA"),
         transparent=image.has_transparency_data,
         deep=bits > 8,
+        profile=bool(reader.icc_profile()) or reader.color_space() != SRGB,
         quantization=list(tables[min(tables)]) if tables else None,
         orientation=reader.orientation() if tables else UPRIGHT,
     )

@@ -11,7 +11,7 @@ import "./search/filters.js";
 import "./search/toolbar.js";
 import "./detail/detail.js";
 import "./explore.js";
-import "./manage/duplicates.js";
+import "./duplicates/view.js";
 import "./manage/uploads.js";
 import "./manage/indexing.js";
 import "./manage/collection.js";

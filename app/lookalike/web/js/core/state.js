@@ -62,6 +62,8 @@ const FIELDS = Object.entries({
   group_by: TEXT,
   groups: WORDS, // those open in Explore, the coarsest first
   groups_by: TEXT,
+  level: TEXT, // of Duplicates
+  against: TEXT,
   image: ID, // the one in the detail view
 });
 
