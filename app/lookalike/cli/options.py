@@ -1,5 +1,6 @@
 """Command-line options: those that commands share, and those derived from the library's declarations."""
 
+import gc
 import inspect
 import json
 from collections.abc import Callable, Sequence
@@ -35,8 +36,12 @@ Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 
 
 def opened(data: Path | None, **settings: Any) -> "Library":
+    # Importing makes many objects that last, and searching them for cycles is a tenth of a command's time.
+    gc.disable()
     from lookalike.library import Library
 
+    gc.freeze()
+    gc.enable()
     return Library(data, **settings)
 
 

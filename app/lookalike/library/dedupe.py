@@ -5,8 +5,6 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from filelock import FileLock, Timeout
-
 from lookalike import restrictions
 from lookalike.duplicates import holding
 from lookalike.duplicates.journal import Journal, Refused, by_picture, reason_for
@@ -105,6 +103,8 @@ class Dedupe:
     @contextmanager
     def _alone(self) -> Iterator[None]:
         """Two runs at once could each move the other's keeper."""
+        from filelock import FileLock, Timeout
+
         lock = FileLock(self._store.folder / "dedupe.lock")
         try:
             lock.acquire(timeout=2)

@@ -89,7 +89,8 @@ class Store:
 
         def cluster_members(name: str) -> Sequence[int]:
             _, tree, node = find_cluster(self.indexes, collection, name)
-            return tree.images_in(node).tolist()
+            members: list[int] = tree.images_in(node).tolist()
+            return members
 
         return filters.parse(spec, lambda: self.folders(collection), cluster_members)
 

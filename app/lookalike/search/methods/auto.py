@@ -10,7 +10,7 @@ from lookalike.search.diffusion import HEAD, cosines_at
 from lookalike.search.method import DEPTH, Method, Ranking, Scope
 from lookalike.search.methods import fusion, neural
 from lookalike.search.methods.object import OBJECT
-from lookalike.search.objects.search import find_matches
+from lookalike.search.objects.search import Found, find_matches
 from lookalike.search.objects.verdict import Verdict
 from lookalike.search.query import Query
 from lookalike_indexer.arrays import Ids, Vector
@@ -23,6 +23,8 @@ ENOUGH_COVERAGE = 0.95
 # Of a model's nearest pictures, so many are compared more closely, and the best of them lead the list.
 RIVALS, LEADERS = 16, 3
 DETAIL = 0.2  # the weight of another descriptor's cosine beside the model's
+FAVOR = 0.1  # added, among matches of one kind, to the one that a model which reads labels puts first
+KINDS = "copy", "object", "similar"
 
 
 class Likeness(NamedTuple):
@@ -30,6 +32,7 @@ class Likeness(NamedTuple):
 
     method: Method
     scale: Callable[[Vector], Vector]
+    reads_labels: bool = False  # it tells packages apart by their words, where local features are in doubt
 
     @property
     def descriptor(self) -> Descriptor:
@@ -45,7 +48,7 @@ class Likeness(NamedTuple):
 
 # The best first.
 MODELS = (
-    Likeness(neural.SIGLIP, neural.SIGLIP_PICTURES.scores),
+    Likeness(neural.SIGLIP, neural.SIGLIP_PICTURES.scores, reads_labels=True),
     Likeness(neural.DINO, neural.DINO_PICTURES.scores),
 )
 FUSION = Likeness(fusion.FUSION, fusion.score)
@@ -70,7 +73,7 @@ def rank(query: Query, scope: Scope) -> Ranking:
         ]
     if wants_verified:
         alike.ranked_by = OBJECT
-    verdicts = _verdicts(query, scope, alike)
+    verdicts = _verdicts(query, scope, likeness, alike)
     return _with_matches(query, scope, likeness, alike, verdicts) if verdicts else alike
 
 
@@ -110,7 +113,7 @@ def _closest(query: Query, scope: Scope, ranking: Ranking, model: Likeness, othe
     return positions[np.argsort(-merit, kind="stable")[:LEADERS]]
 
 
-def _verdicts(query: Query, scope: Scope, alike: Ranking) -> dict[int, Verdict]:
+def _verdicts(query: Query, scope: Scope, likeness: Likeness, alike: Ranking) -> dict[int, Verdict]:
     """The matches by local features, best first.
 
     Several `like` images ask for a kind of thing, so they are matched only if `verified` is asked for.
@@ -124,8 +127,13 @@ def _verdicts(query: Query, scope: Scope, alike: Ranking) -> dict[int, Verdict]:
         image_id for image_id in alike.ids[: LEADERS + len(own_ids)].tolist() if image_id not in own_ids
     ]
     found = [one for image in examples for one in find_matches(image, scope, own_ids, leaders[:LEADERS])]
+
+    def order(one: Found) -> tuple[int, float, int]:
+        favored = likeness.reads_labels and one.id in leaders[:1]
+        return KINDS.index(one.verdict.kind), -one.verdict.similarity - FAVOR * favored, one.id
+
     verdicts: dict[int, Verdict] = {}
-    for image_id, verdict in sorted(found, key=lambda one: (-one.verdict.similarity, one.id)):
+    for image_id, verdict in sorted(found, key=order):
         verdicts.setdefault(image_id, verdict)
     return verdicts
 
