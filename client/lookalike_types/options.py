@@ -345,7 +345,7 @@ class ImportOptions(InCollection, total=False):
     number_columns: Annotated[list[Name], Option("Columns to read as numbers.", default=[], max_length=100)]
     decimal: Annotated[Literal[".", ","] | None, Option("The decimal mark, where the list leaves it open.")]
     encoding: Annotated[Name | None, Option("The text's encoding, such as cp1251.")]
-    sheet: Annotated[Name | None, Option("The sheet of a workbook. By default its first.")]
+    sheet: Annotated[Name | None, Option("The sheet of a workbook. By default the first with pictures.")]
 
 
 ListFormat = Literal["csv", "jsonl"]

@@ -7,7 +7,7 @@ import typer
 
 from lookalike.cli.options import AsJson, Data, Workers, opened, with_options
 from lookalike.cli.output import complain, counted, print_json, print_table, progress_bar, say
-from lookalike_types.options import ExportOptions, ImportOptions, Listing
+from lookalike_types.options import MAX_LIMIT, ExportOptions, ImportOptions, Listing
 
 COUNTS = ("added", "updated", "unchanged", "removed", "failed")
 
@@ -61,24 +61,31 @@ def export(
 
 
 @with_options(Listing)
-def list_images(data: Data = None, json_output: AsJson = False, **options: Any) -> None:
+def list_images(
+    limit: Annotated[int | None, typer.Option(min=1, help="How many to list. Default: all.")] = None,
+    data: Data = None,
+    json_output: AsJson = False,
+    **options: Any,
+) -> None:
     """List a collection's images, by rising id."""
+    offset = options.pop("offset", 0)
     with opened(data) as library:
-        page = library.images.list(**options)
+        page = library.images.list(limit=min(limit or MAX_LIMIT, MAX_LIMIT), offset=offset, **options)
+        wanted = min(limit or page.total, page.total - offset)
+        for start in range(MAX_LIMIT, wanted, MAX_LIMIT):
+            more = library.images.list(limit=min(wanted - start, MAX_LIMIT), offset=offset + start, **options)
+            page.images += more.images
     for warning in page.warnings:
         complain(warning)
     if json_output:
         print_json(page)
     elif page.images:
-        rows = [
+        rows = (
             [image.id, image.external_id, image.label, _place(image.folder, image.path)]
             for image in page.images
-        ]
+        )
         print_table(["id", "external_id", "label", "path"], rows)
-    shown = options.get("offset", 0) + len(page.images)
-    if shown < page.total:
-        complain(f"{page.total - shown:,} more: go on with --offset {shown}, or `lookalike export` them all.")
-    elif not page.total and not json_output:
+    else:
         complain("No image matches.")
 
 

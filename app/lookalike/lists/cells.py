@@ -31,6 +31,7 @@ DATE_FORMATS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d-%m-%Y", "%d 
 
 _CURRENCY = r"[$€£¥₹]|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|zł|kr\.?"
 _PRICE = re.compile(rf"(-?)(?:({_CURRENCY})\s?(.+)|(.+?)\s?({_CURRENCY}))")
+_FULL_WIDTH = {0xFEE0 + ord(character): character for character in "0123456789.,-"}
 _PLAIN = re.compile(r"-?(0|[1-9]\d{0,10})(\.(\d{1,2}|\d{4,}))?")
 _NUMBER = {
     decimal: re.compile(
@@ -88,6 +89,8 @@ def _readings(text: str) -> tuple[dict[str, float], str] | None:
     currency = ""
     if len(text) > 40:
         return None
+    if not text.isascii():
+        text = text.translate(_FULL_WIDTH)
     if price := _PRICE.fullmatch(text):
         currency, text = price[2] or price[5], price[1] + (price[3] or price[4])
     values = {

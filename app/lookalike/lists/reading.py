@@ -9,6 +9,7 @@ import warnings
 import zipfile
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date, datetime, time
 from itertools import chain, islice
 from pathlib import Path
@@ -73,16 +74,14 @@ class PictureList:
         if start.startswith(b"\xd0\xcf\x11\xe0"):
             raise InvalidRequest("This is an old or a locked Excel file. Save it as .xlsx or CSV, unlocked.")
         if start.startswith(b"PK\x03\x04"):
-            rows = _excel_rows(file, options.get("sheet"), self.notes)
-            sample = list(islice(rows, HEADER_WITHIN))
-            self._open_table(sample, chain(sample, rows))
+            self._open_workbook(file)
             return
         lines = self._lines(file)
         head = list(islice(lines, 4 * HEADER_WITHIN))
         first = next((line.strip() for line in head if line.strip()), "")
         if re.match(r"\[\s*(\{|$)", first) or first == "{":
             raise InvalidRequest("This is one JSON document. Write JSON Lines: one object on each line.")
-        if first.startswith("{"):
+        if first.startswith("{") or any(isinstance(_parsed(line), dict) for line in head[:5]):
             self._json_lines = chain(head, lines)
             self._find_json_keys(head)
         else:
@@ -141,6 +140,26 @@ class PictureList:
             )
         self.notes.append("The list was read as Western European Windows text. If it is not, use --encoding.")
         return found
+
+    def _open_workbook(self, file: IO[bytes]) -> None:
+        """Open the sheet that was named, or else the first visible one that has a column of pictures."""
+        sheets, wanted = _sheets(file), self._options.get("sheet")
+        titles = [sheet.title for sheet in sheets]
+        if wanted and wanted.lower() not in map(str.lower, titles):
+            raise InvalidRequest(f"There is no sheet {wanted!r}. The sheets are: {_listed(titles)}.")
+        sheets = [
+            sheet
+            for sheet in sheets
+            if (sheet.title.lower() == wanted.lower() if wanted else sheet.sheet_state == "visible")
+        ]
+        samples = [list(islice(_excel_rows(sheet), HEADER_WITHIN)) for sheet in sheets] or [[]]
+        has_pictures = [any(self._as_header(row)[0] for row in sample) for sample in samples]
+        chosen = has_pictures.index(max(has_pictures))
+        self._open_table(
+            samples[chosen], (row for sheet in sheets[chosen:][:1] for row in _excel_rows(sheet))
+        )
+        if len(sheets) > 1:
+            self.notes.append(f"Only the sheet {sheets[chosen].title!r} was read. --sheet chooses another.")
 
     def _as_header(self, row: _Cells) -> tuple[bool, int]:
         """How good a header this is. The best is the widest that names the pictures' column."""
@@ -323,36 +342,34 @@ def _csv_rows(lines: Iterator[str], separator: str) -> Iterator[_Cells]:
             taken.clear()
 
 
-def _excel_rows(file: IO[bytes], sheet_name: str | None, notes: list[str]) -> Iterator[_Cells]:
+def _sheets(file: IO[bytes]) -> list[Any]:
     import openpyxl
 
     warnings.filterwarnings("ignore", module="openpyxl")  # of styles and extensions, which are not read
-    try:
+    with _workbook_errors():
         for part in zipfile.ZipFile(file).infolist():
             if part.file_size > (MAX_SHEET_BYTES if "worksheets/" in part.filename else MAX_PART_BYTES):
                 raise LimitExceeded("The workbook is too large when unpacked. Save the list as CSV.")
-        sheets = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets
-        titles = [sheet.title for sheet in sheets if sheet_name or sheet.sheet_state == "visible"]
-        title = titles[_find_sheet(titles, sheet_name)]
-        if len(titles) > 1 and not sheet_name:
-            notes.append(f"Only the sheet {title!r} was read. --sheet chooses another.")
-        sheet: Any = next(sheet for sheet in sheets if sheet.title == title)
+        return list(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets)
+
+
+def _excel_rows(sheet: Any) -> Iterator[_Cells]:
+    with _workbook_errors():
         sheet.reset_dimensions()  # programs often record a wrong size
         for number, row in enumerate(sheet.iter_rows(), 1):
             yield _Cells(number, [_excel_value(cell) for cell in row])
-    except (InvalidRequest, LimitExceeded):
+
+
+@contextmanager
+def _workbook_errors() -> Iterator[None]:
+    try:
+        yield
+    except LimitExceeded:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise InvalidRequest(
             f"This is not an Excel workbook, or it is damaged ({error}). Save it as .xlsx or CSV."
         ) from error
-
-
-def _find_sheet(titles: Sequence[str], wanted: str | None) -> int:
-    for place, title in enumerate(titles):
-        if wanted is None or title.lower() == wanted.lower():
-            return place
-    raise InvalidRequest(f"There is no sheet {wanted!r}. The sheets are: {_listed(titles)}.")
 
 
 def _excel_value(cell: Any) -> Cell:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from lookalike.lists.cells import CODE_NAME, JSON_SUFFIX, marked, tidy
@@ -17,7 +18,17 @@ def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Itera
     Text that a spreadsheet would run as a formula, or turn into a number or a date, gets a leading
     apostrophe. None is an empty cell, and anything else is written as JSON.
     """
-    return _chunks([[_cell(name) for name in header]], ([_cell(value) for value in row] for row in rows))
+    buffer = io.StringIO()
+    buffer.write("\ufeff")
+    # A spreadsheet that splits at semicolons would otherwise start a cell inside an unquoted text.
+    writer = csv.writer(buffer, quoting=csv.QUOTE_ALL)
+    for row in chain([header], rows):
+        writer.writerow(map(_cell, row))
+        if buffer.tell() >= CHUNK_CHARACTERS:
+            yield buffer.getvalue().encode(errors="backslashreplace")
+            buffer.seek(0)
+            buffer.truncate()
+    yield buffer.getvalue().encode(errors="backslashreplace")
 
 
 def _cell(value: object) -> str:
@@ -26,21 +37,6 @@ def _cell(value: object) -> str:
     if isinstance(value, AsJson):
         return json.dumps(value.value, ensure_ascii=False)
     return "" if value is None else json.dumps(value, ensure_ascii=False)
-
-
-def _chunks(*parts: Iterable[Sequence[str]]) -> Iterator[bytes]:
-    buffer = io.StringIO()
-    buffer.write("\ufeff")
-    # A spreadsheet that splits at semicolons would otherwise start a cell inside an unquoted text.
-    writer = csv.writer(buffer, quoting=csv.QUOTE_ALL)
-    for rows in parts:
-        for row in rows:
-            writer.writerow(row)
-            if buffer.tell() >= CHUNK_CHARACTERS:
-                yield buffer.getvalue().encode(errors="backslashreplace")
-                buffer.seek(0)
-                buffer.truncate()
-    yield buffer.getvalue().encode(errors="backslashreplace")
 
 
 class AsJson:
@@ -68,6 +64,7 @@ class MetadataColumns:
             and key == tidy(key).lower()
             and key.replace(" ", "_").replace("-", "_") not in taken
             and not key.endswith(JSON_SUFFIX)
+            and "." not in key  # it could be taken for a file's name
             for key, found in kinds.items()
         }
         self.header = [key if plain else key + JSON_SUFFIX for key, plain in self._is_plain.items()]

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from lookalike.library.importing.run import ImportRun, OnImportProgress
+from lookalike.library.importing.run import ImportRun
+from lookalike.library.importing.tally import OnImportProgress
 from lookalike.library.indexing import Indexing
 from lookalike.library.job_runner import ReportProgress
 from lookalike.lists.reading import PictureList

@@ -54,6 +54,7 @@ class Locator:
         self._base = base
         self._indexed = sorted(indexed, key=lambda folder: -len(folder.path))  # the innermost first
         self._allowed = allowed
+        self.is_restricted = allowed is not None
         self._follow_links = follow_links
         self._directory = lru_cache(maxsize=4096)(self._resolve_directory)
 

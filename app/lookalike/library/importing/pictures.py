@@ -1,0 +1,117 @@
+"""Read and download the pictures of a list's rows."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, closing
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from lookalike.library.importing.matching import Entry
+from lookalike.library.importing.sources import NOT_ALLOWED, STORED, Locator, is_address
+from lookalike.library.importing.tally import Tally
+from lookalike.search.store import Store
+from lookalike_indexer.catalog import (
+    imports,
+)
+from lookalike_indexer.content import content_hash, read_file
+from lookalike_indexer.paths import relative_to
+from lookalike_indexer.sync import roots
+from lookalike_indexer.sync.describe import Described
+from lookalike_types.errors import FileUnavailable, Forbidden, LookalikeError
+
+if TYPE_CHECKING:
+    from lookalike.fetching import Fetcher
+
+DOWNLOADS_AHEAD = 24
+POLL_SECONDS = 0.1
+
+
+class Picture(NamedTuple):
+    """An entry that is ready to be written."""
+
+    entry: Entry
+    data: bytes | None = None  # None if the picture did not have to be read
+    described: Described | None = None  # None if its vectors are already stored
+
+
+class PictureReader:
+    """A server fetches only from the listed hosts. The operator's own run does so if any are listed."""
+
+    def __init__(self, store: Store, collection_id: int, locator: Locator, tally: Tally) -> None:
+        self._store, self._collection_id, self._locator, self._tally = store, collection_id, locator, tally
+        listed = store.settings.fetch_hosts
+        self._hosts = listed if listed or locator.is_restricted else None
+        self._resources = ExitStack()
+        self.waited = 0.0  # seconds spent waiting for downloads
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def read(self, entries: Iterable[Entry]) -> Iterator[Picture]:
+        """Each entry with its picture's bytes and hash, in order, while later ones are downloading."""
+        waiting = iter(entries)
+        ahead: deque[tuple[Entry, Future[bytes] | None]] = deque()
+        while True:
+            for entry in islice(waiting, DOWNLOADS_AHEAD - len(ahead)):
+                download = None
+                if is_address(entry.source) and not self._tally.report.dry_run:
+                    shared = (other for earlier, other in ahead if earlier.source == entry.source)
+                    download = next(shared, None) or self._fetcher.submit(entry.source.decode())
+                ahead.append((entry, download))
+            if not ahead:
+                return
+            entry, download = ahead.popleft()
+            self._tally.tell("importing")
+            if download:
+                began = time.monotonic()
+                while not wait([download], POLL_SECONDS).done:
+                    self._tally.tell("importing")
+                self.waited += time.monotonic() - began
+            try:
+                picture = self._picture(entry, download)
+            except LookalikeError as error:
+                self._tally.fail(entry, str(error))
+            else:
+                yield picture
+
+    def _picture(self, entry: Entry, download: Future[bytes] | None) -> Picture:
+        if entry.source.startswith(STORED):
+            content = bytes.fromhex(entry.source.removeprefix(STORED).decode())
+            with self._store.database.read() as db:
+                if not imports.with_hashes(db, self._collection_id, [content]):
+                    raise FileUnavailable("This collection stores no such picture. Export with the command.")
+            return Picture(entry._replace(hash=content))
+        if download is None and is_address(entry.source):  # a dry run
+            from lookalike.fetching import checked_address
+
+            checked_address(entry.source.decode(), self._hosts)
+            return Picture(entry)
+        data = download.result() if download else self._read_file(entry.source)
+        return Picture(entry._replace(hash=content_hash(data)), data)
+
+    def _read_file(self, path: bytes) -> bytes:
+        if self._locator.is_restricted:
+            real = os.path.realpath(path)  # a link may have taken the file's place since it was located
+            is_cached = relative_to(os.fsencode(self._store.cache), real) is not None
+            if is_cached or not self._locator.may_read(real) or is_excluded(self._store, real):
+                raise Forbidden(NOT_ALLOWED)
+        try:
+            self._store.settings.check_upload_size(os.path.getsize(path))
+            return read_file(path)
+        except OSError as error:
+            raise FileUnavailable(f"The file cannot be read: {error.strerror}.") from error
+
+    @cached_property
+    def _fetcher(self) -> "Fetcher":
+        from lookalike.fetching import Fetcher
+
+        return self._resources.enter_context(closing(Fetcher(self._store.settings, self._hosts)))
+
+
+def is_excluded(store: Store, path: bytes) -> bool:
+    with store.database.read() as db:
+        return roots.is_excluded(db, path)

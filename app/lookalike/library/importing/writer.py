@@ -1,0 +1,150 @@
+"""Write the rows of a list to the catalog, a batch at a time."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import Connection
+
+from lookalike.library.importing import matching
+from lookalike.library.importing.matching import Entry, Matcher
+from lookalike.library.importing.pictures import Picture
+from lookalike.library.importing.tally import Tally
+from lookalike_indexer.catalog import (
+    attributes,
+    contents,
+    files,
+    images,
+    imports,
+    vectors,
+)
+from lookalike_indexer.catalog.database import Database
+from lookalike_indexer.catalog.imports import ListIndex, Record, Stored
+from lookalike_indexer.sync.describe import Recipe
+from lookalike_types.errors import Conflict, LookalikeError
+
+
+class Writer:
+    """Each batch is matched again inside its transaction, so that imports at the same time double nothing."""
+
+    def __init__(
+        self, database: Database, collection_id: int, listed: ListIndex, columns: Sequence[str], tally: Tally
+    ) -> None:
+        self._database, self._collection_id, self._listed = database, collection_id, listed
+        self._columns, self._tally, self._dry_run = columns, tally, tally.report.dry_run
+
+    def write(self, pictures: Sequence[Picture], recipe: Recipe | None = None) -> None:
+        """Write a batch in one transaction, or in a dry run only count it. `recipe` described it."""
+        if not pictures:
+            return
+        self._tally.tell("importing")
+        with self._database.read() if self._dry_run else self._database.write() as db:
+            content_ids = {} if self._dry_run else self._store_contents(db, pictures, recipe)
+            entries = [picture.entry for picture in pictures]
+            while entries:
+                entries = self._write_entries(db, entries, content_ids)
+
+    def _store_contents(
+        self, db: Connection, pictures: Sequence[Picture], recipe: Recipe | None
+    ) -> dict[bytes, tuple[int, int]]:
+        """Store the new bytes and vectors. Returns the id and size of each picture's content, by hash."""
+        hashes = [picture.entry.hash for picture in pictures if picture.entry.hash]
+        before = contents.ids_by_hash(db, hashes)
+        described = {found.content.hash: found for _, _, found in pictures if found}
+        if described and recipe:
+            ids = contents.store(db, [found.content for found in described.values()])
+            by_content = {ids[content]: found.vectors for content, found in described.items()}
+            vectors.store(db, recipe.descriptors, by_content)
+            vectors.announce(db, [before[content] for content in described if content in before])
+            self._tally.report.described += len(described)
+        found_now = contents.ids_and_sizes(db, hashes)
+        contents.store_blobs(
+            db,
+            {
+                found_now[entry.hash][0]: data
+                for entry, data, _ in pictures
+                if data and entry.hash in found_now
+            },
+        )
+        return found_now
+
+    def _write_entries(
+        self, db: Connection, entries: Sequence[Entry], content_ids: dict[bytes, tuple[int, int]]
+    ) -> list[Entry]:
+        """Write the entries that concern different images. Returns the others, to be matched afresh."""
+        matcher = Matcher(db, self._collection_id, self._listed, entries)
+        unnamed = [entry.hash for entry in entries if entry.hash and not entry.external_id]
+        alike: dict[bytes | None, list[Stored]] = {}
+        for stored in imports.with_hashes(db, self._collection_id, unnamed):
+            alike.setdefault(stored.hash, []).append(stored)
+        later, touched = [], set[int]()
+        left: list[Stored] = []
+        added: list[tuple[Entry, dict[str, Any]]] = []
+        changes: dict[int, dict[str, Any]] = {}
+        records: list[Record] = []
+        for entry in entries:
+            try:
+                image, content, leaves = matcher.match(entry)
+                image = image or self._same_upload(entry, alike.get(content, ()))
+                concerned = {other.id for other in (image, leaves) if other}
+                if concerned & touched and not self._dry_run:
+                    later.append(entry)
+                    continue
+                values = matching.annotations(entry, image, self._columns)
+                changed = (
+                    image is None or content != image.hash or not matching.has_annotations(image, values)
+                )
+                if (image is None or content != image.hash) and not self._dry_run:
+                    if content not in content_ids:
+                        raise Conflict("Its image was changed during the import. Import the list again.")
+                    content_id, size = content_ids[content]
+                    name = entry.path.rpartition(b"/")[2]
+                    values |= {"content_id": content_id, "size": size, "path": name}
+            except LookalikeError as error:
+                self._tally.fail(entry, str(error))
+                continue
+            touched |= concerned
+            self._tally.keep(image)
+            self._tally.count(image or leaves, changed or leaves is not None)
+            left += [leaves] if leaves else []
+            if image is None:
+                added.append((entry, values))
+            else:
+                records.append(matching.record_of(entry, image.id, image))
+                changes |= {image.id: values} if changed else {}
+        if not self._dry_run:
+            self.release(db, left)
+            self._change(db, changes)
+            new_ids = images.add_many(db, self._collection_id, [values for _, values in added])
+            for (entry, _), image_id in zip(added, new_ids, strict=True):
+                records.append(matching.record_of(entry, image_id, None))
+                self._tally.keep_id(image_id)
+            imports.store(db, records)
+        return later
+
+    def _same_upload(self, entry: Entry, alike: Iterable[Stored]) -> Stored | None:
+        """For a row with no id: the stored image that it was exported from, or that it repeats."""
+        free = [
+            image
+            for image in alike
+            if not (entry.external_id or image.external_id or self._tally.is_kept(image.id))
+        ]
+        repeated = (
+            image
+            for image in free
+            if image.user_label == entry.label and attributes.same(image.metadata or {}, entry.metadata)
+        )
+        return next((image for image in free if image.id == entry.own_id), None) or next(repeated, None)
+
+    def _change(self, db: Connection, changes: dict[int, dict[str, Any]]) -> None:
+        for with_content in True, False:
+            part = {image: new for image, new in changes.items() if ("content_id" in new) == with_content}
+            files.change(db, self._collection_id, part)
+        attributes.replace(db, {image_id: values["metadata"] for image_id, values in changes.items()})
+
+    def release(self, db: Connection, dropped: Sequence[Stored]) -> None:
+        """Destroy the images that imports brought. The others only lose what imports gave them."""
+        if brought := [image.id for image in dropped if image.was_brought]:
+            images.destroy(db, self._collection_id, images.among(brought))
+        if found := {image.id: matching.undone(image) for image in dropped if image.original}:
+            self._change(db, found)
+            imports.remove(db, list(found))
