@@ -211,7 +211,7 @@ def test_forgetting(either, library, photos):
     assert either.images.restore(1).state == "present"
 
 
-def test_errors(either, tmp_path):
+def test_errors(either, library, tmp_path):
     image = either.images.add(picture(1))
     cases = [
         (errors.UnreadableImage, lambda: either.search(b"not a picture")),
@@ -228,6 +228,8 @@ def test_errors(either, tmp_path):
         (errors.MethodUnavailable, lambda: either.search(picture(1), method="texture")),
         (errors.LimitExceeded, lambda: either.images.add(picture(2), metadata={"a": "x" * 70_000})),
     ]
+    library.settings.max_upload_mb = 1  # refused while it is still being sent
+    cases.append((errors.LimitExceeded, lambda: either.search(bytes(30_000_000))))
     for kind, call in cases:
         with pytest.raises(kind) as raised:
             call()

@@ -1,8 +1,10 @@
 """Large requests, conditional requests and media types."""
 
+import asyncio
 import base64
 import json
 import mimetypes
+import time
 
 import pytest
 from fastapi.testclient import TestClient
@@ -79,3 +81,23 @@ def test_the_pages_files_keep_their_types_whatever_the_system_says(sqlite_librar
     assert {
         name: client.get(f"/static/{name}").headers["content-type"].split(";")[0] for name in types
     } == types
+
+
+def test_a_silent_body_is_dropped_and_a_slow_reply_is_not(sqlite_library, monkeypatch):
+    def slow_chunks(**_):
+        for chunk in (b"a", b"b"):
+            time.sleep(0.5)
+            yield chunk
+
+    async def silent_body():
+        yield b"{"
+        await asyncio.sleep(60)
+
+    monkeypatch.setattr("lookalike.api.limits.SILENCE_SECONDS", 0.3)
+    monkeypatch.setattr(sqlite_library, "export_chunks", slow_chunks)
+    silent, slow = send(
+        create_app(sqlite_library, None),
+        lambda client: client.post("/api/v1/search", content=silent_body(), headers=JSON),
+        lambda client: client.get("/api/v1/export"),
+    )
+    assert (silent.json()["code"], slow.content) == ("request_timeout", b"ab")

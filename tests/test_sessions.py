@@ -85,6 +85,7 @@ def test_a_session_ends_with_its_key_or_its_time_and_cannot_renew_itself(browse,
     assert not is_signed_in(client, looking)
     assert not is_signed_in(browse(key="changed"), cookie)
     assert "set-cookie" not in client.post("/session").headers and is_signed_in(client)
+    assert client.post("/session", headers={"Authorization": "Bearer wrong"}).status_code == 401
     later = time.time() + SESSION_SECONDS + 1
     monkeypatch.setattr(time, "time", lambda: later)
     assert not is_signed_in(client, cookie)

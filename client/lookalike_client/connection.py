@@ -18,14 +18,18 @@ from lookalike_types.validation import checked
 Reply = TypeVar("Reply", bound=BaseModel)
 
 RETRIED_STATUSES = (429, 503)
-# A proxy named in the environment is never the way to this machine.
-NO_PROXY = dict.fromkeys(["all://127.0.0.1", "all://localhost", "all://[::1]"])
+HTTP_DEFAULTS: dict[str, Any] = {
+    # A proxy named in the environment is never the way to this machine.
+    "mounts": dict.fromkeys(["all://127.0.0.1", "all://localhost", "all://[::1]"]),
+    # The server closes a connection that is idle for five seconds, and a request sent just then is lost.
+    "limits": httpx2.Limits(keepalive_expiry=3),
+}
 
 
 class Connection:
     def __init__(self, url: str, key: str | None, retry_seconds: float, **http_options: Any) -> None:
         self._retry_seconds = retry_seconds
-        self.http = httpx2.Client(base_url=url, **{"mounts": NO_PROXY, **http_options})
+        self.http = httpx2.Client(base_url=url, **HTTP_DEFAULTS | http_options)
         if key:
             self.http.headers.update({b"Authorization": b"Bearer " + key.encode()})
 

@@ -72,7 +72,7 @@ class LimitsMiddleware:
         headers = Headers(scope=scope)
         is_form = headers.get("content-type", "").lower().startswith("multipart/")
         pictures = scope["rule"].uploads * (1 if is_form else 4 / 3)  # base64 takes four bytes for three
-        base64, received, held = Base64Counter(), 0, 0
+        base64, received, held, arrived = Base64Counter(), 0, 0, False
 
         def take(size: int) -> None:
             nonlocal held
@@ -84,7 +84,9 @@ class LimitsMiddleware:
                 held += large
 
         async def counted() -> Message:
-            nonlocal received
+            nonlocal received, arrived
+            if arrived:  # a reply that streams waits here, for as long as it takes, to hear of a disconnect
+                return await receive()
             try:
                 async with asyncio.timeout(SILENCE_SECONDS):
                     message = await receive()
@@ -92,7 +94,7 @@ class LimitsMiddleware:
                 raise RequestTimeout(
                     f"Nothing arrived for {SILENCE_SECONDS} seconds. Send the request again."
                 ) from None
-            chunk = message.get("body", b"")
+            chunk, arrived = message.get("body", b""), not message.get("more_body")
             received += len(chunk)
             take(received)
             if not is_form:

@@ -35,7 +35,7 @@ REMEDIES = {
 }
 # Other errors may name a path on the server, which only a key that can read may learn.
 ABOUT_THE_REQUEST = {"busy", "forbidden", "invalid_request", "limit_exceeded", "no_labels", "not_found"}
-ABOUT_THE_REQUEST |= {"request_timeout", "unauthorized", "unreadable_image"}
+ABOUT_THE_REQUEST |= {"fetch_failed", "request_timeout", "unauthorized", "unreadable_image"}
 
 log = logging.getLogger("lookalike")
 

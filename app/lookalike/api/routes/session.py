@@ -6,8 +6,9 @@ from pydantic import BaseModel
 from lookalike.api.access import Access, bearer_of, cookie_name
 from lookalike.api.forms import NoOptions
 from lookalike.api.routing import Rule, run
-from lookalike.library.keys import SESSION_SECONDS
+from lookalike.library.keys import SESSION_SECONDS, hash_of
 from lookalike_indexer.imaging.suffixes import PICTURE_SUFFIXES
+from lookalike_types.errors import Unauthorized
 from lookalike_types.options import Role
 
 router = APIRouter(prefix="/session", tags=["session"])
@@ -42,7 +43,9 @@ async def get_session(request: Request, _: NoOptions) -> Session:
 @Rule("read")
 async def sign_in(request: Request, reply: Response, _: NoOptions) -> None:
     """Send the key as usual, and get a cookie that stands for it for 30 days."""
-    if request.app.state.access.key_required and bearer_of(request.headers):
+    if request.app.state.access.key_required and (bearer := bearer_of(request.headers)):
+        if hash_of(bearer) != request.user.hash:  # it came in by its cookie, which may not renew itself
+            raise Unauthorized("That is not one of this server's keys. `lookalike key` shows the main one.")
         await _end_sessions(request)
         cookie = await run(request, lambda library: library.keys.begin_session(request.user))
         name, secure = cookie_name(request.headers), _is_secure(request)
