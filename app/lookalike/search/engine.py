@@ -159,8 +159,7 @@ class Search:
         if own_ids := self._query.own_ids:
             eligible &= ~np.isin(self.ranking.ids, own_ids)
         ids = self.ranking.ids.tolist()
-        with self._store.database.read() as db:
-            twins = images.twins_of(db, self.collection.id, ids)
+        twins = self._store.twins(self.collection, ids)
         shown = set(own_ids)
         for position in np.flatnonzero(eligible).tolist() if twins else ():
             eligible[position] = twins.get(ids[position]) not in shown

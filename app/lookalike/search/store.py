@@ -53,6 +53,7 @@ class Store:
         self.tasks = BackgroundTasks()
         self.pictures = Pictures(self.database, self.cache / "previews", settings.max_pixels)
         self.indexes = Indexes(self.database, self.cache, self.tasks)
+        self._without_twins: dict[str, int] = {}  # by epoch, the revision at which a collection had none
 
     def close(self) -> None:
         self.tasks.close()
@@ -79,6 +80,16 @@ class Store:
         with self.database.read() as db:
             found = vectors.of_images(db, descriptor, [image.id])
         return descriptor.decode([found[image.id]])[0] if found else None
+
+    def twins(self, collection: Collection, ids: Sequence[int]) -> dict[int, int]:
+        """The twin of each of these images that has one. Most collections have none, which is remembered."""
+        if self._without_twins.get(collection.epoch) == collection.revision:
+            return {}
+        with self.database.read() as db:
+            if images.has_twins(db, collection.id):
+                return images.twins_of(db, ids)
+        self._without_twins[collection.epoch] = collection.revision
+        return {}
 
     def folders(self, collection: Collection) -> list[Folder]:
         with self.database.read() as db:

@@ -133,10 +133,12 @@ def _read(db: Connection, ids: Sequence[int]) -> dict[int, Image]:
     return {row[0]: Image(*row) for part in chunks(ids) for row in db.execute(_BY_ID, {"ids": part}).all()}
 
 
-def twins_of(db: Connection, collection_id: int, ids: Sequence[int]) -> dict[int, int]:
-    """The twin of each of these images that has one. Quick where the collection has none."""
-    if db.scalar(_ANY_TWIN, {"collection_id": collection_id}) is None:
-        return {}
+def has_twins(db: Connection, collection_id: int) -> bool:
+    return db.scalar(_ANY_TWIN, {"collection_id": collection_id}) is not None
+
+
+def twins_of(db: Connection, ids: Sequence[int]) -> dict[int, int]:
+    """The twin of each of these images that has one."""
     pairs = select(images.c.id, images.c.twin_id).where(
         one_of(images.c.id, ids), images.c.twin_id.is_not(None)
     )
