@@ -29,6 +29,10 @@ def test_kill_9_then_one_more_run_gives_the_same_index(many, tmp_path):
     crashes.kills(many, tmp_path, 4)
 
 
+def test_a_killed_import_resumes_with_nothing_lost_or_doubled(many, tmp_path):
+    crashes.killed_imports(many, tmp_path, 1)
+
+
 def test_ctrl_c_leaves_no_worker_and_the_next_run_resumes(many, tmp_path):
     crashes.interrupt(many, tmp_path)
 

@@ -9,7 +9,7 @@ from benchmarks.common import DATA, pictures
 from benchmarks.crops import write_crops
 from benchmarks.reliability.churn import churn
 from benchmarks.reliability.conformance import conformance
-from benchmarks.reliability.crashes import full_disk, interrupt, kills
+from benchmarks.reliability.crashes import full_disk, interrupt, killed_imports, kills
 from benchmarks.reliability.dedupe import dedupe_kills
 from benchmarks.reliability.limits import limits
 
@@ -22,6 +22,7 @@ def main(chosen: list[str]) -> None:
             write_crops(crops, 10_000)
         trials: dict[str, Callable[[], str]] = {
             "kill": lambda: kills(crops, work, 50),
+            "killed-import": lambda: killed_imports(crops, work, 10),
             "interrupt": lambda: interrupt(crops, work),
             "full-disk": lambda: full_disk(crops, work, 4),
             "dedupe": lambda: dedupe_kills(pictures("wang")[:60], work, 50),

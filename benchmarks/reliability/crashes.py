@@ -1,5 +1,6 @@
-"""Indexing under `kill -9`, Ctrl-C and a full disk."""
+"""Indexing and importing under `kill -9`, Ctrl-C and a full disk."""
 
+import json
 import random
 import signal
 import sqlite3
@@ -12,7 +13,9 @@ from typing import Any
 
 import psutil
 
+from benchmarks.imports import write_list
 from benchmarks.processes import COMMAND, environment, eventually, run_json, start
+from lookalike_indexer.content import content_hash
 
 EVERYTHING = """
     SELECT path, hash, folder_label, descriptor, version, data
@@ -75,6 +78,36 @@ def kills(folder: Path, work: Path, times: int) -> str:
     return (
         f"{times} kills over {indexes} indexes, {half_done} with part committed: the same images and vectors"
     )
+
+
+def killed_imports(folder: Path, work: Path, times: int) -> str:
+    """Kill each run soon after it has committed something, and check what one more run leaves."""
+    files = sorted(folder.rglob("*.jpg"))
+    command = "import", write_list(work / "list.csv", files), "--sync", "--workers", 2
+    data, chance, killed = work / "killed-import", random.Random(0), 0
+    while killed < times and (before := committed(data)) < len(files):
+        importer = start(data, *command, log=subprocess.DEVNULL)
+        eventually(lambda: committed(data) > before, 300)
+        time.sleep(chance.uniform(0, 0.3))
+        workers = psutil.Process(importer.pid).children(recursive=True)
+        importer.kill()
+        importer.communicate()
+        assert not survivors(workers, 20), "a worker outlived the import"
+        killed += committed(data) < len(files)
+    kept = committed(data)
+    report = run_json(data, *command)
+    assert killed and (report["unchanged"], report["added"]) == (kept, len(files) - kept)
+    found = stored(
+        data,
+        """SELECT metadata, hash, data, (SELECT count(*) FROM vectors WHERE content_id = contents.id)
+        FROM images JOIN contents ON contents.id = images.content_id JOIN blobs USING (content_id)""",
+    )
+    rows = sorted((int(json.loads(metadata)["sku"]), *rest) for metadata, *rest in found)
+    assert [row[0] for row in rows] == list(range(len(files))) and committed(data) == len(files)
+    for path, (_, content, picture, vectors) in zip(files, rows, strict=True):
+        assert picture == path.read_bytes() and content == content_hash(picture) and vectors == rows[0][3] > 0
+    assert stored(data, "PRAGMA integrity_check") == [("ok",)]
+    return f"{killed} kills with part of {len(files):,} rows committed: each row once, and whole"
 
 
 def interrupt(folder: Path, work: Path) -> str:

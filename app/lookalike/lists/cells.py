@@ -32,6 +32,7 @@ DATE_FORMATS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d-%m-%Y", "%d 
 _CURRENCY = r"[$€£¥₹]|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|zł|kr\.?"
 _PRICE = re.compile(rf"(-?)(?:({_CURRENCY})\s?(.+)|(.+?)\s?({_CURRENCY}))")
 _FULL_WIDTH = {0xFEE0 + ord(character): character for character in "0123456789.,-"}
+_NUMBER_START = re.compile(rf"[-\d.,]|{_CURRENCY}")
 _PLAIN = re.compile(r"-?(0|[1-9]\d{0,10})(\.(\d{1,2}|\d{4,}))?")
 _NUMBER = {
     decimal: re.compile(
@@ -87,10 +88,10 @@ def _whole(number: float) -> float:
 def _readings(text: str) -> tuple[dict[str, float], str] | None:
     """The text's value by each decimal mark that it could have, and its currency. None if it is no number."""
     currency = ""
-    if len(text) > 40:
-        return None
     if not text.isascii():
         text = text.translate(_FULL_WIDTH)
+    if len(text) > 40 or not _NUMBER_START.match(text):
+        return None
     if price := _PRICE.fullmatch(text):
         currency, text = price[2] or price[5], price[1] + (price[3] or price[4])
     values = {
@@ -124,7 +125,7 @@ class Column:
         self._settled = exact or kind == "text" or (kind is None and bool(CODE_NAME.search(header)))
         self._decimal = "."
         self._numbers = self._booleans = self._others = 0
-        self._has_codes = self._has_part_numbers = False
+        self._has_part_numbers = False
         self._currencies: set[str] = set()
         self._date_formats = list(DATE_FORMATS)
         self._first_other: tuple[int, str] | None = None
@@ -145,12 +146,12 @@ class Column:
             self._see_text(line, cell.strip())
 
     def _see_text(self, line: int, text: str) -> None:
-        if not text or NO_VALUE.fullmatch(text):
-            return
         if text.lower() in BOOLEANS:
             self._booleans += 1
+        elif not text or NO_VALUE.fullmatch(text):
+            return
         elif CODE.fullmatch(text) and self.kind != "number":
-            self._has_codes = True
+            self._settled = True
         elif readings := _readings(text):
             values, currency = readings
             self._numbers += 1
@@ -171,7 +172,7 @@ class Column:
         """Whether it holds numbers, perhaps with a few words such as "on request" among them."""
         if self._settled or self.kind == "number":
             return self.kind == "number"
-        if self._has_codes or len(self._currencies - {""}) > 1:
+        if len(self._currencies - {""}) > 1:
             return False
         return self._numbers > (self._others + self._booleans) * (9 if self._has_part_numbers else 1)
 
@@ -191,7 +192,7 @@ class Column:
                     f"The column {self.key!r} holds numbers, but {self._others:,} of its cells stay text, "
                     f"such as {other!r} on line {line}. Comparisons leave those rows out."
                 )
-        elif self._booleans and not (self._numbers or self._others or self._has_codes):
+        elif self._booleans and not (self._numbers or self._others):
             self.kind = "boolean"
         elif self._others and self._date_formats and not (self._numbers or self._booleans):
             if len(self._date_formats) == 1:
@@ -201,7 +202,7 @@ class Column:
                     f"The column {self.key!r} stays text: {other!r} on line {line} could have the day or the "
                     "month first. Save its dates as 2024-12-31 to filter by them."
                 )
-        elif self._numbers > self._others and not self._has_codes:
+        elif self._numbers > self._others:
             cause = f"{other!r} on line {line}" if other else "its several currencies"
             return f"The column {self.key!r} stays text because of {cause}. --number-column overrides that."
         return None
@@ -220,12 +221,16 @@ class Column:
 
     def value(self, cell: Cell) -> Any:
         """The cell as a JSON value, or None if it is empty."""
-        if self.kind == "text" or (isinstance(cell, str) and is_marked(cell)):
+        if self.kind == "text":
             return as_text(cell)
         if not isinstance(cell, str):
             return _whole(cell)
         if self.kind == "number" and _PLAIN.fullmatch(cell):
-            return _whole(float(cell))
+            return _whole(float(cell)) if "." in cell else int(cell)
+        if self.kind == "boolean" and (truth := BOOLEANS.get(cell.lower())) is not None:
+            return truth
+        if is_marked(cell):
+            return cell[1:]
         text = tidy(cell)
         if self.kind == "json":
             try:

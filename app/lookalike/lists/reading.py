@@ -96,7 +96,7 @@ class PictureList:
             return self._json_rows(self._json_lines)
         spool = Spool(_Cells, scratch)
         for row in self._table:
-            if any(cell != "" and str(cell).strip() for cell in row.cells):
+            if "".join(map(str, row.cells)).strip():
                 spool.append(row)
                 if row.error is None and self._is_entry(row.cells):
                     for place, column in self._placed:

@@ -72,7 +72,10 @@ def same(one: Any, other: Any) -> bool:
 def _same_truth_values(one: Any, other: Any) -> bool:
     """Whether two equal values have true and false in the same places."""
     if isinstance(one, dict):
-        return all(type(part) is str or _same_truth_values(part, other[key]) for key, part in one.items())
+        types = list(map(type, one.values()))
+        if dict not in types and list not in types and types == [type(other[key]) for key in one]:
+            return True  # the usual case, without a call for each value
+        return all(_same_truth_values(part, other[key]) for key, part in one.items())
     if isinstance(one, list):
         return all(map(_same_truth_values, one, other))
     return isinstance(one, bool) == isinstance(other, bool)

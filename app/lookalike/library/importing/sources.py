@@ -85,9 +85,9 @@ class Locator:
     def _locate_file(self, given: bytes) -> Location:
         if self._base is None and not os.path.isabs(given):
             raise InvalidRequest("Its path is relative. Name the folder that it starts from, as `images`.")
-        written, name = os.path.split(os.path.normpath(os.path.join(self._base or b"", given)))
+        written, name = os.path.split(given)
         directory, folder_id, prefix = self._directory(written)
-        path = os.path.join(directory, name)
+        path = directory + name
         try:
             status = os.lstat(path)
             if stat.S_ISLNK(status.st_mode):
@@ -101,7 +101,8 @@ class Locator:
         return Location(path, within, stamp_of(status.st_size, status.st_mtime_ns), folder_id)
 
     def _resolve_directory(self, written: bytes) -> tuple[bytes, int | None, bytes]:
-        """A directory's one path, the indexed folder that holds it, and its prefix there."""
+        """A directory's one path with a last separator, its indexed folder, and its prefix in that."""
+        written = os.path.normpath(os.path.join(self._base or b"", written))
         # On Windows, merely resolving \\host\share would contact that host.
         if len(os.path.splitdrive(written)[0]) > 2 and not self.may_read(written):
             raise Forbidden(NOT_ALLOWED)
@@ -109,10 +110,10 @@ class Locator:
         for directory in (written, real) if self._follow_links else (real,):
             for folder in self._indexed:
                 if (within := relative_to(folder.path, directory)) is not None:
-                    return directory, folder.id, within + b"/" if within else b""
+                    return os.path.join(directory, b""), folder.id, within + b"/" if within else b""
         if not self.may_read(real):
             raise Forbidden(NOT_ALLOWED)
-        return real, None, b""
+        return os.path.join(real, b""), None, b""
 
 
 def _is_storable(text: str) -> bool:
