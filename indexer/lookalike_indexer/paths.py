@@ -27,6 +27,8 @@ def spellings(shown: str) -> set[bytes]:
 
 def fold(text: str) -> str:
     """A form that is equal for texts that differ only in letter case or in how accents are composed."""
+    if text.isascii():
+        return text.lower()
     return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
 
 

@@ -116,7 +116,7 @@ def move(old: Path, new: Path, collection: Collection = "default", data: Data = 
 
 @folders.command()
 def forget(folder: Path, yes: Yes = False, collection: Collection = "default", data: Data = None) -> None:
-    """Drop a folder's images, with their labels and metadata. Its files are left alone."""
+    """Drop the images of a folder, or of a sub-folder that is gone, with their labels and metadata."""
     with opened(data) as library:
         _confirm(library.folders.plan_forget(folder, collection), yes)
         say(f"Forgot the folder and its {counted(library.folders.forget(folder, collection), 'image')}.")

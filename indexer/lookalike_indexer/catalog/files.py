@@ -42,9 +42,9 @@ _ROWS = select(
 
 
 def in_path_order(database: Database, folder_id: int) -> Iterator[Any]:
-    """(path, size, mtime_ns, forgotten, sidecars) of each file last seen in place, read in pages."""
+    """(path, size, mtime_ns, sidecars, forgotten) of each file last seen in place, read in pages."""
     statement = select(
-        images.c.path, images.c.size, images.c.mtime_ns, images.c.forgotten, images.c.sidecars
+        images.c.path, images.c.size, images.c.mtime_ns, images.c.sidecars, images.c.forgotten
     ).where(images.c.folder_id == folder_id, ~images.c.missing, images.c.path > bindparam("after"))
     after = b""
     while True:

@@ -147,17 +147,22 @@ class Comparison:
         report, absent = self.report, Spool(File, self.scratch)
         rows = files.in_path_order(self.database, folder.id)
         row = next(rows, None)
-        for seen, (path, size, mtime_ns, sidecars) in enumerate(walk, 1):
-            if seen % PROGRESS_EVERY == 0:
+        for seen, entry in enumerate(walk, 1):
+            if not seen % PROGRESS_EVERY:
                 on_progress()
+            if row and row[:4] == entry and not (row[4] or self.reread):  # by far the commonest case
+                report.unchanged += 1
+                row = next(rows, None)
+                continue
+            path, size, mtime_ns, sidecars = entry
             while row is not None and row[0] < path:
                 absent.append(File(folder.id, *row[:3]))
                 row = next(rows, None)
             differences = self.new
             if row is not None and row[0] == path:
-                (_, known_size, known_time, forgotten, known_sidecars), row = row, next(rows, None)
+                (_, known_size, known_time, known_sidecars, forgotten), row = row, next(rows, None)
                 if sidecars != known_sidecars or (sidecars and self.reread):
-                    self.with_new_sidecars.append(File(folder.id, path, size, mtime_ns, sidecars))
+                    self.with_new_sidecars.append(File(folder.id, *entry))
                 if known_size == size and known_time == mtime_ns and not self.reread:
                     if forgotten:
                         report.forgotten += 1
@@ -166,7 +171,7 @@ class Comparison:
                     continue
                 differences = self.touched
             elif sidecars:
-                self.with_new_sidecars.append(File(folder.id, path, size, mtime_ns, sidecars))
+                self.with_new_sidecars.append(File(folder.id, *entry))
             failure = failed.get(path)
             if (
                 failure
@@ -178,7 +183,7 @@ class Comparison:
             elif is_placeholder(join(folder.path, path)):
                 walk.skipped[PLACEHOLDERS] += 1
             else:
-                differences.append(File(folder.id, path, size, mtime_ns, sidecars))
+                differences.append(File(folder.id, *entry))
         while row is not None:
             absent.append(File(folder.id, *row[:3]))
             row = next(rows, None)

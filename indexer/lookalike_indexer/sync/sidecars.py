@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
 from lookalike_indexer.content import is_placeholder, read_file
 from lookalike_indexer.imaging import Facts, read_sidecar
@@ -68,9 +67,11 @@ def signature(directory: bytes, names: Iterable[bytes]) -> bytes | None:
     """
     parts = []
     for name in names:
-        with suppress(OSError):
+        try:
             status = os.stat(directory + name)
-            parts.append(b"%b/%d:%d" % (name, status.st_size, status.st_mtime_ns))
+        except OSError:
+            continue
+        parts.append(b"%b/%d:%d" % (name, status.st_size, status.st_mtime_ns))
     return b"/".join(parts) or None
 
 

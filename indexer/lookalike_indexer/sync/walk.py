@@ -4,6 +4,7 @@ import os
 import stat
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain, repeat
 
@@ -38,37 +39,36 @@ class Walk:
 
     def __iter__(self) -> Iterator[tuple[bytes, int, int, bytes | None]]:
         read_status = os.stat if self.follow_links else os.lstat
-        root = os.path.join(self.root, b"")
         found = 0
         stack = [(b"", self._entries(b""), found)]
         while stack:
             prefix, entries, found_before = stack[-1]
-            for name, beside in entries:
-                path = prefix + name
-                if name[-1] == _SLASH:
-                    if self._may_enter(path, [above for above, *_ in stack]):
-                        stack.append((path, self._entries(path), found))
-                        break
-                    continue
-                try:
-                    status = read_status(root + path)
-                except FileNotFoundError:
-                    continue
-                except OSError as error:
-                    self.unreadable[path] = error
-                    continue
-                if stat.S_ISREG(status.st_mode):
-                    found += 1
-                    time = status.st_mtime_ns
-                    if abs(time) >= _MAX_TIME:
-                        time %= _MAX_TIME
-                    yield path, status.st_size, time, beside
+            with _opened(os.path.join(self.root, prefix)) as (handle, directory):
+                for name, beside in entries:
+                    if name[-1] == _SLASH:
+                        if self._may_enter(prefix + name, [above for above, *_ in stack]):
+                            stack.append((prefix + name, self._entries(prefix + name), found))
+                            break
+                        continue
+                    try:
+                        status = read_status(directory + name, dir_fd=handle)
+                    except FileNotFoundError:
+                        continue
+                    except OSError as error:
+                        self.unreadable[prefix + name] = error
+                        continue
+                    if stat.S_ISREG(status.st_mode):
+                        found += 1
+                        time = status.st_mtime_ns
+                        if abs(time) >= _MAX_TIME:
+                            time %= _MAX_TIME
+                        yield prefix + name, status.st_size, time, beside
+                    else:
+                        self.skipped["special files"] += 1
                 else:
-                    self.skipped["special files"] += 1
-            else:
-                stack.pop()
-                if found == found_before and prefix in self.directories:
-                    self.empty.add(prefix)
+                    stack.pop()
+                    if found == found_before and prefix in self.directories:
+                        self.empty.add(prefix)
 
     def _entries(self, prefix: bytes) -> Iterator[tuple[bytes, bytes | None]]:
         """A directory's pictures and sub-folders in order, as (name, signature of its sidecars)."""
@@ -90,7 +90,7 @@ class Walk:
         if possible := [name for name, suffix in others.items() if suffix in sidecars.SUFFIXES]:
             beside = list(map(sidecars.Sidecars(possible).of, names))
             directory = os.path.join(self.root, prefix)
-            signatures = (sidecars.signature(directory, found) for found in beside)
+            signatures = (sidecars.signature(directory, found) if found else None for found in beside)
             for name in chain.from_iterable(beside):
                 others.pop(name, None)
         self.skipped.update(f".{as_text(suffix)}" if suffix else "other files" for suffix in others.values())
@@ -123,6 +123,17 @@ class Walk:
                 self.skipped["symbolic links"] += 1  # a loop, or a second way to what is walked anyway
                 return False
         return place not in self.left_out
+
+
+@contextmanager
+def _opened(directory: bytes) -> Iterator[tuple[int | None, bytes]]:
+    """A `dir_fd` and what to put before a name with it. It spares the system the whole path for each file."""
+    with ExitStack() as stack:
+        handle = None
+        with suppress(OSError, AttributeError):  # Windows cannot open a directory
+            handle = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, handle)
+        yield handle, directory if handle is None else b""
 
 
 def _suffix(name: bytes) -> bytes:
