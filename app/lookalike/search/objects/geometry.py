@@ -113,7 +113,7 @@ def _consensus(pairs: Matrix, stored: int, asked: int) -> tuple[Homography, floa
     for seed in range(len(supports)):
         supports[seed] = _weigh(columns, _similarity(pairs, seed), seed, SLACKS[0], weights)
     for _ in range(min(FITS, len(supports))):
-        seed = 0
+        seed = np.int64(0)
         for other in range(len(supports)):
             if supports[other] > supports[seed]:
                 seed = other

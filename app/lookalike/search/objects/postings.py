@@ -11,7 +11,7 @@ from lookalike.search.objects.hamming import bit_count
 from lookalike_indexer.arrays import Ids
 from lookalike_indexer.features.kernel import kernel
 
-MAX_DISTANCE = 19  # bits of 64; a keypoint any further is no hit
+MAX_DISTANCE = 17  # bits of 64; a keypoint any further is no hit
 NO_HIT = 255
 # In a large collection, a keypoint's further words are left out once so many entries have been read.
 MIN_PROBES, ENTRIES = 3, 8000
@@ -67,7 +67,7 @@ def _scan(
             word = np.int64(words[row, probe])
             spans[probe, 0], spans[probe, 1] = offsets[word], offsets[word + 1]
             near[MAX_NEAR] ^= np.int64(codes[min(offsets[word], len(codes) - 1)])
-        code, found, scanned = wanted[row], 0, 0
+        code, found, scanned = wanted[row], np.int64(0), 0
         limit = min(MAX_DISTANCE, keys[row, last] >> 48)
         for probe in range(len(spans)):
             if probe >= MIN_PROBES and scanned > ENTRIES:
@@ -75,11 +75,10 @@ def _scan(
             scanned += np.int64(spans[probe, 1] - spans[probe, 0])
             for entry in range(spans[probe, 0], spans[probe, 1]):
                 distance = bit_count(codes[entry] ^ code)
-                if distance <= limit:
-                    near[found] = distance << 48 | np.int64(entry)
-                    found += 1
-                    if found == MAX_NEAR:
-                        limit, found = _admit(near, found, counts, ids, poses, allowed, keys, row), 0
+                near[np.uint64(found)] = distance << 48 | np.int64(entry)
+                found += distance <= limit  # with no branch to guess wrongly
+                if found == MAX_NEAR:
+                    limit, found = _admit(near, found, counts, ids, poses, allowed, keys, row), 0
         _admit(near, found, counts, ids, poses, allowed, keys, row)
 
 

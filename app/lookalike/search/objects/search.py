@@ -33,7 +33,7 @@ class Effort(NamedTuple):
     misses: int  # images in a row that may prove no match
 
 
-STRAIGHT = Effort(probes=12, hits=12, votes=0.3, misses=8)
+STRAIGHT = Effort(probes=12, hits=10, votes=0.3, misses=8)
 MIRRORED = Effort(probes=3, hits=6, votes=2.0, misses=2)
 
 

@@ -18,11 +18,12 @@ from lookalike_indexer.features.local.pyramid import build_pyramid
 from lookalike_indexer.features.local.record import Record, centred, resized
 from lookalike_indexer.imaging import Picture
 
-MIN_AREA, MAX_AREA = 150_000, 350_000  # pixels that the query is resized to
+MIN_AREA, MAX_AREA = 160_000, 350_000  # pixels that the query is resized to
 CAMERA_PIXELS = 4_500_000  # more than a screen has
-PIXELS_A_KEYPOINT = 400
+MIN_KEYPOINTS, MAX_KEYPOINTS = 600, 850  # at those two sizes
+SIZE_BIAS = 0.5  # less than a stored picture's, since the thing is usually smaller in the query
 RUNNER_UP = 0.7  # a keypoint's second orientation is tried too, if it is over this share as strong
-MIRRORED_SHARE = 0.3  # of the keypoints, the strongest, which are also sought in a mirror
+MIRRORED_SHARE = 0.25  # of the keypoints, the strongest, which are also sought in a mirror
 
 
 def detail_side(picture: Picture, share: float) -> int | None:
@@ -66,7 +67,8 @@ class View:
         area = min(max(grey.size, MIN_AREA), MAX_AREA)
         grey = resized(grey, area)
         pyramid = build_pyramid(grey)
-        found = orient(pyramid, detect(pyramid, area // PIXELS_A_KEYPOINT), RUNNER_UP)
+        count = int(np.interp(area, (MIN_AREA, MAX_AREA), (MIN_KEYPOINTS, MAX_KEYPOINTS)))
+        found = orient(pyramid, detect(pyramid, count, SIZE_BIAS), RUNNER_UP)
         frames, patches, few = (
             centred(found, grey.shape),
             histograms(pyramid, found),

@@ -8,19 +8,18 @@ from lookalike_indexer.arrays import Ids, Matrix, Vector
 from lookalike_indexer.features.kernel import kernel
 from lookalike_indexer.features.local.record import FINEST_SIGMA
 
+SPREAD = 18  # bits: a hit's weight falls as a Gaussian of its distance, and with its rank
 SEEDS = 12  # hits of one image that are each tried as the true one
 
 
-def shortlist(hits: Hits, frames: Matrix, spread: float = 14.0, decay: float = 0.5) -> tuple[Ids, Vector]:
+def shortlist(hits: Hits, frames: Matrix) -> tuple[Ids, Vector]:
     """Images with two or more hits that agree, and their votes; best first."""
     rows, ranks = np.nonzero(hits.distances != NO_HIT)
     distances = hits.distances[rows, ranks]
     # Sorting by image, then by distance, is one sort of packed numbers.
     keys = hits.ids[rows, ranks].astype(np.int64) << 30 | distances.astype(np.int64) << 24
     keys = np.sort(keys | rows * hits.ids.shape[1] + ranks)
-    weights = (
-        np.exp(-np.square(np.arange(64) / spread))[:, None] / np.arange(1, hits.ids.shape[1] + 1) ** decay
-    )
+    weights = np.exp(-np.square(np.arange(64) / SPREAD))[:, None] / np.arange(1, hits.ids.shape[1] + 1)
     votes = _votes(keys, hits.poses, frames, weights.astype(np.float32))
     found = np.flatnonzero(votes)
     found = found[np.argsort(-votes[found], kind="stable")]

@@ -8,4 +8,4 @@ def describe_local(image: DecodedImage) -> bytes:
     return record.describe(image.pixels).to_bytes()
 
 
-LOCAL = LocalDescriptor("local", 2, describe_local, record.invert)
+LOCAL = LocalDescriptor("local", 3, describe_local, record.invert)

@@ -9,43 +9,50 @@ from lookalike_indexer.features.local.pyramid import Pyramid, level_of, sigma_of
 
 FAINTEST = 0.15  # the response of a blob about one and a half grey levels deep
 MAX_ELONGATION = 12.0  # the ratio of principal curvatures beyond which a point slides along its edge
-BIAS = 0.15
+DIFFERENCING_BLUR = 0.15  # the variance that taking differences adds to a level's own, in its pixels
 CELLS = 36  # that the picture is divided into, to spread the points
 
 
-def detect(pyramid: Pyramid, count: int, crowding: float = 1.0, coarse: float = 1.0) -> Matrix:
-    """Up to `count` rows of x, y and sigma in the picture's pixels, best first."""
-    found = _maxima(*pyramid)
-    found = found[np.argsort(-found[:, 3] * found[:, 2] ** coarse)]
+def detect(pyramid: Pyramid, count: int, size_bias: float = 1.0) -> Matrix:
+    """Up to `count` rows of x, y and sigma in the picture's pixels, best first.
+
+    A point's merit is its response times its sigma to the power `size_bias`. It falls with the number of
+    better ones nearby, so that bold lettering leaves room for the rest.
+    """
+    found = np.empty((len(pyramid.values) // 32, 4), np.float32)
+    found = found[: _maxima(*pyramid, found)]
+    strengths = found[:, 3] * found[:, 2] ** size_bias
+    order = np.argsort(-strengths)
     _, height, width, _ = pyramid.levels[0]
-    ranks = _ranks_in_cells(found, np.sqrt(height * width / CELLS), width)
-    merit = found[:, 3] * found[:, 2] ** coarse / (1 + ranks * (CELLS / count)) ** (4 * crowding)
-    return found[np.argsort(-merit)[:count], :3]
+    cell = float(np.sqrt(height * width / CELLS))
+    columns, rows = (found[:, :2].T / cell).astype(np.int64)
+    places = rows * int(width / cell + 1) + columns
+    ranks = _repeats(places[order], np.zeros(places.max(initial=0) + 1, np.float32))
+    merits = strengths[order] / (1 + ranks * (CELLS / count)) ** 4
+    return np.asarray(found[order[np.argsort(-merits)[:count]], :3])
 
 
 @kernel
-def _ranks_in_cells(points: Matrix, cell: float, width: int) -> Vector:
-    """How many earlier points share each one's cell."""
-    columns = int(width / cell) + 1
-    ranks = np.empty(len(points), np.float32)
-    counts = np.zeros(columns * (int(CELLS * cell / width) + 2), np.int32)
-    for index in range(len(points)):
-        place = int(points[index, 1] / cell) * columns + int(points[index, 0] / cell)
-        ranks[index] = counts[place]
-        counts[place] += 1
-    return ranks
+def _repeats(places: NDArray[np.int64], counts: Vector) -> Vector:
+    """How often each value has come before."""
+    repeats = np.empty(len(places), np.float32)
+    for index in range(len(places)):
+        repeats[index] = counts[places[index]]
+        counts[places[index]] += 1
+    return repeats
 
 
 @kernel
-def _maxima(values: Vector, levels: NDArray[np.int64]) -> Matrix:
-    """Rows of x, y, sigma and response."""
-    found = np.empty((len(values) // 32, 4), np.float32)
+def _maxima(values: Vector, levels: NDArray[np.int64], found: Matrix) -> int:
+    """Fill `found` with rows of x, y, sigma and response, and count them."""
     count = 0
     if len(levels) < 4:
-        return found[:0]
+        return count
     scratch = np.empty((3, levels[0, 1] * levels[0, 2]), np.float32)
     flags, columns = np.empty(levels[0, 2], np.uint8), np.empty(levels[0, 2], np.uint32)
-    below, here = _responses(values, levels, 1, scratch[1]), _responses(values, levels, 2, scratch[2])
+    first = np.int64(1)  # numba would compile anew for each literal number
+    below = _responses(values, levels, first, scratch[1])
+    here = _responses(values, levels, first + 1, scratch[2])
     for level in range(2, len(levels) - 1):
         above = _responses(values, levels, level + 1, scratch[(level + 1) % 3])
         image, step = level_of(values, levels, level), levels[level, 3]
@@ -68,7 +75,7 @@ def _maxima(values: Vector, levels: NDArray[np.int64]) -> Matrix:
                 found[count, 2], found[count, 3] = sigma, response
                 count += 1
         below, here = here, above
-    return found[:count]
+    return count
 
 
 @kernel
@@ -77,9 +84,10 @@ def _responses(values: Vector, levels: NDArray[np.int64], level: int, space: Vec
     image = level_of(values, levels, level)
     height, width = image.shape
     responses = space[: image.size].reshape((height, width))
-    variance = (sigma_of(level) / levels[level, 3]) ** 2 + BIAS  # differencing blurs a little more
+    variance = (sigma_of(level) / levels[level, 3]) ** 2 + DIFFERENCING_BLUR
     gain = np.float32(variance**2)
-    responses[0] = responses[height - 1] = 0
+    for x in range(width):
+        responses[0, x] = responses[height - 1, x] = 0
     for row in range(1, height - 1):
         up, here, down, out = image[row - 1], image[row], image[row + 1], responses[row]
         out[0] = out[width - 1] = 0

@@ -15,7 +15,7 @@ from lookalike_indexer.arrays import Matrix, Vector
 
 SHIPPED = Path(__file__).with_name("network.npz")
 CENTROIDS = 256
-HALF = 8  # outputs that choose one centroid
+HALF = 6  # outputs that choose one centroid
 BITS = 96
 WORDS = CENTROIDS**2
 

@@ -23,6 +23,9 @@ SIDE = 20
 SPACING = 0.8
 GRID = 5  # cells along a side
 DIRECTIONS = 8
+COSINES, SINES = (
+    wave(np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS).astype(np.float32) for wave in (np.cos, np.sin)
+)
 HISTOGRAM_SIZE = GRID * GRID * DIRECTIONS
 
 
@@ -55,8 +58,9 @@ def _sample(
     side, one = len(patches), np.uint32(1)
     xs, ys = np.empty(side * side, np.float32), np.empty(side * side, np.float32)
     places = np.empty(side * side, np.uint32)
-    across = (np.arange(side * side) % side - (side - 1) / 2).astype(np.float32)
-    down = (np.arange(side * side) // side - (side - 1) / 2).astype(np.float32)
+    across, down = np.empty(side * side, np.float32), np.empty(side * side, np.float32)
+    for at in range(side * side):
+        across[at], down[at] = at % side - (side - 1) / 2, at // side - (side - 1) / 2
     flat = patches.reshape((side * side, BLOCK))
     for index in range(len(keypoints)):
         x, y, sigma, angle = keypoints[index]
@@ -97,11 +101,10 @@ def _harmonics(values: Vector, levels: NDArray[np.int64], keypoints: Matrix) -> 
     series = np.empty((2 * HARMONICS, len(keypoints)), np.float32)
     patches = np.zeros((ORIENTING_SIDE, ORIENTING_SIDE, BLOCK), np.float32)
     gradient, power = np.empty((3, BLOCK), np.float32), np.empty((2, BLOCK), np.float32)
-    middle = (ORIENTING_SIDE - 2) / 2
+    sums, middle = np.zeros((2 * HARMONICS, BLOCK), np.float32), (ORIENTING_SIDE - 2) / 2
     for start in range(0, len(keypoints), BLOCK):
         block = keypoints[start : start + BLOCK]
         _sample(values, levels, block, ORIENTING_SPACING, patches)
-        sums = np.zeros((2 * HARMONICS, BLOCK), np.float32)
         for row in range(ORIENTING_SIDE - 1):
             for column in range(ORIENTING_SIDE - 1):
                 weight = np.float32(1 - ((row - middle) ** 2 + (column - middle) ** 2) / (middle + 1) ** 2)
@@ -121,7 +124,9 @@ def _harmonics(values: Vector, levels: NDArray[np.int64], keypoints: Matrix) -> 
                         power[0, index], power[1, index] = real, imaginary
                         sums[2 * order, index] += real
                         sums[2 * order + 1, index] += imaginary
-        series[:, start : start + BLOCK] = sums[:, : len(block)]
+        for term in range(2 * HARMONICS):
+            for index in range(len(block)):
+                series[term, start + index], sums[term, index] = sums[term, index], 0
     return series
 
 
@@ -148,7 +153,8 @@ def _oriented(upright: Matrix, densities: Matrix, runner_up: float) -> Matrix:
                 if second > best:
                     best, second, angle, other = second, best, other, angle
         for turn in range(2 if second > runner_up * best else 1):
-            keypoints[count] = upright[index]
+            for column in range(3):
+                keypoints[count, column] = upright[index, column]
             keypoints[count, 3] = (other if turn else angle) * 2 * np.pi / ANGLES
             count += 1
     return keypoints[:count]
@@ -159,8 +165,6 @@ def _histograms(values: Vector, levels: NDArray[np.int64], keypoints: Matrix) ->
     out = np.empty((HISTOGRAM_SIZE, len(keypoints)), np.float32)
     patches = np.zeros((SIDE, SIDE, BLOCK), np.float32)
     gradient = np.empty((3, BLOCK), np.float32)
-    turns = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
-    cosines, sines = np.cos(turns).astype(np.float32), np.sin(turns).astype(np.float32)
     shares = np.empty((SIDE - 1, DIRECTIONS * BLOCK), np.float32)
     pooled = np.empty((SIDE - 1, GRID, DIRECTIONS * BLOCK), np.float32)
     cells = np.empty((GRID, GRID * DIRECTIONS * BLOCK), np.float32)
@@ -171,21 +175,21 @@ def _histograms(values: Vector, levels: NDArray[np.int64], keypoints: Matrix) ->
             for column in range(SIDE - 1):
                 _gradients(patches, row, column, gradient)
                 for way in range(DIRECTIONS):
-                    cos, sin, share = cosines[way], sines[way], shares[column, way * BLOCK :]
+                    cos, sin, share = COSINES[way], SINES[way], shares[column, way * BLOCK :]
                     for index in range(BLOCK):
                         along = cos * gradient[0, index] + sin * gradient[1, index]
                         share[index] = max(along - np.float32(0.6) * gradient[2, index], np.float32(0))
             _pool(shares, pooled[row])
         _pool(pooled.reshape((SIDE - 1, -1)), cells)
         sums = cells.reshape((HISTOGRAM_SIZE, BLOCK))
-        totals = np.full(BLOCK, 1e-6, np.float32)
+        totals = np.zeros(BLOCK, np.float32)
         for value in range(HISTOGRAM_SIZE):
             for index in range(BLOCK):
                 totals[index] += sums[value, index]
         for value in range(HISTOGRAM_SIZE):
             line = out[value, start:]
             for index in range(len(block)):
-                line[index] = np.sqrt(sums[value, index] / totals[index])
+                line[index] = np.sqrt(sums[value, index] / (totals[index] + np.float32(1e-6)))
     return out
 
 
