@@ -67,7 +67,7 @@ def test_verified_holds_whatever_the_default_and_however_many_examples(sqlite_li
     assert unverifying.results == [] and "verifies nothing" in unverifying.warnings[0]
 
 
-@pytest.mark.parametrize("method", ["auto", "fusion", "two-phase", "colors"])
+@pytest.mark.parametrize("method", ["auto", "fusion", "two-phase", "colors", "object", "copy"])
 def test_a_pair_has_one_similarity_in_every_list_and_in_compare(sqlite_library, album, method):
     library, query = sqlite_library, picture(40)
     library.index(album)

@@ -9,6 +9,7 @@ from lookalike.search.copies.verdict import Verdict
 from lookalike.search.method import DEPTH, Match, Method, Ranking, Scope
 from lookalike.search.objects.outline import shared_corners
 from lookalike.search.query import Query, QueryImage
+from lookalike_indexer.arrays import Vector
 from lookalike_indexer.features.fingerprint import FINGERPRINT, SKETCH
 from lookalike_indexer.features.fusion import FUSION
 from lookalike_types.errors import FileUnavailable, InvalidRequest
@@ -29,11 +30,14 @@ def rank(query: Query, scope: Scope) -> Ranking:
     except FileUnavailable:
         return rank_unseen(image, scope)
     others, distances = scope.nearest(FUSION, image.vector(FUSION)[None], DEPTH)[0]
-    resemblances = LOOKALIKE_SCORE * (1 - distances / 2).clip(0, 1)
-    scores = dict(zip(others.tolist(), resemblances.tolist(), strict=True))
+    scores = dict(zip(others.tolist(), resemblance(distances).tolist(), strict=True))
     for image_id, verdict in verdicts.items():
         scores[image_id] = max(score_of(verdict), scores.get(image_id, 0.0))
     ids = sorted(scores, key=lambda image_id: (-scores[image_id], image_id))[:DEPTH]
+    # An image that is no copy is compared in some searches and not in others, so that only sets its place.
+    refuted = [image_id for image_id, verdict in verdicts.items() if verdict.is_copy is False]
+    apart = np.linalg.norm(scope.vectors(FUSION, np.array(refuted, np.int64)) - image.vector(FUSION), axis=1)
+    scores.update(zip(refuted, resemblance(apart).tolist(), strict=True))
 
     def explain(position: int) -> dict[str, Any]:
         if (verdict := verdicts.get(ids[position])) is None:
@@ -58,6 +62,11 @@ def rank_unseen(image: QueryImage, scope: Scope) -> Ranking:
     ids, distances = scope.nearest(FINGERPRINT, image.vector(FINGERPRINT)[None], DEPTH)[0]
     scores = (UNPROVEN_SCORE * (1 - distances / 2).clip(0, 1)).astype(np.float32)
     return Ranking(ids, scores, lambda _: {"compared": False}, [None] * len(ids))
+
+
+def resemblance(distances: Vector) -> Vector:
+    """The similarity of pictures that are no copies, from the distances between their `fusion` vectors."""
+    return (LOOKALIKE_SCORE * (1 - distances / 2).clip(0, 1)).astype(np.float32)
 
 
 def score_of(verdict: Verdict) -> float:

@@ -15,7 +15,7 @@ from lookalike_types.errors import InvalidRequest
 
 
 def rank(query: Query, scope: Scope) -> Ranking:
-    """The matches, then what `fusion`'s vector finds nearest, with similarities below any match's."""
+    """The matches, then what `fusion`'s vector finds nearest, with similarities below any verified one's."""
     if len(query.like) != 1 or query.unlike:
         raise InvalidRequest(
             "The `object` method looks for one picture. Give one, or use `auto` for several or `unlike`."
@@ -24,8 +24,12 @@ def rank(query: Query, scope: Scope) -> Ranking:
     others, distances = scope.nearest(FUSION, query.like[0].vector(FUSION)[None], DEPTH)[0]
     unmatched = ~np.isin(others, list(found))
     ids = np.concatenate([np.array(list(found), np.int64), others[unmatched]])[:DEPTH]
-    resemblances = LIKELY * (1 - distances[unmatched] / 2).clip(0, 1)
-    similarities = np.concatenate([[one.similarity for one in found.values()], resemblances])[:DEPTH]
+    # An unverified image is judged in some searches and not in others, so its verdict only sets its place.
+    apart = np.linalg.norm(scope.vectors(FUSION, ids[: len(found)]) - query.like[0].vector(FUSION), axis=1)
+    similarities = LIKELY * (1 - np.concatenate([apart, distances[unmatched]])[:DEPTH] / 2).clip(0, 1)
+    for position, one in enumerate(list(found.values())[:DEPTH]):
+        if one.verified:
+            similarities[position] = one.similarity
 
     def explain(position: int) -> dict[str, Any]:
         one = found.get(int(ids[position]))
