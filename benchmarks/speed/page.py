@@ -11,6 +11,7 @@ from benchmarks.processes import QUIET_BROWSER
 from benchmarks.speed.timing import ms, timed
 
 DRAWN = "() => document.querySelector('#grid .tile img')?.naturalWidth > 0"
+COVER_DRAWN = "() => document.querySelector('.cover img')?.naturalWidth > 0"
 RESULT_DRAWN = "() => document.querySelector('#grid .tile:has(.badge) img')?.naturalWidth > 0"
 
 
@@ -23,12 +24,17 @@ def page_times(address: str, kinds: dict[str, list[Path]]) -> Iterator[tuple[str
             page.goto(address + url, wait_until="commit")
             page.wait_for_function(DRAWN)
 
+        def explore() -> None:
+            page.goto(f"{address}/?view=explore", wait_until="commit")
+            page.wait_for_function(COVER_DRAWN)
+
         def pick(path: Path) -> None:
             page.set_input_files("#picker", path)
             page.wait_for_function(RESULT_DRAWN)
 
         load("/")
         yield "open a search by its URL", ms(min(timed(lambda: load("/?like=7")) for _ in range(3)))
+        yield "open Explore", ms(min(timed(explore) for _ in range(3)))
         for kind, paths in kinds.items():
             times = []
             for path in paths[:3]:

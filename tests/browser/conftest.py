@@ -1,6 +1,8 @@
 """One real Chromium and one real server for all the browser tests."""
 
+import json
 import shutil
+from functools import cache
 
 import pytest
 
@@ -77,22 +79,26 @@ def site(browser, tmp_path_factory):
         yield site
 
 
+@pytest.fixture(scope="package")
+def context_for(browser):
+    """Tests with the same server and device share a context, which takes twice as long to open as a tab."""
+
+    @cache
+    def context_for(url, options):
+        usual = {"viewport": {"width": 1280, "height": 800}, "reduced_motion": "reduce"}
+        permissions = ["clipboard-read", "clipboard-write"]
+        return browser.new_context(base_url=url, permissions=permissions, **usual | json.loads(options))
+
+    return lambda url, options: context_for(url, json.dumps(options, sort_keys=True))
+
+
 @pytest.fixture
-def open_page(browser, site):
+def open_page(context_for, site):
     """Any console error fails the test, but for the refusals that it names in `page.refusals`."""
     pages, problems = [], []
 
-    def open_page(url=site.url, beside=None, **options):
-        """`beside` is a page of which this one is a second tab."""
-        options.setdefault("viewport", {"width": 1280, "height": 800})
-        context = (
-            beside.context
-            if beside
-            else browser.new_context(
-                base_url=url, permissions=["clipboard-read", "clipboard-write"], **options
-            )
-        )
-        page = context.new_page()
+    def open_page(url=site.url, **options):
+        page = context_for(url, options).new_page()
         page.set_default_timeout(PATIENCE_MS)
         page.refusals = []
 
@@ -109,7 +115,9 @@ def open_page(browser, site):
 
     yield open_page
     for page in pages:
-        page.context.close()
+        page.context.set_offline(False)
+        page.context.clear_cookies()
+        page.close()
     assert not problems
 
 

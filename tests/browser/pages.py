@@ -79,6 +79,20 @@ def scroll_to_the_end(page, count):
     page.wait_for_function("count => (scrollTo(0, 1e6), grid.children.length === count)", arg=count)
 
 
+def on_picture(page, x, y):
+    picture = page.locator(".cropper img")
+    expect(picture).to_have_js_property("complete", True)
+    box = picture.bounding_box()
+    return box["x"] + x * box["width"], box["y"] + y * box["height"]
+
+
+def drag(page, start, end):
+    page.mouse.move(*on_picture(page, *start))
+    page.mouse.down()
+    page.mouse.move(*on_picture(page, *end), steps=2)
+    page.mouse.up()
+
+
 def expect_grid(page, images):
     """The grid comes to start with exactly these images, in order."""
     assert images

@@ -6,8 +6,8 @@ from tests.browser.pages import PHONE
 from tests.needs import need
 
 
-@pytest.mark.parametrize("device", [{"color_scheme": "light"}, {"color_scheme": "dark", **PHONE}])
-def test_axe_finds_nothing_serious(open_page, site, device):
+@pytest.mark.parametrize(("device", "scheme"), [({}, "light"), (PHONE, "dark")])
+def test_axe_finds_nothing_serious(open_page, site, device, scheme):
     try:
         from axe_playwright_python.sync_playwright import Axe
     except ImportError:
@@ -24,7 +24,8 @@ def test_axe_finds_nothing_serious(open_page, site, device):
         "view=manage": "#collection-summary dl",
         "view=duplicates": ".copy",
     }
-    page = open_page(reduced_motion="reduce", **device)
+    page = open_page(**device)
+    page.emulate_media(color_scheme=scheme)
     findings = []
     for query, last_drawn in views.items():
         page.goto(f"/?{query}")

@@ -13,10 +13,12 @@ from tests.browser.pages import (
     PHONE,
     SIZE,
     asked,
+    drag,
     expect,
     expect_grid,
     file,
     hand_over,
+    on_picture,
     open_detail,
     press,
     tile,
@@ -31,20 +33,6 @@ def heic(pixels):
 
 def crop_of(page):
     return dict(zip(("x", "y", "width", "height"), map(float, asked(page)["crop"].split(",")), strict=True))
-
-
-def on_picture(page, x, y):
-    picture = page.locator(".cropper img")
-    expect(picture).to_have_js_property("complete", True)
-    box = picture.bounding_box()
-    return box["x"] + x * box["width"], box["y"] + y * box["height"]
-
-
-def drag(page, start, end):
-    page.mouse.move(*on_picture(page, *start))
-    page.mouse.down()
-    page.mouse.move(*on_picture(page, *end), steps=2)
-    page.mouse.up()
 
 
 def test_a_picture_is_picked_dropped_or_pasted_and_labelled(page, site):

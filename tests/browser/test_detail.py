@@ -2,6 +2,7 @@
 
 import io
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -12,6 +13,8 @@ from tests.browser.pages import (
     MARKED_UP_NAME,
     MARKUP,
     PHONE,
+    SIZE,
+    drag,
     expect,
     expect_grid,
     file,
@@ -20,6 +23,7 @@ from tests.browser.pages import (
     press,
     tile,
 )
+from tests.image_files import dng
 
 
 def fractions(page, selector):
@@ -93,6 +97,28 @@ def test_a_copy_is_outlined_and_told_in_words(page, site):
     expect(why(turned, "original.jpg")).to_contain_text("turned 4° to the right")
 
 
+def test_an_object_in_a_photo_is_outlined_in_both_pictures(page, site):
+    corners = np.float32([[150, 90], [440, 130], [420, 330], [120, 290]])
+    placing = cv2.getPerspectiveTransform(np.float32([[0, 0], [300, 0], [300, 200], [0, 200]]), corners)
+    scene = np.array(pictures.pixels(301, (560, 420)))
+    cv2.warpPerspective(photo(), placing, (560, 420), scene, borderMode=cv2.BORDER_TRANSPARENT)
+    page.goto("/?verified=true")
+    page.locator("#picker").set_input_files(file(pictures.encode(scene, quality=90)))
+    for is_cropped in (False, True):  # a region comes in fractions of the crop
+        if is_cropped:
+            with page.expect_response("**/search/upload"):
+                drag(page, (0.1, 0.1), (0.9, 0.95))
+        expect(page.locator("#grid:not([aria-busy]) .verified").first).to_contain_text("Same")
+        points = page.locator(".cropper polygon").get_attribute("points")
+        drawn = sorted(tuple(map(float, point.split(","))) for point in points.split())
+        assert np.abs(np.subtract(drawn, sorted(corners.tolist()))).max() < 15
+
+    page.locator("#picker").set_input_files(file(pictures.picture(302, SIZE)))
+    expect(page.get_by_role("heading", name="No sure match")).to_be_visible()
+    press(page, "Show what looks similar")
+    expect(page.locator(".tile")).to_have_count(48)
+
+
 def test_every_example_is_shown_beside_the_figures_for_them(page, site):
     like, unlike = [site.ids["30.jpg"], site.ids["31.jpg"]], site.ids["32.jpg"]
     page.goto(f"/?like={like[0]},{like[1]}&unlike={unlike}")
@@ -114,8 +140,8 @@ def test_on_a_phone_details_open_at_their_top(open_page, site):
 
 
 @pytest.mark.parametrize(("scheme", "color"), [("light", "ffffff"), ("dark", "111113")])
-def test_a_colour_that_is_the_pages_own_still_shows_in_its_bar(open_page, site, scheme, color):
-    page = open_page(color_scheme=scheme)
+def test_a_colour_that_is_the_pages_own_still_shows_in_its_bar(page, scheme, color):
+    page.emulate_media(color_scheme=scheme)
     page.goto(f"/?colors={color}:100")
     shot = Image.open(io.BytesIO(page.get_by_label(f"Amount of #{color}").screenshot())).convert("L")
     assert np.ptp(np.asarray(shot)[:, shot.width // 2]) > 80
@@ -132,3 +158,16 @@ def test_the_palette_starts_a_search_by_colour(page, site):
     expect(page.locator(".chosen-color")).to_have_count(len(colors))
     expect_grid(page, [{"id": image}])
     expect(open_detail(page, image).locator(".bar")).to_have_count(len(colors))
+
+
+def test_a_raw_and_its_jpeg_are_one_tile_that_leads_to_both(page, site):
+    scene = pictures.pixels(1, (240, 160))
+    site.index("twins", {"shot.jpg": pictures.encode(scene), "shot.dng": dng(scene)})
+    ids = {image["path"]: image["id"] for image in site.images(collection="twins")}
+    page.goto("/?collection=twins")
+    expect(page.locator(".tile .badge")).to_have_text(["RAW pair"])
+    detail = open_detail(page, ids["shot.jpg"])
+    download = detail.get_by_role("link", name="shot.dng", exact=True)
+    expect(download).to_have_attribute("href", f"/api/v1/images/{ids['shot.dng']}/file")
+    detail.locator("#facts").get_by_role("link", name="shot.dng").click()
+    expect(detail.get_by_role("heading", level=2)).to_have_text("shot.dng")

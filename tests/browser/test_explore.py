@@ -37,7 +37,7 @@ def test_a_group_is_labelled_in_one_step_and_given_labels_stay(page, site):
     page.goto("/?view=explore&collection=unsorted")
     page.locator(".cover").first.click()
     for replace, wanted in ((False, {"mine": 1, "new": group["count"] - 1}), (True, {"all": group["count"]})):
-        page.get_by_label("Replace the labels of").set_checked(replace)
+        page.get_by_label("existing label").set_checked(replace)
         page.get_by_label("A label for this group").fill([*wanted][-1])
         press(page, "Label")
         expect(page.locator("#toast")).to_contain_text(f"“{[*wanted][-1]}”")

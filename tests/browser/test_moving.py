@@ -176,10 +176,12 @@ def test_the_copied_curl_command_gives_the_same_results(page, site, tmp_path):
     expect(page.get_by_label("The curl command")).to_have_value(command)
 
 
-def test_dark_follows_the_system_until_the_user_chooses(open_page):
-    page = open_page(color_scheme="dark")
+def test_dark_follows_the_system_until_the_user_chooses(page):
+    page.emulate_media(color_scheme="dark")
     page.goto("/")
     expect(page.locator("html")).to_have_css("background-color", "rgb(17, 17, 19)")
     press(page, "Switch between light and dark")
     page.reload()
     expect(page.locator("html")).to_have_css("background-color", "rgb(251, 251, 250)")
+    press(page, "Switch between light and dark")
+    assert page.evaluate("localStorage.theme") == ""  # the system's again

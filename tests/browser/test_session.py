@@ -66,7 +66,7 @@ def test_after_signing_out_neither_back_nor_another_tab_shows_pictures(open_page
     unlock(page, "sésame")
     page.locator(".tile").get_by_role("link").click()
     expect(page.locator(".cropper img")).to_be_visible()
-    other = open_page(beside=page)
+    other = open_page(keyed)
     other.refusals += [401]
     other.route("**/changes*", lambda route: route.fulfill(json={"version": "", "jobs": []}))  # as if asleep
     other.goto("/")

@@ -5,7 +5,7 @@ import { canWrite, catalog, isIndexing, poll, whenFollowing } from "./core/catal
 import { $, el, fill, fillIfChanged, icon, notice, onSubmit, options, suggest, toast } from "./core/dom.js";
 import { emit, on, paced } from "./core/events.js";
 import { failure, FeedView } from "./core/feed.js";
-import { count, number } from "./core/format.js";
+import { count } from "./core/format.js";
 import { preview, remember } from "./core/images.js";
 import { collectionName, go, link, state } from "./core/state.js";
 import { methodTitle } from "./search/methods.js";
@@ -90,7 +90,7 @@ function drawGroups({ clusters, images, method, methods }, labelled) {
 
   form.hidden = !isOpen || !canWrite();
   form.elements.replace.closest("label").hidden = !labelled;
-  $("labelled-count").textContent = number(labelled);
+  $("labelled-count").textContent = `Replace ${count(labelled, "existing label")}`;
 }
 
 async function readGroups() {

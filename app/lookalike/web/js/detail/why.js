@@ -6,7 +6,7 @@ import { list, number, percent } from "../core/format.js";
 import { isPart, outlines, preview } from "../core/images.js";
 import { state } from "../core/state.js";
 import { methodTitle } from "../search/methods.js";
-import { subjectUrl } from "../search/picture.js";
+import { subjectSize, subjectUrl, uncropped } from "../search/picture.js";
 import { subjectId } from "../search/query.js";
 import { VERDICTS } from "../search/tiles.js";
 
@@ -74,9 +74,14 @@ function colors({ explain }) {
   };
 }
 
-/** Degrees anticlockwise, as the shorter turn. */
-function turn(degrees) {
-  const angle = Math.round((((degrees % 360) + 540) % 360) - 180);
+/** How the query is turned against a result, from the first edge of the region that they share. */
+function turn(result) {
+  const direction = ([[x0, y0], [x1, y1]], { width, height }, flip = 1) =>
+    (Math.atan2((y0 - y1) * height, flip * (x1 - x0) * width) * 180) / Math.PI;
+  const anticlockwise =
+    direction(uncropped(result.query_region), subjectSize()) -
+    direction(result.region, result, result.explain.mirrored ? -1 : 1);
+  const angle = Math.round(((anticlockwise + 540) % 360) - 180);
   if (Math.abs(angle) >= 178) return "upside down";
   return Math.abs(angle) >= 2 && `turned ${Math.abs(angle)}° to the ${angle > 0 ? "left" : "right"}`;
 }
@@ -84,7 +89,9 @@ function turn(degrees) {
 function verified(result) {
   const { match, region, query_region, explain } = result;
   const [inThis, inYours] = [isPart(region), isPart(query_region)];
-  const edits = [explain.mirrored && "mirrored", turn(explain.rotation ?? 0)].filter(Boolean);
+  const edits = [explain.mirrored && "mirrored", match === "copy" && subjectSize() && turn(result)].filter(
+    Boolean,
+  );
   const sentences = [
     match === "copy" && inThis && inYours && "The two overlap in the outlined parts.",
     match === "copy" && inThis && !inYours && "Yours is a crop of this one, cut from the outlined part.",
@@ -94,9 +101,12 @@ function verified(result) {
     edits.length > 0 && `Yours is ${list(edits)}.`,
   ];
   return {
-    account: [aspectBars(explain), note(sentences.filter(Boolean).join(" "))],
+    account: [
+      explain.agreement != null && bar(ASPECTS.agreement, explain.agreement),
+      note(sentences.filter(Boolean).join(" ")),
+    ],
     overlay: inThis && outlines([region], result),
-    outlined: inYours && query_region,
+    outlined: inYours && uncropped(query_region),
   };
 }
 

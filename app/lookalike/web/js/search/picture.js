@@ -22,10 +22,18 @@ const previews = new WeakMap(); // by file, the address of its preview
 
 let subject = null; // the file or id on show
 let picture = null; // its `img`, once that has loaded
-let matches = []; // the verified results
+let regions = []; // where the verified results lie in it
 
 /** The address of the query's picture, for showing it beside a result. */
 export const subjectUrl = () => picture?.src ?? null;
+
+/** A result's `query_region` is in fractions of the crop. This gives it in fractions of the whole picture. */
+export function uncropped(corners) {
+  const { x, y, width, height } = state.crop ?? { x: 0, y: 0, width: 1, height: 1 };
+  return corners.map(([across, down]) => [x + across * width, y + down * height]);
+}
+
+export const subjectSize = () => picture && { width: picture.naturalWidth, height: picture.naturalHeight };
 
 /** The server draws the preview, so that a crop means the same pixels here and there, in any format. */
 async function previewOf(file) {
@@ -59,12 +67,8 @@ async function showSubject(wanted) {
   drawOutlines();
 }
 
-/** Where the verified matches lie in the query's picture. */
 function drawOutlines() {
-  if (!picture) return;
-  const regions = matches.map(({ query_region }) => query_region).filter(isPart);
-  const size = { width: picture.naturalWidth, height: picture.naturalHeight };
-  cropper.mark(outlines(withoutOverlaps(regions).slice(0, OUTLINED), size));
+  if (picture) cropper.mark(outlines(withoutOverlaps(regions).slice(0, OUTLINED), subjectSize()));
 }
 
 /** Several copies of one thing give much the same outline, and one of those is enough. */
@@ -122,7 +126,7 @@ on("navigate", () => {
   $("invitation").hidden = wanted !== null;
   $("subject").hidden = wanted === null;
   if (wanted !== subject) {
-    matches = [];
+    regions = [];
     showSubject(wanted);
   }
   cropper.show(state.crop);
@@ -188,7 +192,10 @@ on("changed", () => {
 });
 on("shown", ({ images, reply }) => {
   answered = reply?.results ? labelKey() : null;
-  matches = images.filter(({ query_region }) => query_region);
+  regions = images
+    .map(({ query_region }) => query_region)
+    .filter(isPart)
+    .map(uncropped);
   drawOutlines();
 });
 on("shown catalog", drawLabel);

@@ -83,14 +83,11 @@ function title() {
 function status({ items, next, reply }) {
   if (!reply.results)
     return reply.total ? `${count(reply.total, "picture")} · pick one to find its lookalikes` : "";
-  const found = (kind) => items.filter(({ match }) => match === kind).length;
-  const [copies, objects] = [found("copy"), found("object")];
+  const sure = items.filter(({ match }) => match !== "similar").length;
   const none = { copy: "No copy found", object: "That object was not found" }[reply.method];
   const ownGroups = state.group_by ? state.like.map((id) => groupName(knownImage(id))).filter(Boolean) : [];
   return [
-    copies > 0 && `${number(copies)} the same picture`,
-    objects > 0 && `${number(objects)} the same object`,
-    copies + objects === 0 && none,
+    sure ? `${number(sure)} sure ${sure === 1 ? "match" : "matches"}` : none,
     next === null ? count(items.length, "result") : `the best ${number(items.length)}`,
     ownGroups.length > 0 && `without ${list([...new Set(ownGroups)])}, which you searched by`,
     `${Math.max(1, Math.round(reply.took_ms))} ms`,

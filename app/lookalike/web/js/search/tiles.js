@@ -39,7 +39,11 @@ export function tile(image, method) {
 
   return el(
     "li",
-    { class: "tile", "data-id": image.id, style: { "--ratio": ratio } },
+    {
+      class: image.match in VERDICTS ? "tile verified" : "tile",
+      "data-id": image.id,
+      style: { "--ratio": ratio },
+    },
     link(
       byImage(image.id),
       { "aria-label": `Search by ${name}`, draggable: "false" },
@@ -50,12 +54,12 @@ export function tile(image, method) {
       "span",
       { class: "badges" },
       method && badge(image),
-      image.twin && el("span", { class: "badge" }, "+ RAW"),
+      image.twin && el("span", { class: "badge" }, "RAW pair"),
     ),
     el(
       "span",
       { class: group ? "caption group" : "caption" },
-      group ? el("b", {}, group) : [el("b", {}, name), image.label],
+      group ? el("b", {}, group) : [el("b", {}, name), el("span", {}, image.label)],
     ),
     el(
       "span",
