@@ -97,3 +97,14 @@ def test_wang_turned_grey(sqlite_library, tmp_path):
 def test_other_sets(sqlite_library, name, cutoff, floor):
     sqlite_library.index(dataset(name))
     assert evaluate(sqlite_library, method="fusion").overall.precision[cutoff] >= floor
+    # `auto` is asked by one image in ten, since it takes several times as long.
+    label_of = {image.id: image.label for image in every_image(sqlite_library)}
+
+    def hits(method):
+        return sum(
+            label_of[found] == label_of[asked]
+            for asked in list(label_of)[::10]
+            for found in sqlite_library.ranked_ids(like=[asked], method=method)[:cutoff]
+        )
+
+    assert hits("auto") >= hits("fusion")

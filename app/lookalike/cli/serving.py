@@ -2,13 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from lookalike.cli.indexing import summary
-from lookalike.cli.options import Collection, Data, Labels, With, opened
+from lookalike.cli.options import Collection, Data, opened, with_options
 from lookalike.cli.output import complain, progress_bar, say
+from lookalike_types.options import IndexOptions
 
 if TYPE_CHECKING:
     from socket import socket
@@ -19,6 +20,7 @@ Host = Annotated[str, typer.Option(help="The address to listen on. Any but loopb
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
 
 
+@with_options(IndexOptions, only=("labels", "with_methods", "without_methods"))
 def serve(
     folders: Annotated[list[Path] | None, typer.Argument(help="Folders to index in the background.")] = None,
     host: Host = "127.0.0.1",
@@ -31,10 +33,9 @@ def serve(
     allow_dedupe: Annotated[
         bool, typer.Option("--allow-dedupe", help="Let the page move spare copies aside, and put them back.")
     ] = False,
-    labels: Labels = None,
-    with_methods: With = None,
     collection: Collection = "default",
     data: Data = None,
+    **options: Any,
 ) -> None:
     """Serve the web app and the API."""
     from lookalike.api import server
@@ -44,9 +45,9 @@ def serve(
         library.settings.allow_dedupe |= allow_dedupe
         if collection != "default":
             library.settings.page_collection = collection
-        known_ones: list[Path | None] = [None] if with_methods or labels else []
+        known_ones: list[Path | None] = [None] if options else []
         for folder in folders or known_ones:
-            library.jobs.submit(folder, collection=collection, labels=labels, with_methods=with_methods or [])
+            library.jobs.submit(folder, collection=collection, **options)
         _serve(library, listener, watch=watch, processes=processes)
 
 
