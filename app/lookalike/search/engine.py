@@ -197,16 +197,16 @@ def indexed(store: Store, image: Image) -> QueryImage:
     """A query image that uses what is stored of it, and is decoded only if a method needs its pixels."""
 
     @cache
-    def decoded() -> QueryImage:
+    def loaded() -> QueryImage:
         try:
             return _decoded(store, store.pictures.original(image))
         except FileUnavailable:
             return QueryImage(partial(store.pictures.preview_pixels, image))  # it may be cached
 
     return QueryImage(
-        lambda: decoded().sample.pixels,
+        lambda: loaded().decoded.pixels,
         lambda descriptor: store.indexes.records(descriptor, np.array([image.id]))[0],
-        load_detail=lambda: decoded().detail.pixels,
+        load_detail=lambda: loaded().detail.pixels,
     )
 
 

@@ -36,14 +36,14 @@ class QueryImage:
         self._records: dict[str, bytes] = {}
 
     @cached_property
-    def sample(self) -> DecodedImage:
+    def decoded(self) -> DecodedImage:
         """The picture's pixels. Raises `FileUnavailable` for an indexed image whose file has gone."""
         return DecodedImage(self._load())
 
     @cached_property
     def detail(self) -> DecodedImage:
         """The picture at a size that shows small things in it."""
-        return DecodedImage(self._load_detail()) if self._load_detail else self.sample
+        return DecodedImage(self._load_detail()) if self._load_detail else self.decoded
 
     def vector(self, descriptor: Descriptor) -> Vector:
         if descriptor.name not in self._vectors:
@@ -55,7 +55,7 @@ class QueryImage:
         if descriptor.name not in self._records:
             if (record := self._stored(descriptor)) is None:
                 with self._stages.timing("describe"):
-                    [record] = descriptor.records([self.sample])
+                    [record] = descriptor.records([self.decoded])
             self._records[descriptor.name] = record
         return self._records[descriptor.name]
 

@@ -99,7 +99,7 @@ class PairScope:
 
     def previews(self, ids: Sequence[int]) -> list[Pixels | None]:
         try:
-            return [self.other.sample.pixels for _ in ids]
+            return [self.other.decoded.pixels for _ in ids]
         except FileUnavailable:
             return [None] * len(ids)
 

@@ -28,7 +28,7 @@ class CopySearch:
     def __init__(self, image: QueryImage, scope: Scope, left_out: Collection[int]) -> None:
         """Raises `FileUnavailable` if the picture's pixels cannot be had."""
         self._image, self._scope, self._left_out = image, scope, list(left_out)
-        self._grey = lightness(image.sample.pixels)
+        self._grey = lightness(image.decoded.pixels)
         self._verdicts: dict[int, Verdict] = {}
 
     def run(self) -> dict[int, Verdict]:

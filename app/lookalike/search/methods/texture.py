@@ -52,7 +52,7 @@ def _views(query: Query) -> tuple[Matrix, Matrix]:
         own[:, :PATTERN_SIZE] = unit(own[:, :PATTERN_SIZE])
     else:
         with suppress(FileUnavailable):  # the stored views still answer
-            return own, further_views(query.like[0].sample.pixels)
+            return own, further_views(query.like[0].decoded.pixels)
     return own, own[:0]
 
 
