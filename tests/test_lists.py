@@ -6,6 +6,7 @@ import json
 import random
 import tempfile
 import unicodedata
+import zipfile
 from datetime import date
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import pytest
 
 from lookalike.lists.reading import BadRow, PictureList
 from lookalike.lists.writing import MetadataColumns, csv_chunks
-from lookalike_types.errors import InvalidRequest
+from lookalike_types.errors import InvalidRequest, LimitExceeded
 from lookalike_types.options import ImportOptions
 from lookalike_types.validation import checked
 
@@ -78,6 +79,9 @@ SAVED = {
     + GERMAN.replace("\n", "\n\n;;;;;\n  \n"),
     "a separator line and an empty column": "sep=;\n" + GERMAN.replace("\n", ";\n"),
     "spaces after separators": CLEAN.replace("Mug, ", "Mug~").replace(",", ", ").replace("~", ", "),
+    "an unnamed column, and a note beside": ","
+    + CLEAN.replace("\n", ",\n0,", 2).rstrip()
+    + ",ask about this",
     "American dates": CLEAN.replace("2024-03-15", "3/15/2024").replace("2024-01-02", "1/2/2024"),
     "Excel": workbook(),
     "JSON Lines": "\n\n".join(
@@ -129,6 +133,21 @@ def test_what_is_doubtful_is_said_and_can_be_settled():
     with pytest.raises(InvalidRequest, match="--encoding"):
         read(russian)
     assert read(russian, encoding="cp1251")[0][0].metadata == {"name": "Синий чайник"}
+
+
+def test_columns_can_be_left_out():
+    for data in (
+        "image,Cost,cost,a\na.jpg,1,2,3",
+        '{"image": "a.jpg", "Cost": [1], "metadata": {"cost": 2, "a": 3}}',
+    ):
+        assert read(data, skip_columns=["COST"])[0][0].metadata == {"a": 3}
+
+
+def test_a_workbook_that_unpacks_to_far_more_than_its_size_is_refused():
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", bytes(2**25))
+    with pytest.raises(LimitExceeded, match="unpacked"):
+        read(data.getvalue())
 
 
 def test_an_accent_far_down_a_long_list_decides_its_encoding():

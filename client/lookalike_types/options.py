@@ -341,6 +341,7 @@ class ImportOptions(InCollection, total=False):
     reread: Annotated[
         bool, Option("Fetch or read every picture again, to find those replaced in place.", default=False)
     ]
+    skip_columns: Annotated[list[Name], Option("Columns to leave out.", default=[], max_length=500)]
     text_columns: Annotated[list[Name], Option("Columns to keep as text.", default=[], max_length=100)]
     number_columns: Annotated[list[Name], Option("Columns to read as numbers.", default=[], max_length=100)]
     decimal: Annotated[Literal[".", ","] | None, Option("The decimal mark, where the list leaves it open.")]

@@ -15,7 +15,7 @@ def upgrade() -> None:
         "imports",
         sa.Column("image_id", ID, sa.ForeignKey("images.id", ondelete="CASCADE"), primary_key=True),
         sa.Column("source", sa.LargeBinary(), nullable=False),
-        sa.Column("stamp", TEXT, nullable=False),
+        sa.Column("file_state", TEXT, nullable=False),
         sa.Column("fields", sa.JSON(), nullable=False),
         sa.Column("original", sa.JSON()),
     )

@@ -83,6 +83,7 @@ SPELLINGS = {
     "excludes": Spelling("--exclude", "GLOB", lambda patterns: list(filter(None, patterns))),
     "images": Spelling("--images", "FOLDER"),
     "number_columns": Spelling("--number-column", "NAME"),
+    "skip_columns": Spelling("--skip-column", "NAME"),
     "text_columns": Spelling("--text-column", "NAME"),
     "vectors": Spelling("--vectors", "METHOD"),
     "with_methods": Spelling("--with", "METHOD"),

@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from lookalike.library.importing.sources import STORED, is_address, stamp_of
+from lookalike.library.importing.sources import STORED, file_state_of, is_address
 from lookalike.lists.reading import EXTERNAL_ID, IMAGE, LABEL, OWN_ID
 from lookalike.lists.writing import MetadataColumns, csv_chunks
 from lookalike.search import methods
@@ -150,7 +150,7 @@ class Export:
 
     def _place(self, image: Image, stored: imports.Stored, folder: Path, always_write: bool) -> str:
         """Where an import can find a stored picture: where it came from, or else in a copy written now."""
-        if stored.source and not always_write and _is_still_there(stored.source, stored.stamp):
+        if stored.source and not always_write and _is_still_there(stored.source, stored.file_state):
             return as_text(stored.source)
         # A folder for each, so that it keeps its name. That is cut to what every system allows.
         name = (
@@ -175,9 +175,9 @@ class Export:
         self.report.files.append(str(target))
 
 
-def _is_still_there(source: bytes, stamp: str | None) -> bool:
+def _is_still_there(source: bytes, file_state: str | None) -> bool:
     try:
-        return is_address(source) or stamp == stamp_of(
+        return is_address(source) or file_state == file_state_of(
             (status := os.stat(source)).st_size, status.st_mtime_ns
         )
     except OSError:

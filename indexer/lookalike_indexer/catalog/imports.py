@@ -17,7 +17,7 @@ class Record(NamedTuple):
 
     image_id: int
     source: bytes
-    stamp: str
+    file_state: str
     fields: list[str]
     original: dict[str, Any] | None
 
@@ -41,7 +41,7 @@ class Stored(NamedTuple):
     metadata: dict[str, Any] | None
     hash: bytes
     source: bytes | None
-    stamp: str | None
+    file_state: str | None
     fields: list[str] | None
     original: dict[str, Any] | None
 
@@ -52,7 +52,7 @@ class Stored(NamedTuple):
 
 
 _COLUMNS = {**{column.name: column for column in (*images.c, *imports.c)}, "hash": contents.c.hash}
-_STORED = select(*map(_COLUMNS.get, Stored._fields)).join_from(images, contents).outerjoin(imports)  # type: ignore[call-overload]
+_STORED = select(*(_COLUMNS[name] for name in Stored._fields)).join_from(images, contents).outerjoin(imports)
 
 
 def with_external_ids(db: Connection, collection_id: int, external_ids: Sequence[str]) -> list[Stored]:

@@ -70,7 +70,8 @@ def enqueue(
 
 
 def file_of(db: Connection, job_id: int) -> bytes | None:
-    return db.scalar(select(job_files.c.data).where(job_files.c.job_id == job_id))
+    data: bytes | None = db.scalar(select(job_files.c.data).where(job_files.c.job_id == job_id))
+    return data
 
 
 def next_waiting(db: Connection) -> Job | None:

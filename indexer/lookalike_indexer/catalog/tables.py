@@ -173,7 +173,7 @@ imports = Table(
     schema,
     _owner("image_id", "images", primary_key=True),
     Column("source", LargeBinary, nullable=False),  # the picture's address or absolute path
-    Column("stamp", Text, nullable=False),  # a file's size and time when it was read
+    Column("file_state", Text, nullable=False),  # a file's size and time when it was read
     Column("fields", JSON, nullable=False),  # those that the row set: "label", "external_id" and ".KEY"
     # The label and metadata from before any import. Null if an import made the image.
     Column("original", JSON(none_as_null=True)),

@@ -26,7 +26,7 @@ class Entry(NamedTuple):
     own_id: int | None
     source: bytes
     path: bytes
-    stamp: str
+    file_state: str
     folder_id: int | None
     problem: str | None
     is_first: bool = True  # no earlier row names the same picture
@@ -122,7 +122,7 @@ class Matcher:
 
     def _unchanged_hash(self, entry: Entry) -> bytes | None:
         for image in self._by_source.get(entry.source, ()):
-            if image.stamp == entry.stamp and image.folder_id is None:
+            if image.file_state == entry.file_state and image.folder_id is None:
                 return image.hash
         return None
 
@@ -185,20 +185,20 @@ def record_of(entry: Entry, image_id: int, image: Stored | None) -> Record:
     if entry.label is not None:
         fields.append(LABEL)
     if image is None:
-        return Record(image_id, entry.source, entry.stamp, [*fields, EXTERNAL_ID], None)
+        return Record(image_id, entry.source, entry.file_state, [*fields, EXTERNAL_ID], None)
     if EXTERNAL_ID in (image.fields or ()) or (image.external_id is None and entry.external_id):
         fields.append(EXTERNAL_ID)
     if image.fields is None:
         original = {LABEL: image.user_label, "metadata": image.metadata or {}}
-        return Record(image_id, entry.source, entry.stamp, fields, original)
+        return Record(image_id, entry.source, entry.file_state, fields, original)
     # An export's copy of the picture, or a file that is away, says nothing of where the picture came from.
     if entry.problem or (entry.own_id == image.id and entry.hash == image.hash):
-        return Record(image_id, image.source or b"", image.stamp or "", fields, image.original)
-    return Record(image_id, entry.source, entry.stamp, fields, image.original)
+        return Record(image_id, image.source or b"", image.file_state or "", fields, image.original)
+    return Record(image_id, entry.source, entry.file_state, fields, image.original)
 
 
 def has_record(image: Stored, record: Record) -> bool:
-    return (image.source, image.stamp, image.fields) == (record.source, record.stamp, record.fields)
+    return (image.source, image.file_state, image.fields) == (record.source, record.file_state, record.fields)
 
 
 def undone(image: Stored) -> dict[str, Any]:

@@ -8,11 +8,12 @@ from itertools import chain, islice
 from lookalike.library.importing import matching
 from lookalike.library.importing.matching import Entry, Match, Matcher, NotIndexed
 from lookalike.library.importing.pictures import Picture, PictureReader, is_excluded
-from lookalike.library.importing.sources import Locator, stamp_of
+from lookalike.library.importing.sources import Locator, file_state_of
 from lookalike.library.importing.tally import OnImportProgress, Tally
 from lookalike.library.importing.writer import Writer
 from lookalike.library.indexing import Indexing
 from lookalike.lists.reading import BadRow, PictureList, Row
+from lookalike.search import methods
 from lookalike.search.store import Store
 from lookalike_indexer.catalog import (
     collections,
@@ -20,6 +21,7 @@ from lookalike_indexer.catalog import (
     files,
     folders,
     imports,
+    vectors,
 )
 from lookalike_indexer.catalog.imports import ListIndex, Stored
 from lookalike_indexer.paths import as_on_disk
@@ -331,6 +333,9 @@ class ImportRun:
         with self._database.write() as db:
             spare = contents.drop_unused(db)
             collection = collections.current(db, self._collection_id)
+            wanted = methods.descriptors_of(methods.switched_on(collection.methods))
+            if not vectors.count_lacking(db, collection, wanted):  # spares each new process from counting
+                vectors.mark_complete(db, collection, wanted)
         self._store.pictures.erase(spare)
         self._tally.tell("fitting", 0, None)
         self._indexing.upkeep(collection)
@@ -339,7 +344,7 @@ class ImportRun:
 def _is_stale(image: Stored | None, entry: Entry) -> bool:
     """Whether an indexed file has changed since it was indexed."""
     is_file = image is not None and image.folder_id is not None and entry.problem is None
-    return image is not None and is_file and stamp_of(image.size, image.mtime_ns) != entry.stamp
+    return image is not None and is_file and file_state_of(image.size, image.mtime_ns) != entry.file_state
 
 
 def _as_on_disk(entry: Entry) -> Entry:

@@ -28,7 +28,7 @@ _OTHER_SCHEME = re.compile(r"\w{2,}://|data:")
 class Location(NamedTuple):
     source: bytes  # the address, or the file's one absolute path
     path: bytes  # within `folder_id`; without one, the name that the image gets
-    stamp: str = ""  # a file's size and time
+    file_state: str = ""  # a file's size and time
     folder_id: int | None = None  # the collection's indexed folder that holds the file
     problem: str | None = None  # why the file cannot be read now
 
@@ -37,7 +37,7 @@ def is_address(source: bytes) -> bool:
     return _ADDRESS.match(source) is not None
 
 
-def stamp_of(size: int | None, mtime_ns: int | None) -> str:
+def file_state_of(size: int | None, mtime_ns: int | None) -> str:
     return f"{size} {mtime_ns}"
 
 
@@ -98,7 +98,7 @@ class Locator:
         except OSError as error:
             return Location(path, _short(name), problem=f"The file cannot be read: {error.strerror}.")
         within = prefix + name if folder_id else _short(name)
-        return Location(path, within, stamp_of(status.st_size, status.st_mtime_ns), folder_id)
+        return Location(path, within, file_state_of(status.st_size, status.st_mtime_ns), folder_id)
 
     def _resolve_directory(self, written: bytes) -> tuple[bytes, int | None, bytes]:
         """A directory's one path with a last separator, its indexed folder, and its prefix in that."""

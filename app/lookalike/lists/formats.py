@@ -1,0 +1,138 @@
+"""The file formats of lists: bytes to lines of text, and CSV or a workbook to rows of cells."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, datetime, time
+from itertools import islice
+from typing import IO, Any, NamedTuple
+
+from lookalike.lists.cells import Cell
+from lookalike_types.errors import InvalidRequest, LimitExceeded
+
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+WINDOWS_TEXT = "Windows-1252"
+SAMPLE_BYTES = 2**17
+MAX_LINE = 2**20
+MAX_LINES_IN_A_ROW = 1000
+MAX_SHEET_ROWS = 2**20  # as in Excel
+# A sheet is streamed, and a workbook's other parts are held in memory. Real ones unpack to about ten times.
+MAX_PART_BYTES, MAX_UNPACKING = 2**28, 100
+
+
+class Cells(NamedTuple):
+    line: int
+    cells: list[Cell]
+    error: str | None = None
+
+
+def text_lines(file: IO[bytes], encoding: str) -> Iterator[str]:
+    """A byte that does not fit the encoding becomes a surrogate, which fails only its own row."""
+    try:
+        text = io.TextIOWrapper(file, encoding, "surrogateescape", newline="")
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
+            if len(line) == MAX_LINE:
+                raise LimitExceeded(f"Line {number} has over {MAX_LINE:,} characters. Is this a list?")
+            yield line.removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise InvalidRequest(f"The list cannot be read as {encoding} ({error}). See --encoding.") from None
+
+
+def detect_encoding(file: IO[bytes]) -> str:
+    import chardet
+
+    sample = file.read(4096) + file.readline(4096)
+    while len(sample) < SAMPLE_BYTES and (block := file.read(2**16) + file.readline(4096)):
+        sample += b"" if block.isascii() else block
+    file.seek(0)
+    # Detectors take a short Western list for other alphabets, so those have to be named.
+    found = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
+    if found != WINDOWS_TEXT or sample.isascii():
+        return "utf-8" if found in (None, WINDOWS_TEXT) else str(found)
+    if re.search(rb"[\x80-\xff]{5}", sample):
+        raise InvalidRequest(
+            "This is not a list in UTF-8, UTF-16 or Western European Windows text. Save it as UTF-8, "
+            "or name its encoding, such as --encoding cp1251."
+        )
+    return WINDOWS_TEXT
+
+
+def csv_rows(lines: Iterator[str], separator: str) -> Iterator[Cells]:
+    """Parse CSV. A quote that is never closed fails its own row, and reading resumes on the next line."""
+    again: deque[str] = deque()
+    taken: list[str] = []
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(lines, ""):
+            taken.append(line)
+            if len(taken) > MAX_LINES_IN_A_ROW:
+                raise csv.Error(f"a quote is open for over {MAX_LINES_IN_A_ROW} lines")
+            yield line
+
+    number = 1
+    while True:
+        try:
+            for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True):
+                yield Cells(number, list(cells))
+                number += len(taken)
+                taken.clear()
+            return
+        except csv.Error as error:
+            pieces: list[Cell] = [piece.strip('"\r\n ') for piece in taken[0].split(separator)]
+            yield Cells(number, pieces, f"It is not valid CSV ({error}). Check its quotes.")
+            number += 1
+            again.extendleft(reversed(taken[1:]))
+            taken.clear()
+
+
+def sheets_of(file: IO[bytes]) -> list[Any]:
+    import openpyxl
+
+    warnings.filterwarnings("ignore", module="openpyxl")  # of styles and extensions, which are not read
+    with _workbook_errors():
+        for part in zipfile.ZipFile(file).infolist():
+            is_held = "worksheets/" not in part.filename
+            if part.file_size > min(
+                MAX_UNPACKING * part.compress_size + 2**24, MAX_PART_BYTES if is_held else 2**32
+            ):
+                raise LimitExceeded("The workbook is too large when unpacked. Save the list as CSV.")
+        return list(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets)
+
+
+def excel_rows(sheet: Any) -> Iterator[Cells]:
+    with _workbook_errors():
+        sheet.reset_dimensions()  # programs often record a wrong size
+        for number, row in enumerate(islice(sheet.iter_rows(), MAX_SHEET_ROWS), 1):
+            yield Cells(number, [_excel_value(cell) for cell in row])
+
+
+@contextmanager
+def _workbook_errors() -> Iterator[None]:
+    try:
+        yield
+    except LimitExceeded:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+        raise InvalidRequest(
+            f"This is not an Excel workbook, or it is damaged ({error}). Save it as .xlsx or CSV."
+        ) from error
+
+
+def _excel_value(cell: Any) -> Cell:
+    value = cell.value
+    if value is None:
+        return ""
+    if isinstance(value, datetime) and value.time() == time.min:
+        return value.date().isoformat()
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if type(value) is int:
+        if len(form := cell.number_format) > 1 and not form.strip("0"):  # shown with leading zeros
+            return str(value).zfill(len(form))
+        return value if value < 10**11 else str(value)
+    return value if isinstance(value, str | float | bool) else str(value)
