@@ -46,7 +46,7 @@ class Fit(NamedTuple):
     @property
     def is_echo(self) -> bool:
         """The other picture bears the JPEG's rounding."""
-        return self.distance < 0.2
+        return self.distance < 0.19
 
 
 class Blocks:

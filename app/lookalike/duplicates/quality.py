@@ -114,17 +114,17 @@ def _evidence(first: Copy, second: Copy) -> Iterator[tuple[float, Reason]]:
 
 def _source_of_jpegs(first: Fit, second: Fit) -> float:
     """Each fit is of the other JPEG around that one's own coefficients."""
-    if first.reproduces != second.reproduces:
-        return second.reproduces - first.reproduces
-    coarser, lead = (first, 1) if first.step > second.step else (second, -1)
-    steps_differ = abs(first.step - second.step) > 0.08 * coarser.step
-    if not first.reproduces:  # on a page, white is cut off and blurs the rounding, but an echo still shows
-        return lead if steps_differ and coarser.distance < 0.23 else 0
+    coarser, finer, lead = (first, second, 1) if first.step > second.step else (second, first, -1)
+    if coarser.step > 1.3 * finer.step and coarser.is_echo:
+        return lead
+    if max(first.within, second.within) < 0.93:
+        # On a page, white is cut off and blurs the rounding, but a faint echo still shows.
+        return lead if coarser.step > 1.3 * finer.step and coarser.distance < 0.23 else 0
+    if abs(first.exact - second.exact) > 0.04:
+        return second.exact - first.exact
     if abs(first.lost - second.lost) > 0.1:
         return second.lost - first.lost
-    if steps_differ:  # finer steps that hold nothing more were added later
-        return lead if coarser.distance < 0.25 else -lead
-    return second.exact - first.exact if abs(first.exact - second.exact) > 0.02 else 0
+    return lead if coarser.step > 1.08 * finer.step else 0  # finer steps that hold no more came later
 
 
 def _source_of_jpeg(fit: Fit, other: Copy) -> int:

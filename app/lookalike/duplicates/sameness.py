@@ -118,16 +118,23 @@ class Overlay:
     def _has_two_grains(self) -> bool:
         """Two exposures each have grain that the other lacks. A copy can only lose or distort the one."""
         height, width = self._smaller.smooth.shape
-        contrast = np.maximum(self.reduced.contrast, self._smaller.contrast)[
-            : height // TILE, : width // TILE
-        ]
+        contrast = np.maximum(self.reduced.contrast, self._smaller.contrast)
+        contrast = contrast[: height // TILE, : width // TILE]
         if contrast.size < MIN_TILES:
             return False
         quiet = (contrast > 0) & (contrast <= max(12, np.median(contrast[::3, ::3])))
-        places = spread_over(quiet, SAMPLED_TILES)
-        if len(places[0]) < MIN_TILES:
+        rows, columns = (
+            places * (self._smaller.size[0] // width) for places in spread_over(quiet, SAMPLED_TILES)
+        )
+        if len(rows) < MIN_TILES:
             return False
-        first, second = (blocks(luma.smooth, TILE, *places) for luma in (self.reduced, self._smaller))
+        stacks = (
+            blocks(luma.plane, TILE, rows, columns).reshape(-1, TILE)
+            for luma in (self.reduced, self._smaller)
+        )
+        first, second = (
+            cv2.GaussianBlur(stack, (3, 3), 0).reshape(-1, TILE, TILE)[:, 1:-1, 1:-1] for stack in stacks
+        )
         first, second = (tiles - tiles.mean(axis=(1, 2), keepdims=True) for tiles in (first, second))
         own = min(np.mean(first * (first - second)), np.mean(second * (second - first)))
         return bool(own > 0.3**2 + (0.125 * self._step) ** 2)
