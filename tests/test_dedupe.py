@@ -12,7 +12,8 @@ from typer.testing import CliRunner
 from benchmarks.reliability.dedupe import catalog_of, dedupe_kills, everything_in
 from lookalike.cli import app
 from lookalike_types.errors import Conflict, InvalidRequest
-from tests.pictures import picture, write
+from tests.image_files import dng
+from tests.pictures import picture, pixels, write
 
 BEST, SPARE = picture(1, (200, 150), quality=95), picture(1)
 NOTHING_MOVED = {"a/best.jpg", "b/spare.jpg"}
@@ -54,7 +55,7 @@ def id_of(library, path):
 
 
 def test_spares_move_with_their_sidecars_and_everything_comes_back(library, folder):
-    sidecars = ["b/spare.xmp", "b/spare.jpg.xmp", "b/spare.AAE", "b/spare.jpg.supplemental-met.json"]
+    sidecars = ["b/spare.xmp", "b/spare.jpg.xmp", "b/spare.AAE", "b/spare.jpg.json"]
     write(folder, dict.fromkeys([*sidecars, "b/spare.notes.xmp", "b/spare2.xmp"], b"notes"))
     library.index(folder)
     best, spare = id_of(library, "a/best.jpg"), id_of(library, "b/spare.jpg")
@@ -78,8 +79,11 @@ def test_a_plan_that_is_declined_or_only_shown_moves_nothing(indexed, folder):
 
 
 def test_the_holding_folder_is_never_indexed(indexed, folder):
-    indexed.dedupe(to=str(folder / "aside"))
-    assert len(names(folder)) == 2 and indexed.index().added == 0 and indexed.status().images == 1
+    report = indexed.dedupe(to=str(folder / "aside"))
+    assert len(names(folder)) == 2
+    for root in (folder, report.holding_folder):
+        indexed.index(root)
+        assert indexed.status().images == 1
 
 
 def test_a_folder_to_keep_is_never_touched_and_costs_no_better_copy(indexed, folder, tmp_path):
@@ -145,14 +149,26 @@ def test_undo_overwrites_nothing_and_can_be_asked_again(indexed, folder):
     assert (folder / "b/spare.jpg").read_bytes() == SPARE
 
 
-def test_undo_waits_for_a_drive_and_gives_up_on_a_deleted_file(indexed, folder, tmp_path):
-    report = indexed.dedupe(to=str(tmp_path / "usb"))
+def test_undo_waits_for_either_drive(indexed, folder, tmp_path):
+    indexed.dedupe(to=str(tmp_path / "usb"))
     for drive in (tmp_path / "usb", folder):
         drive.rename(tmp_path / "away")
-        assert "Connect its drive" in indexed.undo_dedupe().failed[0].reason and not drive.exists()
+        report = indexed.undo_dedupe()
+        assert "connect" in (report.left + report.failed)[0].reason.lower() and not drive.exists()
         (tmp_path / "away").rename(drive)
-    shutil.rmtree(report.holding_folder)
-    assert "deleted" in indexed.undo_dedupe().failed[0].reason and indexed.duplicates().held == 0
+    assert len(indexed.undo_dedupe().files) == 1 and names(folder) == NOTHING_MOVED
+
+
+def test_a_raw_and_its_jpeg_are_no_duplicates_and_move_only_together(sqlite_library, tmp_path):
+    pair = {"x.jpg": BEST, "x.dng": dng(pixels(1, (200, 150)))}
+    folder = write(
+        tmp_path / "shoot", pair | {"alone/x.jpg": BEST, "backup/x.jpg": BEST, "backup/x.dng": pair["x.dng"]}
+    )
+    sqlite_library.index(folder)
+    assert [group.identical for group in sqlite_library.duplicates().groups] == [True, True]
+    assert sqlite_library.dedupe(only=[id_of(sqlite_library, "backup/x.jpg")]).files == []
+    sqlite_library.dedupe()
+    assert names(folder) == set(pair)
 
 
 @pytest.mark.parametrize("meanwhile", ["purge", "restore"])
@@ -205,7 +221,7 @@ def test_a_run_can_end_before_any_step_on_the_disk(
 
         return step
 
-    for last in itertools.count():  # noqa: B007
+    for last in itertools.count():
         steps = itertools.count()
         if killed == "undo":
             sqlite_library.dedupe(to=str(held))

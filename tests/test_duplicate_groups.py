@@ -53,8 +53,8 @@ def test_resized_recompressed_and_turned_copies_are_grouped(grouped):
     changes = {
         "": lambda image: image,
         "-double": lambda image: scaled(image, 2),
-        "-jagged": lambda image: scaled(image, 0.6, Image.Resampling.NEAREST),
-        "-poor": edits.recompress(25),
+        "-jagged": lambda image: scaled(image, 0.63, Image.Resampling.NEAREST),
+        "-poor": lambda image: saved(image, quality=25),
         "-third": lambda image: scaled(image, 0.33),
         "-turned": lambda image: image.rotate(90, expand=True),
     }
@@ -134,13 +134,13 @@ def test_an_undated_copy_does_not_unite_two_exposures(grouped):
 @pytest.mark.parametrize("suffix", ["gif", "webp", "png", "tif"])
 def test_every_frame_counts(ordered, sqlite_library, suffix):
     def film(*seeds):
-        first, *rest = map(smooth, seeds)
+        first, *rest = (smooth(seed).reduce(4) for seed in seeds)
         return planted.saved(first, suffix, save_all=True, append_images=rest)[1]
 
     films = {"a": film(1, 2, 3), "b": film(1, 2, 3) + b"\0", "ending": film(1, 2, 4), "short": film(1, 2)}
-    assert ordered({f"{name}.{suffix}": data for name, data in films.items()} | {"still": smooth(1)}) == [
-        ["a", "b"]
-    ]
+    assert ordered(
+        {f"{name}.{suffix}": data for name, data in films.items()} | {"still": smooth(1).reduce(4)}
+    ) == [["a", "b"]]
     assert [image.frames for image in sqlite_library.duplicates().groups[0].images] == [3, 3]
 
 

@@ -156,7 +156,7 @@ def test_a_dismissal_outlasts_moves_and_new_ids_and_hides_no_new_copy(library, f
     library.index(folder)
     for group in library.duplicates().groups:
         library.dismiss_duplicates([image.id for image in group.images])
-    library.folders.remove(folder)
+    library.folders.forget(folder)
     folder = folder.rename(folder.with_name("elsewhere"))
     library.index(folder)
     assert library.duplicates().groups == library.dedupe().files == []

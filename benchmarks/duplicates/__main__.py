@@ -8,7 +8,6 @@ import importlib.util
 import random
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import combinations
@@ -112,10 +111,12 @@ def photos(library: Library, files: Path, arguments: argparse.Namespace) -> None
     names = [path.name for path in paths]
     library.index(folders, collection="photos", workers=1)
 
-    groups, first = timed(lambda: groups_in(library, "photos"))
+    # The planted copies are searched first, alone. The search of everything reuses their verdicts.
+    _, on_copies = timed(lambda: library.duplicates(collection="photos", filter={"label": "copies"}))
+    _, floor = timed(lambda: [bare_decode(path) for path in (folder / "copies").iterdir()])
+    groups, on_the_rest = timed(lambda: groups_in(library, "photos"))
     _, second = timed(lambda: groups_in(library, "photos"))
-    grouped = {name for group in groups for name in group}
-    _, floor = timed(lambda: [bare_decode(path) for path in paths if path.name in grouped])
+    first = on_copies + on_the_rest
     rows = [["Lookalike", *scores(groups, names, ordered=True), f"{first:.1f}"]]
     for name, module, hashed, most in (
         ("PHash, distance 10", "imagehash", phash, 10),
@@ -128,10 +129,9 @@ def photos(library: Library, files: Path, arguments: argparse.Namespace) -> None
         [f"{len(paths)} files", "False groups (pairs)", "Copies grouped", "Original first", "Seconds"], rows
     )
     print(
-        f"\nThe first search took {first / floor:.2f} decodes of the grouped files ({floor:.1f} s);",
-        f"the second {second:.3f} s.",
+        f"\nThe photos and their copies took {on_copies:.1f} s: {on_copies / floor:.2f} bare decodes of them."
     )
-    print(dict(Counter(Path(name).stem.partition("~")[2] for name in grouped)), "\n")
+    print(f"A second search of everything took {second:.3f} s.\n")
 
 
 def screenshots(library: Library, files: Path, arguments: argparse.Namespace) -> None:
@@ -181,6 +181,7 @@ def warm_up(library: Library, folder: Path) -> None:
     """Imports and compiled kernels are loaded once in a process, and are no part of a search's cost."""
     page = planted.invoice(0, (300, 400), 10)
     planted.write(folder, ((f"{quality}", planted.saved(page, quality=quality)) for quality in range(60, 80)))
+    planted.write(folder, ((suffix, planted.saved(page, suffix)) for suffix in ("png", "webp")))
     library.index(folder, collection="warm-up", workers=1)
     groups_in(library, "warm-up")
 

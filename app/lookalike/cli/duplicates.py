@@ -17,6 +17,8 @@ from lookalike_types.reports import Advance
 if TYPE_CHECKING:
     from lookalike_types.replies import DedupeReport, Duplicates, ImageInfo
 
+LISTED = 10
+
 
 @with_options(DuplicateOptions, only=("level", "filter", "against", "offset", "collection"))
 def duplicates(
@@ -103,7 +105,7 @@ def dedupe(
         complain(warning)
     if was_asked and not report.done:
         complain("Nothing was moved. With --yes it does not ask.")
-    if report.failed or (was_asked and not report.done):
+    if report.failed or (was_asked and not report.done) or (undo and report.left and not report.files):
         raise typer.Exit(1)
 
 
@@ -175,7 +177,7 @@ def _print_unchecked(reply: "Duplicates") -> None:
         complain(
             f"{counted(reply.unchecked_total, 'file')} could not be checked, so there may be more groups:"
         )
-    for line in reply.warnings + [f"{_place(image)}: {image.reason}" for image in reply.unchecked[:10]]:
+    for line in reply.warnings + [f"{_place(image)}: {image.reason}" for image in reply.unchecked[:LISTED]]:
         complain(f"  {line}")
 
 
@@ -186,8 +188,10 @@ def _print_plan(plan: "DedupeReport", undo: bool, show: Callable[[str], None]) -
             show(f"keep   {(keeper := file.keeper)}")
         for path in (file.path, *file.sidecars):
             show(f"{'return' if undo else '  move'} {path}")
-    for left in plan.left:
+    for left in plan.left[: LISTED if undo else None]:  # every file of an emptied holding folder is in it
         show(f"leave  {left.path}: {left.reason}")
+    if undo and len(plan.left) > LISTED:
+        show(f"leave  {len(plan.left) - LISTED:,} more, likewise.")
     amount = f"{counted(len(plan.files), 'picture')} ({_megabytes(plan.bytes)})"
     if not plan.files:
         show("No file of this collection is held." if undo else "There is nothing to move.")

@@ -11,6 +11,7 @@ from lookalike.search.store import Store
 from lookalike_indexer.catalog import duplicates
 from lookalike_indexer.catalog.duplicates import Selection
 from lookalike_indexer.catalog.images import Image
+from lookalike_indexer.content import is_placeholder
 from lookalike_indexer.paths import as_text
 from lookalike_types.errors import FileUnavailable
 from lookalike_types.reports import Advance
@@ -18,6 +19,7 @@ from lookalike_types.reports import Advance
 BATCH = 2000
 CHANGED = "It has changed since it was indexed. Index its folder again."
 GONE = "It is no longer there. Index its folder again."
+IN_THE_CLOUD = "It is only in the cloud, and reading it would download it."
 AWAY = "Its folder cannot be reached. Connect its drive."
 
 
@@ -82,6 +84,8 @@ class Disk:
     def _look_at(self, image: Image) -> File | str:
         if image.folder is None:
             return File(image)
+        if is_placeholder(place_of(image)):
+            return IN_THE_CLOUD
         try:
             status = os.lstat(place_of(image))
             if is_symbolic := stat.S_ISLNK(status.st_mode):

@@ -7,7 +7,6 @@ import os
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
 from itertools import count
 from typing import Any
 
@@ -20,11 +19,13 @@ from lookalike.search.store import Store
 from lookalike_indexer.catalog import contents, files, folders, images, moves
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.catalog.moves import Move
-from lookalike_indexer.content import Content
+from lookalike_indexer.content import Content, read_file
+from lookalike_indexer.imaging import read_facts
 from lookalike_indexer.paths import as_text
 from lookalike_types.errors import LimitExceeded
 
 OWN_COLUMNS = ("folder_id", "folder_label", "user_label", "metadata")
+LOST = "It is not in its holding folder. Unless that was deleted for good, connect or restore it."
 
 
 class Refused(Exception):
@@ -104,25 +105,17 @@ class Journal:
         back, notes = [], []
         for move in rows:
             try:
-                if _return_file(move):
-                    back.append(move)
-                    continue
-                reason = "It has been deleted from the holding folder."
-                self._drop([move])
+                _return_file(move)
+                back.append(move)
             except (OSError, Refused) as error:
-                reason = reason_for(error)
-            if move is rows[0]:
-                raise Refused(reason)
-            notes.append(f"{as_text(move.source)}: {reason}")
+                if move is rows[0]:
+                    raise
+                notes.append(f"{as_text(move.source)}: {reason_for(error)}")
         with self._store.database.write() as db:
             if picture:
                 _restore_image(db, picture)
             moves.remove(db, back)
         return notes
-
-    def _drop(self, rows: Sequence[Move]) -> None:
-        with self._store.database.write() as db:
-            moves.remove(db, rows)
 
     def _finish(self, rows: Sequence[Move]) -> None:
         """Mark the spare missing, and give the keeper the label and metadata that it lacks."""
@@ -192,26 +185,23 @@ def _record(db: Connection, spare: Image, keeper: Image) -> dict[str, Any]:
         "keeper": keeper.id,
         "path": spare.path.hex(),
         "row": {name: row[name] for name in OWN_COLUMNS},
-        "content": [
-            spare.width,
-            spare.height,
-            spare.media_type,
-            spare.taken_at and spare.taken_at.isoformat(),
-        ],
+        "content": [spare.width, spare.height, spare.media_type],
     }
 
 
-def _return_file(move: Move) -> bool:
-    """Bring one file back to its source. False if someone has deleted it from the holding folder."""
+def is_lost(move: Move) -> bool:
+    """Whether a file is neither held nor back. Its row stays, since a drive or a bin may yet give it up."""
+    if os.path.lexists(move.held):
+        return False
+    return not holding.holds(move.source, move.hash) if move.finished else not os.path.lexists(move.source)
+
+
+def _return_file(move: Move) -> None:
     holding.clear_partial(move.source)
     holding.clear_partial(move.held)
     if not os.path.lexists(move.held):
-        if not os.path.lexists(move.source) or (move.finished and not holding.holds(move.source, move.hash)):
-            if os.path.isdir(holding.holding_folder_of(move.held)):
-                return False
-            raise Refused(
-                f"{as_text(holding.holding_folder_of(move.held))} cannot be found. Connect its drive."
-            )
+        if is_lost(move):
+            raise Refused(LOST)
     elif os.path.lexists(move.source):  # a move in either direction was cut short, or this is another file
         if os.path.islink(move.source) or not all(
             holding.holds(one, move.hash) for one in (move.source, move.held)
@@ -229,7 +219,6 @@ def _return_file(move: Move) -> bool:
             os.utime(move.source, ns=(os.stat(move.source).st_atime_ns, move.mtime_ns))
             os.chmod(move.source, move.mode)
     holding.remove_empty_folders(move.held)
-    return True
 
 
 def _root_of(move: Move) -> bytes:
@@ -262,10 +251,8 @@ def _restore_image(db: Connection, move: Move) -> None:
         if image.missing and (image.hash, place_of(image)) == (move.hash, move.source):
             images.change(db, image, missing=False, mtime_ns=move.mtime_ns)
     elif (row := moves.image_row(db, move.image_id)) and row["collection_id"] == move.collection_id:
-        width, height, media_type, taken = record["content"]
-        content = Content(
-            move.hash, move.size, width, height, media_type, taken and datetime.fromisoformat(taken)
-        )
+        width, height, media_type = record["content"]
+        content = Content(move.hash, move.size, width, height, media_type, read_facts(read_file(move.source)))
         place = {
             "path": path,
             "size": move.size,

@@ -1,6 +1,7 @@
 """Which files `dedupe` would move, and which it leaves alone and why. Planning changes nothing."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,9 +13,10 @@ from lookalike.duplicates.listing import Entry, FileGroup
 from lookalike.duplicates.search import DuplicateSearch
 from lookalike_indexer.catalog import images, moves
 from lookalike_indexer.imaging.suffixes import PICTURE_SUFFIXES, RAW_SUFFIXES
+from lookalike_indexer.sync.sidecars import Sidecars
 
-# A sidecar is named after the whole name of its picture or after its stem, which other files may share.
-SIDECARS = (b".xmp", b".json", b".supplemental-metadata.json", b".aae", b".pp3", b".dop", b".on1")
+# Editors' sidecars, beside those that indexing reads. Each is named after its picture's name or stem.
+EDITORS_SIDECARS = (b".aae", b".pp3", b".dop", b".on1", b".acr")
 VIDEOS = (b".mov", b".mp4")  # the moving half of a Live Photo
 _PICTURES = frozenset(suffix.encode() for suffix in PICTURE_SUFFIXES)
 _RAWS = frozenset(suffix.encode() for suffix in RAW_SUFFIXES)
@@ -46,6 +48,7 @@ class Planner:
         self._keep = [os.stat(folder) for folder in keep]
         self._prefer, self._only = prefer, only
         self._by_stem = cache(_names_by_stem)
+        self._own_sidecars = cache(self._find_own_sidecars)
         self._is_kept = cache(self._is_in_kept_folder)
 
     def plan(self, groups: Sequence[FileGroup]) -> Plan:
@@ -132,24 +135,25 @@ class Planner:
         return any(rest in partners and path not in moving for path, rest in self._namesakes(file.place))
 
     def _sidecars(self, place: bytes) -> Iterator[bytes]:
-        suffix, namesakes = os.path.splitext(place)[1].lower(), list(self._namesakes(place))
-        # A sidecar that several pictures share stays, even if all are to move: one of them may fail to.
-        is_shared = any(rest in _PICTURES or rest in VIDEOS for _, rest in namesakes)
-        for path, rest in namesakes:
-            is_own = rest.startswith(suffix + b".") and _is_sidecar(rest[len(suffix) :])
-            if (
-                (is_own or (rest in SIDECARS and not is_shared))
-                and os.path.isfile(path)
-                and not os.path.islink(path)
-            ):
+        """Those that are this picture's alone. A shared one stays, since the other picture may."""
+        (folder, name), namesakes = os.path.split(place), list(self._namesakes(place))
+        suffix = os.path.splitext(name)[1].lower()
+        shares_stem = any(rest in _PICTURES or rest in VIDEOS for _, rest in namesakes)
+        endings = {suffix + ending for ending in EDITORS_SIDECARS} | set(
+            () if shares_stem else EDITORS_SIDECARS
+        )
+        found = [os.path.join(folder, one) for one in self._own_sidecars(folder).get(name, ())]
+        for path in found + [path for path, rest in namesakes if rest in endings]:
+            if os.path.isfile(path) and not os.path.islink(path):
                 yield path
 
-
-def _is_sidecar(ending: bytes) -> bool:
-    """Google Takeout cuts its long ending short at any letter."""
-    return ending in SIDECARS or (
-        ending.endswith(b".json") and b".supplemental-metadata".startswith(ending[:-5])
-    )
+    def _find_own_sidecars(self, folder: bytes) -> dict[bytes, list[bytes]]:
+        """By picture or video: the XMP and Takeout files that no other one claims."""
+        names = [name for names in self._by_stem(folder).values() for name in names]
+        sidecars, owners = Sidecars(names), {*_PICTURES, *VIDEOS}
+        claims = {name: sidecars.of(name) for name in names if os.path.splitext(name)[1].lower() in owners}
+        claimed = Counter(sidecar for theirs in claims.values() for sidecar in theirs)
+        return {name: [one for one in theirs if claimed[one] == 1] for name, theirs in claims.items()}
 
 
 def _names_by_stem(folder: bytes) -> dict[bytes, list[bytes]]:

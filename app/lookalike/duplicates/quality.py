@@ -10,7 +10,7 @@ from lookalike.duplicates.planes import Luma
 
 Reason = Literal[
     "pixels", "enlarged", "source", "detail", "transparency", "depth", "camera", "unedited", "palette",
-    "lossless", "upright", "file", "name", "older", "first",
+    "lossless", "upright", "file", "twin", "name", "older", "first",
 ]  # fmt: skip
 
 # Why the better copy is better, and why the other is spare.
@@ -30,6 +30,10 @@ WORDS: dict[Reason, tuple[str, str]] = {
     "lossless": ("It is saved without loss.", "It is saved with loss."),
     "upright": ("It keeps its orientation tag.", "It has no orientation tag."),
     "file": ("The copies are equally good, and it is a file of its own.", "It is an upload or a link."),
+    "twin": (
+        "The copies are equally good, and it lies beside its twin.",
+        "It is no better, and has no twin.",
+    ),
     "name": (
         "The copies are equally good, and it has the plainest name.",
         "It is no better, and its name is less plain.",

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from lookalike import restrictions
 from lookalike.duplicates import holding
-from lookalike.duplicates.journal import Journal, Refused, by_picture, reason_for
+from lookalike.duplicates.journal import LOST, Journal, Refused, by_picture, is_lost, reason_for
 from lookalike.duplicates.plan import Planner, Step
 from lookalike.library.duplicates import DuplicateFinder
 from lookalike.search.store import Store, known_images
@@ -84,11 +84,16 @@ class Dedupe:
                 wanted = set(only)
                 rows = [move for move in rows if move.image_id in wanted]
             # The newest first, since an earlier run's keeper may be a later run's spare.
-            pictures = by_picture(rows)[::-1]
-            report = DedupeReport(files=list(map(_held, pictures)))
+            pictures, lost = [], []
+            for together in by_picture(rows)[::-1]:
+                if is_lost(first := together[0]):
+                    lost.append(LeftFile(id=first.image_id, path=as_text(first.source), reason=LOST))
+                else:
+                    pictures.append(together)
+            report = DedupeReport(files=list(map(_held, pictures)), left=lost)
             if options["dry_run"] or not (pictures and confirm(report)):
                 return report
-            report = DedupeReport(files=[], done=True)
+            report = DedupeReport(files=[], left=lost, done=True)
             for done, together in enumerate(pictures):
                 advance("putting back", done, len(pictures))
                 try:

@@ -1,5 +1,6 @@
 """Report groups of duplicates, and remember those that users say are none. No file is touched."""
 
+import os
 import threading
 import time
 from collections import defaultdict
@@ -109,7 +110,7 @@ class DuplicateFinder:
         collection_id = search.selection.collection_id
         with self._store.database.read() as db:
             has_forgotten = images.page(db, collection_id, images.IN_STATE["forgotten"], limit=1)
-            held = moves.count_pictures(db, collection_id)
+            held = moves.held_pictures(db, collection_id)
             dismissed = {
                 token for tokens in duplicates.dismissed(db, collection_id).values() for token in tokens
             }
@@ -135,7 +136,7 @@ class DuplicateFinder:
             unchecked_total=len(search.disk.unchecked),
             warnings=search.disk.warnings(),
             dismissed=len(dismissed),
-            held=held,
+            held=sum(map(os.path.lexists, held)),
             can_dedupe=self._store.settings.allow_dedupe,
         )
 

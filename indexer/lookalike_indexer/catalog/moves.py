@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from lookalike_indexer.catalog.tables import collections, images, moves
 
@@ -46,9 +46,10 @@ def unfinished(db: Connection, collection_id: int) -> list[Move]:
     return [Move(*row) for row in db.execute(chosen)]
 
 
-def count_pictures(db: Connection, collection_id: int) -> int:
-    counted = select(func.count()).where(moves.c.collection_id == collection_id, moves.c.image.is_not(None))
-    return db.scalar(counted) or 0
+def held_pictures(db: Connection, collection_id: int) -> Sequence[bytes]:
+    """Where the collection's pictures were moved to."""
+    chosen = moves.c.collection_id == collection_id, moves.c.image.is_not(None)
+    return db.scalars(select(moves.c.held).where(*chosen)).all()
 
 
 def finish(db: Connection, done: Sequence[Move]) -> None:

@@ -15,15 +15,16 @@ from lookalike_indexer.paths import HOLDING_SUFFIX, as_text, fold, relative_to, 
 # What NAS boxes and desktops leave among people's pictures, beside hidden files.
 SYSTEM_NAMES = frozenset({
     "@eadir", "@recycle", "@recently-snapshot", "#recycle", "#snapshot", "$recycle.bin", "__macosx",
-    "system volume information", "lost+found", "thumbs.db", "desktop.ini", "*" + HOLDING_SUFFIX,
+    "system volume information", "lost+found", "thumbs.db", "desktop.ini",
 })  # fmt: skip
 
-# The folders in which other programs keep their previews and caches.
+# The folders in which other programs keep their previews and caches, and those where `dedupe` holds files.
 CACHES = re.compile(
     r"""\.(photoslibrary|(migrated)?(photo|ap)library)/(?!originals/|masters/)[^/]+/  # Apple
     | \.(lrdata|lrcat-data)/ | \.lrlibrary/[^/]+/(?!originals/)[^/]+/                 # Lightroom
     | (/captureone|\.cocatalog)/(cache|adjustments|settings\d*)/                      # Capture One
-    | /ipod\ photo\ cache/ | /@__thumb/""",
+    | /ipod\ photo\ cache/ | /@__thumb/ | """
+    + re.escape(f"{HOLDING_SUFFIX}/"),
     re.VERBOSE,
 )
 
