@@ -1,6 +1,6 @@
-"""How well `copy` traces edited pictures, how often it is wrong, and what `duplicates` finds.
+"""How well `copy` traces edited pictures, and how often it is wrong.
 
-python -m benchmarks.copies [edits] [strangers] [duplicates] [--queries 100]
+python -m benchmarks.copies [edits] [strangers] [--queries 100]
 """
 
 import argparse
@@ -16,18 +16,9 @@ from PIL import Image
 
 from benchmarks import edits
 from benchmarks.common import DATA, pictures, print_table
-from benchmarks.edits import FURTHER_EDITS, TEN_EDITS, Edit, chain, encoded, recompress, scale
+from benchmarks.edits import FURTHER_EDITS, TEN_EDITS, Edit, chain, encoded
 from lookalike import Library
 from lookalike_types.replies import Result
-
-PLANTED: dict[str, Edit] = {
-    "Half size": scale(0.5, 0.5),
-    "Twice the size": scale(2, 2),
-    "A quarter the size": scale(0.25, 0.25),
-    "JPEG quality 50": recompress(50),
-    "JPEG quality 15": recompress(15),
-    "70% the size, quality 30": chain(scale(0.7, 0.7), recompress(30)),
-}
 
 
 def some(paths: Sequence[Path], count: int, seed: int = 0) -> list[Path]:
@@ -99,36 +90,9 @@ def ask_strangers(library: Library, scratch: Path, queries: int) -> None:
     print("Called copies:", ", ".join(mistakes) or "none", end="\n\n")
 
 
-def find_duplicates(library: Library, scratch: Path, queries: int) -> None:
-    originals = [*pictures("wang"), *pictures("flowers17")]
-    planted = scratch / "planted"
-    planted.mkdir()
-    for kind, edit in enumerate(PLANTED.values()):
-        for path in some(originals, queries, kind):
-            (planted / f"{kind}-{path.name}").write_bytes(edited(path, edit))
-    library.index([DATA / "wang", DATA / "flowers17", planted], collection="duplicates", workers=1)
-
-    start = time.process_time()
-    reply = library.duplicates(collection="duplicates", limit=1000)
-    took = time.process_time() - start
-    groups = [[Path(image.path).name for image in group.images] for group in reply.groups]
-    found = [name for group in groups for name in group if "-" in name and name.split("-")[1] in group]
-    print_table(
-        ["Planted copy", "Grouped with its original"],
-        [
-            [name, f"{sum(one.startswith(f'{kind}-') for one in found)} of {queries}"]
-            for kind, name in enumerate(PLANTED)
-        ],
-    )
-    mixed = [sorted(names) for group in groups if len(names := {one.split("-")[-1] for one in group}) > 1]
-    print(f"{took:.1f} s, previews included. {len(mixed)} groups hold more than one of the sets' own files:")
-    print("; ".join(" ".join(names) for names in sorted(mixed)), end="\n\n")
-
-
 PARTS: dict[str, Callable[[Library, Path, int], None]] = {
     "edits": trace_edits,
     "strangers": ask_strangers,
-    "duplicates": find_duplicates,
 }
 
 

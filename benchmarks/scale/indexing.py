@@ -2,9 +2,10 @@
 
 import json
 import os
-import shutil
+import sqlite3
 import time
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 from benchmarks.common import print_table
@@ -45,7 +46,7 @@ def _column(work: Work, size: int) -> dict[str, str]:
 
 
 def duplicates(work: Work) -> None:
-    """With no preview cached. The first size also loads the kernels, so it is not shown."""
+    """With no verdict stored. The first size also loads the kernels, so it is not shown."""
     found = {size: _duplicates(work.data(size)) for size in REAL_SIZES}
     base = found[REAL_SIZES[1]][0]
     print_table(
@@ -58,8 +59,10 @@ def duplicates(work: Work) -> None:
 
 
 def _duplicates(data: Path) -> tuple[float, int]:
-    shutil.rmtree(data / "cache" / "previews", ignore_errors=True)
     with Library(data) as library:
+        with closing(sqlite3.connect(data / "lookalike.db")) as db, db:
+            for table in ("duplicate_searches", "verdicts", "inspections"):
+                db.execute(f"DELETE FROM {table}")
         return _seconds(library.duplicates), library.duplicates().total
 
 

@@ -150,7 +150,7 @@ class Bench:
         return f"add, {kind}", _floor(paths), ms(python), ms(http), "", ""
 
     def _duplicates(self) -> Row:
-        self.library.duplicates()  # caches the previews that it needs
+        self.library.duplicates()  # stores its verdicts; benchmarks.duplicates times a first search
         self.library.images.update(1, label=None)  # so that it is not answered from memory
         http = timed(lambda: self.http.ask(request("GET", "/duplicates")))
         return "duplicates", "", ms(timed(self.library.duplicates)), ms(http), self._command("duplicates"), ""
