@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lookalike.search.classify import Calibration, vote
+from lookalike.search.classify import Calibration, Trial, Vote, vote
 from tests.needs import dataset
 from tests.pictures import encode, pixels, write
 
@@ -17,16 +17,34 @@ def member(kind, number):
 def test_one_very_close_image_outvotes_several_middling_ones():
     neighbours = [("a", 0.95), ("b", 0.6), ("b", 0.6), ("b", 0.6)]
     assert vote(neighbours)[::2] == ("a", 0.95)
-    assert vote(neighbours, near=0.96) is None and vote([]) is None
+    assert vote([]) is None
+
+
+def fitted(right, strangers):
+    """From each label's mean similarity among its own, and the mean similarity of strangers."""
+    noise = np.random.default_rng(0).normal(0, 0.02, (100, 2))
+    return Calibration.fit(
+        [
+            Trial(label, Vote(label, 1, mean + own), Vote("other", 1, strangers + other))
+            for label, mean in right.items()
+            for own, other in noise
+        ],
+        0.45,
+    )
 
 
 def test_the_limit_follows_the_samples_and_is_the_methods_own_without_any():
-    random = np.random.default_rng(0)
-    assert Calibration.fit([], [], 0.45).near == pytest.approx(0.45)
-    apart = Calibration.fit(list(random.normal(0.9, 0.02, 200)), list(random.normal(0.6, 0.02, 200)), 0.45)
-    assert 0.62 < apart.near < 0.66 and apart.chance_known(0.6) < 0.01 and apart.chance_known(0.9) > 0.99
-    mixed = Calibration.fit(list(random.normal(0.7, 0.05, 200)), list(random.normal(0.68, 0.05, 200)), 0.45)
-    assert mixed.near < 0.63 and mixed.chance_known(0.7) < 0.7
+    assert Calibration.fit([], 0.45).near == pytest.approx(0.45)
+    apart, mixed = fitted({"a": 0.9}, 0.6), fitted({"a": 0.7}, 0.69)
+    assert 0.62 < apart.near < 0.66 and 0.65 < mixed.near < 0.68
+    assert apart.chance_known(Vote("a", 1, 0.6)) < 0.01 and apart.chance_known(Vote("a", 1, 0.9)) > 0.99
+    assert mixed.chance_known(Vote("a", 1, 0.7)) < 0.7
+
+
+def test_a_tight_label_and_a_divided_vote_need_more_similarity():
+    handicap = fitted({"tight": 0.9, "loose": 0.6}, 0.5).handicap
+    assert handicap(Vote("tight", 1, 0.7)) > 0.1 and handicap(Vote("loose", 1, 0.7)) < -0.1
+    assert handicap(Vote("loose", 0.4, 0.7)) > handicap(Vote("loose", 1, 0.7))
 
 
 def test_strangers_are_refused_once_there_are_labels_to_calibrate_on(library, another_library, tmp_path):

@@ -11,7 +11,7 @@ from typing import Any, cast
 import numpy as np
 
 from lookalike.search import methods
-from lookalike.search.classify import Calibration, StoredCalibration, labelled, vote
+from lookalike.search.classify import COPY_SIMILARITY, Calibration, StoredCalibration, labelled, vote
 from lookalike.search.engine import Search, indexed, rounded, uploaded
 from lookalike.search.method import Match, Method
 from lookalike.search.methods.copy import COPY
@@ -87,15 +87,16 @@ class Searching:
         # Look-alikes have no say against a verified match.
         verified = [result for result in reply.results if result.match != "similar"]
         method = search.ranking.ranked_by or search.method
-        calibration = None
-        if not (verified or method.verifies or any(map(options.get, method.accepts))):
+        won = vote([(result.label or "", result.similarity) for result in verified or reply.results])
+        near, confidence = 0 if verified else method.near, won.share if won else 0
+        if won and not (verified or method.verifies or any(map(options.get, method.accepts))):
             calibration = self._calibration(search.collection, method)
-        if (near := options.get("min_score")) is None:
-            near = calibration.near if calibration else 0 if verified else method.near
-        won = vote([(result.label or "", result.similarity) for result in verified or reply.results], near)
-        confidence = (
-            won.share * (calibration.chance_known(won.similarity) if calibration else 1) if won else 0
-        )
+            near = min(calibration.near + calibration.handicap(won), COPY_SIMILARITY)
+            confidence *= calibration.chance_known(won)
+        if (floor := options.get("min_score")) is not None:
+            near = floor
+        if won is None or won.similarity < near:
+            won, confidence = None, 0
         return Classification(
             label=won.label if won else None,
             confidence=round(confidence, 4),

@@ -5,7 +5,8 @@ among all the others, and as strangers, among the images of the other labels.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import islice, tee
 from typing import NamedTuple
 
@@ -25,14 +26,16 @@ from lookalike_types.errors import FileUnavailable, NotFound
 from lookalike_types.options import SearchOptions
 
 VOTERS = 5
-SAMPLE = 200
+SAMPLE = 300
 # The share of right labels that `near` may refuse, and of strangers that it need not.
-ERROR_SHARE = 0.04
+ERROR_SHARE = 0.06
 # Copies say nothing of how alike a new picture will be, so the calibration passes over them.
 COPY_SIMILARITY = 0.99
 # With fewer samples than this, the method's own `near` makes up the rest.
 ENOUGH_SAMPLES = 20
-PRIOR_SPREAD = 0.1
+PRIOR_SPREAD, MIN_SPREAD = 0.1, 0.01
+LABEL_PRIOR_SAMPLES = 3  # a label's tightness is judged as if it had so many more images, all usual
+DIVIDED_WEIGHT, TIGHTNESS_WEIGHT = 0.1, 0.7
 
 Neighbour = tuple[str, float]  # a label, and the similarity of an image that has it
 
@@ -43,8 +46,16 @@ class Vote(NamedTuple):
     similarity: float  # of the label's nearest image
 
 
-def vote(neighbours: Sequence[Neighbour], near: float = 0) -> Vote | None:
-    """Find the label with the most weight. There is none if its nearest image is not `near`.
+class Trial(NamedTuple):
+    """One labelled image of the calibration's sample."""
+
+    label: str | None
+    among_all: Vote | None
+    as_stranger: Vote | None  # among the images of the other labels
+
+
+def vote(neighbours: Sequence[Neighbour]) -> Vote | None:
+    """Find the label with the most weight.
 
     A vote weighs the inverse square of what its similarity lacks of 1, so one very close image outweighs
     several middling ones, and a label with one image can win.
@@ -54,35 +65,55 @@ def vote(neighbours: Sequence[Neighbour], near: float = 0) -> Vote | None:
     for label, similarity in neighbours:
         weights[label] += 1 / (1.01 - similarity) ** 2
         nearest[label] = max(nearest[label], similarity)
-    if not weights or nearest[winner := max(weights, key=weights.__getitem__)] < near:
+    if not weights:
         return None
+    winner = max(weights, key=weights.__getitem__)
     return Vote(winner, weights[winner] / sum(weights.values()), nearest[winner])
 
 
 class Calibration(NamedTuple):
+    """Its limits are for a unanimous vote for a usual label. Other votes have a handicap."""
+
     near: float
     midpoint: float  # the similarity at which a known kind and a stranger are equally likely
     slope: float
+    tightness: Mapping[str, float]  # by label: how much more alike than usual its images are
 
     @classmethod
-    def fit(cls, right: Sequence[float], strangers: Sequence[float], prior: float) -> "Calibration":
-        """Fit on the winners' similarities, for images labelled rightly and for strangers."""
+    def fit(cls, trials: Sequence[Trial], prior: float) -> "Calibration":
+        """`prior` is the method's own `near`."""
 
         def with_prior(statistic: float, samples: int, expected: float) -> float:
             return float(np.interp(samples, (0, ENOUGH_SAMPLES), (expected, statistic)))
 
-        known, unknown = np.array(right or [prior]), np.array(strangers or [prior])
+        right = [won for label, won, _ in trials if won and won.label == label]
+        strangers = [won for *_, won in trials if won]
+        usual = np.mean([won.similarity for won in right] or [prior])
+        excesses = defaultdict(list)
+        for won in right:
+            excesses[won.label].append(float(won.similarity - usual))
+        tightness = {label: sum(each) / (len(each) + LABEL_PRIOR_SAMPLES) for label, each in excesses.items()}
+        unscaled = cls(prior, prior, 0, tightness)
+        known, unknown = (
+            np.array([won.similarity - unscaled.handicap(won) for won in votes] or [prior])
+            for votes in (right, strangers)
+        )
         keeps_right = with_prior(np.quantile(known, ERROR_SHARE), len(right), prior)
         refuses_strangers = with_prior(np.quantile(unknown, 1 - ERROR_SHARE), len(strangers), prior)
         # Two normal distributions of one variance make the chance of a known kind a logistic curve.
         low = with_prior(unknown.mean(), len(strangers), prior - PRIOR_SPREAD)
-        high = max(with_prior(known.mean(), len(right), prior + PRIOR_SPREAD), low + PRIOR_SPREAD / 2)
+        high = max(with_prior(known.mean(), len(right), prior + PRIOR_SPREAD), low + MIN_SPREAD)
         variance = with_prior((known.var() + unknown.var()) / 2, len(right), PRIOR_SPREAD**2)
-        return cls(min(keeps_right, refuses_strangers), (low + high) / 2, (high - low) / variance)
+        slope = (high - low) / max(variance, MIN_SPREAD**2)
+        return cls(min(keeps_right, refuses_strangers), (low + high) / 2, slope, tightness)
 
-    def chance_known(self, similarity: float) -> float:
-        """The chance that a picture this similar to a label's nearest image is not a stranger."""
-        return float(1 + np.tanh(self.slope * (similarity - self.midpoint) / 2)) / 2
+    def handicap(self, won: Vote) -> float:
+        """How much more similar a picture must be for a divided vote, or a label whose images are alike."""
+        return DIVIDED_WEIGHT * (1 - won.share) + TIGHTNESS_WEIGHT * self.tightness.get(won.label, 0)
+
+    def chance_known(self, won: Vote) -> float:
+        """The chance that the picture is not a stranger."""
+        return float(1 + np.tanh(self.slope * (won.similarity - self.handicap(won) - self.midpoint) / 2)) / 2
 
 
 class StoredCalibration(Lifecycle[Calibration]):
@@ -96,24 +127,25 @@ class StoredCalibration(Lifecycle[Calibration]):
     def _build(self, status: Status, ids: Ids, record: FitRecord) -> Build:
         labelled = self._labelled_ids(status)
         usable = np.intersect1d(labelled, ids)
-        right, strangers = [], []
+        trials = []
         for image_id in np.random.default_rng(0).permutation(usable)[:SAMPLE].tolist():
             self._check_open()
-            try:
-                label, among_all, as_stranger = self._votes(status.collection, image_id)
-            except (NotFound, FileUnavailable):
-                continue  # it was forgotten meanwhile, or its file is away
-            if among_all and among_all.label == label:
-                right.append(among_all.similarity)
-            if as_stranger:
-                strangers.append(as_stranger.similarity)
-        fitted = Calibration.fit(right, strangers, self._method.near)
-        return Build(record._replace(clusters=len(labelled)), {"calibration": np.array(fitted)})
+            with suppress(NotFound, FileUnavailable):  # it was forgotten meanwhile, or its file is away
+                trials.append(self._trial(status.collection, image_id))
+        fitted = Calibration.fit(trials, self._method.near)
+        arrays = {
+            "curve": np.array(fitted[:3]),
+            "labels": np.array(list(fitted.tightness), str),
+            "tightness": np.array(list(fitted.tightness.values())),
+        }
+        return Build(record._replace(clusters=len(labelled)), arrays)
 
     def _open(self, build: Build) -> Calibration:
-        if not build.arrays:
-            return Calibration.fit([], [], self._method.near)
-        return Calibration(*build.arrays["calibration"].tolist())
+        if not (arrays := build.arrays):
+            return Calibration.fit([], self._method.near)
+        near, midpoint, slope = arrays["curve"].tolist()
+        tightness = dict(zip(arrays["labels"].tolist(), arrays["tightness"].tolist(), strict=True))
+        return Calibration(near, midpoint, slope, tightness)
 
     def _is_due(self, status: Status) -> bool:
         if not status.changed:
@@ -128,8 +160,7 @@ class StoredCalibration(Lifecycle[Calibration]):
         with self._database.read() as db:
             return images.ids(db, status.collection.id, images.IN_STATE["present"], labelled().condition)
 
-    def _votes(self, collection: Collection, image_id: int) -> tuple[str | None, Vote | None, Vote | None]:
-        """An image's own label, the vote of the other images, and the vote of those of other labels."""
+    def _trial(self, collection: Collection, image_id: int) -> Trial:
         own = self._store.image(image_id).label
         options: SearchOptions = {
             "collection": collection.name,
@@ -140,7 +171,7 @@ class StoredCalibration(Lifecycle[Calibration]):
         found = ((image.label or "", float(search.similarities[place])) for place, image in search.hits())
         first, again = tee(neighbour for neighbour in found if neighbour[1] < COPY_SIMILARITY)
         others = (neighbour for neighbour in again if neighbour[0] != own)
-        return own, vote(list(islice(first, VOTERS))), vote(list(islice(others, VOTERS)))
+        return Trial(own, vote(list(islice(first, VOTERS))), vote(list(islice(others, VOTERS))))
 
 
 def labelled() -> Filter:
