@@ -279,6 +279,22 @@ def test_an_export_can_be_edited_in_a_spreadsheet(sqlite_library, tmp_path):
     ]
 
 
+def test_edits_made_through_an_export_outlast_the_sync_of_another_list(sqlite_library, shop, tmp_path):
+    library, target = sqlite_library, tmp_path / "out.jsonl"
+    library.import_list(listed(shop, *products(1)), id_column="sku")
+    library.images.add(picture(50))
+    library.export(target)
+    rows = [json.loads(line) | {"label": "edited", "note": 1} for line in target.read_text().splitlines()]
+    rows[1]["external_id"] = "new"
+    target.write_text("\n".join(map(json.dumps, rows)))
+    assert imported(library, target, id_column=None) == {"updated": 2}
+    assert imported(library, shop / "list.csv", sync=True) == {"unchanged": 1}
+    assert [(name, image.label, image.metadata["note"]) for name, image in by_id(library).items()] == [
+        ("000", "edited", 1),
+        ("new", "edited", 1),
+    ]
+
+
 def test_vectors_come_as_arrays_with_their_ids(library, photos, tmp_path):
     library.index(photos)
     ids, vectors = library.images.vectors("two-phase", filter={"label": "b"})

@@ -104,7 +104,7 @@ class Matcher:
         left = earlier if earlier and (image is None or image.id != earlier.id) else None
         if left:
             _check_id_is_imported(left)
-        if image and entry.external_id not in (None, image.external_id):
+        if image and image.id != entry.own_id and entry.external_id not in (None, image.external_id):
             _check_id_is_imported(image)
         return Match(image, content, left)
 
@@ -147,7 +147,7 @@ def _check_id_is_imported(image: Stored) -> None:
 def annotations(entry: Entry, image: Stored | None, columns: Sequence[str]) -> dict[str, Any]:
     """The image's label, id and metadata after the row. What no import has set stays.
 
-    A row that `export` wrote for this very image also clears the `columns` that it leaves empty.
+    A row that `export` wrote for this very image is an edit: it clears the `columns` that it leaves empty.
     """
     if image is None:
         return {
@@ -155,10 +155,8 @@ def annotations(entry: Entry, image: Stored | None, columns: Sequence[str]) -> d
             "external_id": entry.external_id,
             "metadata": entry.metadata or None,
         }
-    fields = image.fields or ()
-    cleared = {field[1:] for field in fields if field[0] == "."}
-    if entry.own_id == image.id:
-        cleared.update(columns)
+    fields = () if entry.own_id == image.id else image.fields or ()
+    cleared = set(columns) if entry.own_id == image.id else {field[1:] for field in fields if field[0] == "."}
     kept = {key: value for key, value in (image.metadata or {}).items() if key not in cleared}
     if entry.label is None:
         label = None if LABEL in fields else image.user_label
@@ -191,10 +189,17 @@ def record_of(entry: Entry, image_id: int, image: Stored | None) -> Record:
     if image.fields is None:
         original = {LABEL: image.user_label, "metadata": image.metadata or {}}
         return Record(image_id, entry.source, entry.file_state, fields, original)
-    # An export's copy of the picture, or a file that is away, says nothing of where the picture came from.
-    if entry.problem or (entry.own_id == image.id and entry.hash == image.hash):
+    if entry.problem:  # the file is away, so its state is still the one last seen
         return Record(image_id, image.source or b"", image.file_state or "", fields, image.original)
     return Record(image_id, entry.source, entry.file_state, fields, image.original)
+
+
+def is_edit(entry: Entry, image: Stored, content: bytes | None) -> bool:
+    """Whether the row is this image's own, from an export. Imports keep no record of such a row.
+
+    Otherwise the next `sync` of another list would undo the user's edits.
+    """
+    return entry.own_id == image.id and content == image.hash
 
 
 def has_record(image: Stored, record: Record) -> bool:

@@ -38,6 +38,9 @@ BATCH_BYTES = 32 * 2**20
 COMMIT_SECONDS = 1.0
 NO_COLLECTION = -1  # the id that a dry run uses for a collection that is not there yet
 
+SAME_ID = "Line {} has the same id. If a product has several rows, name another --id-column, or none."
+SAME_PICTURE = "Line {} has the same picture. Rows that share a picture need ids: see --id-column."
+
 
 class ImportRun:
     """Each batch is one transaction, so a run that is cut short is resumed by running it again.
@@ -103,18 +106,12 @@ class ImportRun:
             same_id = self._listed.add_ids(
                 [(entry.external_id, entry.line, entry.source) for entry in located if entry.external_id]
             )
-            located = [entry for entry in located if not self._repeats(entry, same_id, "external id.")]
+            located = [entry for entry in located if not self._repeats(entry, same_id, SAME_ID)]
             same_source = self._listed.add_sources([(entry.source, entry.line) for entry in located])
             for entry in located:
                 if entry.line not in same_source:
                     entries.append(entry)
-                elif (
-                    entry.external_id
-                    or entry.own_id
-                    or not self._repeats(
-                        entry, same_source, "picture. Rows that share a picture need ids: see --id-column."
-                    )
-                ):
+                elif entry.external_id or entry.own_id or not self._repeats(entry, same_source, SAME_PICTURE):
                     entries.append(entry._replace(is_first=False))
             self._tally.tell("checking", self._tally.rows, None)
         return entries
@@ -135,9 +132,9 @@ class ImportRun:
             self._spare([row.image, row.external_id or ""])
             return None
 
-    def _repeats(self, entry: Entry, first_lines: dict[int, int], what: str) -> bool:
+    def _repeats(self, entry: Entry, first_lines: dict[int, int], reason: str) -> bool:
         if entry.line in first_lines:
-            self._tally.fail(entry, f"Line {first_lines[entry.line]} has the same {what}")
+            self._tally.fail(entry, reason.format(first_lines[entry.line]))
         return entry.line in first_lines
 
     def _spare(self, texts: Sequence[str]) -> None:
@@ -223,7 +220,10 @@ class ImportRun:
             and match.left is None
             and match.hash == image.hash
             and matching.has_annotations(image, matching.annotations(entry, image, self._columns))
-            and matching.has_record(image, matching.record_of(entry, image.id, image))
+            and (
+                matching.is_edit(entry, image, match.hash)
+                or matching.has_record(image, matching.record_of(entry, image.id, image))
+            )
         )
 
     def _index(self, paths: Sequence[bytes]) -> None:

@@ -72,7 +72,7 @@ class Writer:
     ) -> list[Entry]:
         """Write the entries that concern different images. Returns the others, to be matched afresh."""
         matcher = Matcher(db, self._collection_id, self._listed, entries)
-        unnamed = [entry.hash for entry in entries if entry.hash and not entry.external_id]
+        unnamed = [entry.hash for entry in entries if entry.hash and (entry.own_id or not entry.external_id)]
         alike: dict[bytes | None, list[Stored]] = {}
         for stored in imports.with_hashes(db, self._collection_id, unnamed):
             alike.setdefault(stored.hash, []).append(stored)
@@ -109,7 +109,8 @@ class Writer:
             if image is None:
                 added.append((entry, values))
             else:
-                records.append(matching.record_of(entry, image.id, image))
+                if not matching.is_edit(entry, image, content):
+                    records.append(matching.record_of(entry, image.id, image))
                 changes |= {image.id: values} if changed else {}
         if not self._dry_run:
             self.release(db, left)
@@ -122,16 +123,14 @@ class Writer:
         return later
 
     def _same_upload(self, entry: Entry, alike: Iterable[Stored]) -> Stored | None:
-        """For a row with no id: the stored image that it was exported from, or that it repeats."""
-        free = [
-            image
-            for image in alike
-            if not (entry.external_id or image.external_id or self._tally.is_kept(image.id))
-        ]
+        """The stored image with no id that the row was exported from or, having no id itself, repeats."""
+        free = [image for image in alike if not (image.external_id or self._tally.is_kept(image.id))]
         repeated = (
             image
             for image in free
-            if image.user_label == entry.label and attributes.same(image.metadata or {}, entry.metadata)
+            if entry.external_id is None
+            and image.user_label == entry.label
+            and attributes.same(image.metadata or {}, entry.metadata)
         )
         return next((image for image in free if image.id == entry.own_id), None) or next(repeated, None)
 
