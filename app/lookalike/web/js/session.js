@@ -1,7 +1,6 @@
 // Signing in and out. The key is traded for a cookie, so that pictures load too, and is never kept.
 
 import { api } from "./core/api.js";
-import { catalog } from "./core/catalog.js";
 import { $, toast } from "./core/dom.js";
 import { on } from "./core/events.js";
 
@@ -28,7 +27,7 @@ on("locked", lock);
 otherTabs.addEventListener("message", lock);
 
 // Back can bring this very page out of the browser's cache, long after its session has ended.
-addEventListener("pagehide", () => (root.hidden = catalog.session.key_required));
+addEventListener("pagehide", () => (root.hidden = !isLocked()));
 addEventListener("pageshow", async ({ persisted }) => {
   if (!persisted || !root.hidden) return;
   await api({ path: "/session" }).then(

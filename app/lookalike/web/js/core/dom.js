@@ -135,7 +135,8 @@ let toastTimer;
 /** A passing message, with at most one button or link. */
 export function toast(text, action = null) {
   const box = $("toast");
-  (document.querySelector("dialog[open]") ?? document.body).append(box); // all else is inert
+  const home = document.querySelector("dialog[open]") ?? document.body; // all else is inert
+  if (box.parentElement !== home) home.append(box);
   box.replaceChildren(...present([text, action]));
   action?.addEventListener("click", () => fill(box));
   clearTimeout(toastTimer);

@@ -6,6 +6,7 @@ import { paced } from "./events.js";
 
 const MAX_PAGE = 1000;
 const NEAR_TOP = 300; // pixels
+const IN_USE_MS = 1500; // after the pointer or a key last moved in the list
 
 const TITLES = {
   unreachable: "No answer from the server",
@@ -66,6 +67,7 @@ export class FeedView {
   #elements = new Map(); // by the JSON of their items
   #request = null;
   #pending = null;
+  #usedAt = -Infinity;
 
   /** `draw(item, feed)` makes an element, `empty(feed)` a notice, `failed(error)` the ways out of an error. */
   constructor({ list, foot, draw, empty, failed = () => [], waiting, onDrawn = () => {}, page = 48 }) {
@@ -73,6 +75,8 @@ export class FeedView {
     this.nearEnd = new IntersectionObserver((entries) => entries.at(-1).isIntersecting && this.more(), {
       rootMargin: "900px",
     });
+    for (const name of ["pointermove", "keydown"])
+      list.addEventListener(name, () => (this.#usedAt = performance.now()));
     addEventListener("scroll", () => this.#drawn && (this.#drawn.scroll = scrollY));
   }
 
@@ -133,9 +137,12 @@ export class FeedView {
 
   async #catchUp(feed, extra, signal) {
     const fresh = await feed.readAgain(Math.max(feed.items.length + extra, this.page), signal);
-    const isInUse = () => scrollY > NEAR_TOP || document.querySelector("dialog[open]");
+    const isInUse =
+      scrollY > NEAR_TOP ||
+      document.querySelector("dialog[open]") ||
+      performance.now() - this.#usedAt < IN_USE_MS;
     const begins = (items) => items.every((item, at) => item.id === fresh.items[at]?.id);
-    if (!feed.recheck || !isInUse() || begins(feed.items)) return { ...fresh, newer: null };
+    if (!feed.recheck || !isInUse || begins(feed.items)) return { ...fresh, newer: null };
     const kept = await feed.recheck(feed.items, signal);
     return begins(kept) ? { ...fresh, newer: null } : { items: kept, newer: fresh };
   }

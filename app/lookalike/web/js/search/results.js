@@ -16,7 +16,6 @@ const IDS_IN_URL = 400;
 const LOST_UPLOAD = "A picture that you search by is stored nowhere, so a reload or a link loses it.";
 
 const kept = new Map(); // by request, so that Back returns to the same place in the list
-const stale = new WeakSet(); // those of them that the collection has changed under
 let asked = null;
 
 const isFiltered = () => Object.keys(state.filter).length > 0 || Boolean(state.find);
@@ -139,15 +138,12 @@ on("navigate", ({ returning }) => {
   if (kept.size > KEPT_FEEDS) kept.delete(kept.keys().next().value);
   $("results-title").textContent = title();
   view.show(feed);
-  if (stale.delete(feed)) view.refresh();
+  if (feed.reply) view.refresh();
 });
 
 on("more", () => view.more());
 
-on("changed", () => {
-  for (const feed of kept.values()) stale.add(feed);
-  view.refresh();
-});
+on("changed", () => view.refresh());
 
 // An empty grid says whether a job is running.
 let wasIndexing = false;
