@@ -144,8 +144,8 @@ def test_colours_are_picked_and_weighted(page, site):
     page.goto("/")
     press(page, "Red")
     expect_grid(page, [{"id": site.ids["red.png"]}])
-    expect(page.get_by_role("radio", name="Similar colours")).to_be_checked()
-    expect(page.get_by_role("radio", name="Similar look")).to_be_disabled()
+    expect(page.locator("#methods input:checked")).to_have_attribute("data-key", "colors")
+    expect(page.locator("#method-section")).to_be_hidden()  # there is no other to choose
 
     page.get_by_label("Another colour").fill("#2060d0")
     page.get_by_label("Amount of #2060d0").press("End")
@@ -226,6 +226,11 @@ def test_filters_narrow_the_grid_and_are_taken_off_again(page, site):
     page.keyboard.press("Tab")
     expect(page.locator(".tile")).to_have_count(5)
     page.get_by_label("Taken from").fill("2021-06-15")
+    expect_only("dated.jpg")
+    press(page, "Clear all")
+    page.get_by_label("Rating").select_option("4")
+    enter("Camera", "pinhole")
+    expect(page.locator("#chips .active")).to_have_text(["rating ≥ 4", "camera has pinhole"])
     expect_only("dated.jpg")
     press(page, "Clear all")
 

@@ -136,7 +136,7 @@ def test_a_folder_from_the_device_uploads_with_its_sub_folders_as_labels(page, s
         assert added == {"top.jpg": None, "1.JPG": "cats", "2.jpg": "dogs"}
 
 
-def test_a_collection_is_renamed_and_deleted(page, site):
+def test_a_collection_is_renamed_exported_and_deleted(page, site):
     page.refusals += [404, 409, 422]
     image = site.add(pictures.picture(1), "1.jpg", collection="draft")
     page.goto("/?view=manage&collection=draft")
@@ -148,6 +148,10 @@ def test_a_collection_is_renamed_and_deleted(page, site):
     press(page, "Rename")
     expect(page.locator("#collection")).to_have_value("Dad's #1? 100%")
     assert site.call("GET", f"/images/{image['id']}")["collection"] == "Dad's #1? 100%"
+
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download its list").click()
+    assert "1.jpg" in download.value.path().read_text()
 
     expect(page.locator("#delete-warning")).to_contain_text("1 uploaded picture")
     page.get_by_label("Type its name").fill("default")

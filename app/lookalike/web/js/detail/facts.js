@@ -160,6 +160,7 @@ function edit() {
   drafts.set(shown.id, draftOf(shown));
   drawEditor();
   section.querySelector("input").focus();
+  section.scrollIntoView({ block: "nearest" });
 }
 
 function drawEditor() {

@@ -89,6 +89,7 @@ on("navigate", () => {
   }
   if (shownFor === collectionName()) return;
   rename.elements.name.value = shownFor = collectionName();
+  $("export").href = urlOf({ path: "/export", query: { collection: shownFor, format: "csv" } });
   deletion.reset();
   for (const form of [rename, deletion]) fill(form.querySelector(".error"));
   forgotten.show(listing({ collection: shownFor, state: "forgotten" }));

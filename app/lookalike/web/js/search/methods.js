@@ -57,7 +57,7 @@ function drawMethods() {
     );
   fillIfChanged($("methods"), enabled.map(choice));
   fillIfChanged($("method-summary"), current && [`${summaryOf(current)}. `, el("code", {}, current.name)]);
-  $("method-section").hidden = !isSearch();
+  $("method-section").hidden = !isSearch() || (able.length < 2 && !state.verified);
   $("verified").checked = Boolean(state.verified);
   const canVerify = VERIFYING.includes(current?.name) && !state.text && !state.colors.length;
   $("verified").closest("label").hidden = !canVerify && !state.verified;
