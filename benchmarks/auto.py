@@ -48,7 +48,7 @@ def precision(keep: Keep = None) -> None:
 
 
 @app.command()
-def classify(keep: Keep = None, splits: int = 2) -> None:
+def classify(keep: Keep = None, splits: int = 3) -> None:
     """Label some of seven classes in ten, and ask by their other pictures and by the unseen classes'."""
     rows = []
     with opened(keep) as library:
