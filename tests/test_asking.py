@@ -65,9 +65,11 @@ def test_a_batch_answers_as_single_calls_do_and_a_bad_query_costs_only_itself(sh
     assert first.results == shop.search(picture(3), limit=3).results
     assert liked.results == shop.search(like=[1], limit=1).results
     assert (damaged.code, misspelt.code) == ("unreadable_image", "invalid_request")
-    for call in (lambda: shop.search_many([picture(1)], limt=3), lambda: shop.search_many("photo.jpg")):
-        with pytest.raises(InvalidRequest):
-            call()
+    with pytest.raises(InvalidRequest, match="limt"):
+        shop.search_many([picture(1)], limt=3)
+    for one in ("photo.jpg", pixels(1), Image.fromarray(pixels(1))):
+        with pytest.raises(InvalidRequest, match="list of queries"):
+            shop.search_many(one)
 
 
 def test_a_batch_over_http(api, shop):

@@ -74,6 +74,7 @@ def test_the_method_is_chosen_by_what_is_asked(library, photos):
     library.index(photos)
     assert library.search(like=[1]).method == "auto"
     assert library.search(colors=[{"hex": "#f00"}]).method == "colors"
+    assert library.search(like=[1], colors=[{"hex": "#f00"}], method="auto").method == "colors"
     assert library.search(like=[1], metric="cityblock").method == "two-phase"
     library.collections.update(default_method="two-phase")
     assert library.search(like=[1]).method == "two-phase"

@@ -31,7 +31,7 @@ from lookalike_types.options import (
     SearchOptions,
     UndoOptions,
 )
-from lookalike_types.pictures import PictureSource, picture_bytes
+from lookalike_types.pictures import PictureSource, check_is_batch, picture_bytes
 from lookalike_types.replies import (
     Affected,
     BatchReply,
@@ -134,6 +134,7 @@ class Client:
 
         The replies come in order. A query that is refused gives a `SearchFailure`, and the rest go on.
         """
+        check_is_batch(queries)
         shared = given(SearchOptions, options)
         replies: list[SearchReply | SearchFailure] = []
         for batch in _batches(map(_as_json, queries)):

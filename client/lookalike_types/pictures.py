@@ -6,7 +6,7 @@ Pillow and NumPy.
 
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
@@ -44,13 +44,22 @@ def picture_bytes(
         return data
     if not hasattr(type(source), "__array_interface__") and not hasattr(source, "__array__"):
         raise InvalidRequest(
-            f"A {type(source).__name__} is not a picture. "
+            f"This {type(source).__name__} is not a picture. "
             "Give a path, a file's bytes, a binary file, a Pillow image or an array."
         )
     try:
         return _saved(source, compress)
     except (OSError, ValueError) as error:
         raise UnreadableImage(f"The picture cannot be used: {error}.") from error
+
+
+def check_is_batch(queries: object) -> None:
+    """Refuse one query in place of several, whose letters or rows would each be searched for."""
+    shape = getattr(queries, "shape", None)
+    is_one_array = shape is not None and (len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4))
+    is_one = isinstance(queries, str | bytes | dict) or hasattr(queries, "read") or is_one_array
+    if is_one or not isinstance(queries, Iterable):
+        raise InvalidRequest("`search_many` takes a list of queries. For one, use `search`.")
 
 
 def picture_name(source: PictureSource) -> str:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -152,7 +153,10 @@ class Library:
         self, first: PictureSource | int, second: PictureSource | int, collection: str = DEFAULT_COLLECTION
     ) -> Comparison:
         """Score two pictures by each method of a collection. Each is a picture or an image's id."""
-        one, other = (given if isinstance(given, int) else read_picture(given) for given in (first, second))
+        one, other = (
+            int(given) if isinstance(given, int | Integral) else read_picture(given)
+            for given in (first, second)
+        )
         return self._searching.compare(one, other, collection)
 
     def duplicates(

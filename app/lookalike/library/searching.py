@@ -28,13 +28,12 @@ from lookalike_types.errors import (
     Busy,
     FileUnavailable,
     Forbidden,
-    InvalidRequest,
     LookalikeError,
     MethodUnavailable,
     NoLabels,
 )
 from lookalike_types.options import BatchQuery, ClassifyOptions, SearchOptions
-from lookalike_types.pictures import PictureSource
+from lookalike_types.pictures import PictureSource, check_is_batch
 from lookalike_types.replies import Classification, Comparison, Result, SearchFailure, SearchReply
 from lookalike_types.validation import checked
 
@@ -53,8 +52,7 @@ class Searching:
     def search_many(
         self, queries: Iterable[PictureSource | BatchQuery], shared: SearchOptions
     ) -> list[SearchReply | SearchFailure]:
-        if isinstance(queries, str | bytes | os.PathLike | dict):
-            raise InvalidRequest("`search_many` takes a list of queries. For one, use `search`.")
+        check_is_batch(queries)
         checked(SearchOptions, shared)
         if name := shared.get("collection"):
             self._store.collection(name)

@@ -89,7 +89,7 @@ def choose(collection: Collection, options: SearchOptions) -> Method:
     fields = " and ".join(f"`{field}`" for field in sorted(asked))
     if not able:
         raise InvalidRequest(f"No method takes {fields} together. Leave one of them out.")
-    if given is not None:
+    if given not in (None, AUTO.name):
         raise InvalidRequest(
             f"The method `{wanted}` does not take {fields}. Use `{able[0]}`, or leave that out."
         )
