@@ -5,7 +5,9 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future
+from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 import httpx2
 
@@ -32,8 +34,7 @@ class Fetcher:
         self._hosts = hosts
         self._silences: Counter[bytes] = Counter()
         self._slots = asyncio.Semaphore(AT_ONCE)
-        headers = {"User-Agent": f"Lookalike/{version('lookalike')}", "Accept-Encoding": "identity"}
-        self._client = httpx2.AsyncClient(headers=headers, timeout=None)  # one deadline covers everything
+        self._client = httpx2.AsyncClient(timeout=None, **_client_options())  # one deadline covers everything
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="lookalike-fetch", daemon=True)
         self._thread.start()
@@ -105,6 +106,13 @@ class Fetcher:
         raise FetchFailed(
             f"The picture is over {self._settings.max_upload_mb:g} MB, the limit of LOOKALIKE_MAX_UPLOAD_MB."
         )
+
+
+@cache
+def _client_options() -> dict[str, Any]:
+    """Made once, since loading the certificates takes longer than a search."""
+    headers = {"User-Agent": f"Lookalike/{version('lookalike')}", "Accept-Encoding": "identity"}
+    return {"headers": headers, "verify": httpx2.create_ssl_context()}
 
 
 def checked_address(address: str, hosts: Sequence[str] | None) -> httpx2.URL:

@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import chain, islice
+from pathlib import Path
 
 from lookalike.library.importing import matching
 from lookalike.library.importing.matching import Entry, Match, Matcher, NotIndexed
 from lookalike.library.importing.pictures import Picture, PictureReader, is_excluded
-from lookalike.library.importing.sources import Locator, file_state_of
+from lookalike.library.importing.sources import Locator, file_state_of, is_address
 from lookalike.library.importing.tally import OnImportProgress, Tally
 from lookalike.library.importing.writer import Writer
 from lookalike.library.indexing import Indexing
@@ -258,8 +259,12 @@ class ImportRun:
                 for picture, outcome in batch:
                     if isinstance(outcome, Failed):
                         self._tally.fail(picture.entry, outcome.reason)
-                    elif isinstance(outcome, Described):
+                    elif isinstance(outcome, Described) and outcome.content.hash == picture.entry.hash:
                         described.append(picture._replace(described=outcome))
+                    else:
+                        self._tally.fail(
+                            picture.entry, "The file changed while it was read. Import it again."
+                        )
                 self._writer.write(described, recipe)
 
     def _tasks(
@@ -273,7 +278,13 @@ class ImportRun:
         size, waited = 0, reader.waited
         for picture in pictures:
             if picture.data is not None and not self._is_described(picture.entry.hash or b"", recipe):
-                yield Task(picture, picture.data, len(picture.data))
+                # A worker reads a file again sooner than its bytes pass through a pipe.
+                source = picture.entry.source
+                yield Task(
+                    picture,
+                    picture.data if is_address(source) else Path(os.fsdecode(source)),
+                    len(picture.data),
+                )
             else:
                 known.append(picture)
                 size += len(picture.data or b"")
