@@ -151,7 +151,7 @@ def test_a_collection_is_renamed_exported_and_deleted(page, site):
 
     with page.expect_download() as download:
         page.get_by_role("link", name="Download its list").click()
-    assert "1.jpg" in download.value.path().read_text()
+    assert image["content_hash"] in download.value.path().read_text()
 
     expect(page.locator("#delete-warning")).to_contain_text("1 uploaded picture")
     page.get_by_label("Type its name").fill("default")
