@@ -113,7 +113,7 @@ def photos(library: Library, files: Path, arguments: argparse.Namespace) -> None
 
     # The planted copies are searched first, alone. The search of everything reuses their verdicts.
     _, on_copies = timed(lambda: library.duplicates(collection="photos", filter={"label": "copies"}))
-    _, floor = timed(lambda: [bare_decode(path) for path in (folder / "copies").iterdir()])
+    _, floor = timed(lambda: list(map(bare_decode, (folder / "copies").iterdir())))
     groups, on_the_rest = timed(lambda: groups_in(library, "photos"))
     _, second = timed(lambda: groups_in(library, "photos"))
     first = on_copies + on_the_rest

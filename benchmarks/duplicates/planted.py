@@ -161,7 +161,7 @@ def look_alikes(photos: Sequence[Path], chance: random.Random) -> Iterator[tuple
         scene = ImageOps.mirror(scene)
         name = f"edit-{number}"
         signed, dotted = scene.copy(), scene.copy()
-        ink = "black" if np.mean(scene.crop((900, 940, 1080, 970))) > 128 else "white"
+        ink = "black" if np.asarray(scene)[940:970, 900:1080].mean() > 128 else "white"
         ImageDraw.Draw(signed).text((900, 945), "(c) A. Name", ink, ImageFont.load_default(16))
         ImageDraw.Draw(dotted).ellipse((500, 500, 530, 530), "#ff00c0")
         for edit, edited in {

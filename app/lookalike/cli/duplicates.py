@@ -91,8 +91,8 @@ def dedupe(
         if undo:
             report = library.undo_dedupe(confirm=confirm, advance=advance, **options)
         else:
-            folders = {"keep": list(map(os.fspath, keep or [])), "to": to and os.fspath(to)}
-            report = library.dedupe(confirm=confirm, advance=advance, **folders, **options)
+            options |= {"keep": list(map(os.fspath, keep or [])), "to": to and os.fspath(to)}
+            report = library.dedupe(confirm=confirm, advance=advance, **options)
     if json_output:
         print_json(report)
     elif not was_asked:

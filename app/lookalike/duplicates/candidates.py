@@ -95,7 +95,7 @@ class _Neighbors:
         others = others[np.abs(stretch) <= 0.004 + 1.5 / np.minimum(self._short[others], self._short[row])]
         limits = np.full(len(others), sketches.MAX_CELL_ERROR, np.float32)
         errors = errors_from(self._coarse[row], self._coarse, others, limits)
-        return others[(errors <= sketches.MAX_ERROR**2) & (others != row)]
+        return np.compress((errors <= sketches.MAX_ERROR**2) & (others != row), others)
 
     def _inspect(self, rows: Ids, advance: Advance) -> None:
         lacking = rows[np.isnan(self._steps[rows])].tolist()

@@ -12,7 +12,7 @@ from lookalike.duplicates.sameness import Overlay, same_shape, step_of
 from lookalike_indexer.imaging import originals
 from lookalike_indexer.imaging.originals import Encoding
 
-VERSION = 2  # raise it whenever a verdict could change: those that are stored are then made again
+VERSION = 3  # raise it whenever a verdict could change: those that are stored are then made again
 FRAME_TIME_SLACK = 20  # milliseconds; GIF rounds to ten
 
 
@@ -53,6 +53,14 @@ class OpenFile:
         frame = self.encoding and originals.stored_frame(self.data, self.encoding)
         return Planes(frame) if frame else None
 
+    @cached_property
+    def with_own_luma(self) -> Planes | None:
+        """A JPEG's colour is coarser than its luma. At vivid edges that spoils its RGB's lightness."""
+        luma = self.encoding and originals.jpeg_luma(self.data, self.encoding)
+        if luma is None or luma.shape != self.stored.luma.plane.shape:
+            return None
+        return Planes(originals.Frame(luma, self.stored.color))
+
     def later_frames(self) -> Iterator[originals.Frame]:
         return originals.later_frames(self.data, self._max_pixels)
 
@@ -74,10 +82,16 @@ def compare(first: OpenFile, second: OpenFile, turns: int) -> Verdict:
     if not same_shape(first.size, second.size[::-1] if turns % 2 else second.size):
         return DIFFERENT
     steps = step_of(first.encoding), step_of(second.encoding)
+    if _saved_alike(first, second) and turns == 0:  # saving again with the same steps changes next to nothing
+        steps = 0.4 * steps[0], 0
     turned = second.stored.turned(turns)
     overlay = Overlay(first.stored, turned, steps).closest()
-    if (first.encoding.profile or second.encoding.profile) and overlay.may_be_profile:
-        overlay = Overlay(first.shown, second.shown.turned(turns), steps).closest()
+    if overlay.is_near_miss:
+        retries = (
+            Overlay(one, other.turned(turns), steps).closest()
+            for one, other in _other_readings(first, second)
+        )
+        overlay = next((retry for retry in retries if retry.fault is None), overlay)
     if overlay.fault or (overlay.is_blank and first.encoding.frames == 1):
         return DIFFERENT
     if first.encoding.frames > 1 and not _later_frames_match(first, second, turns, steps):
@@ -85,6 +99,24 @@ def compare(first: OpenFile, second: OpenFile, turns: int) -> Verdict:
     larger = Copy(first.stored.luma, 0, first.encoding, first.media_type)
     smaller = Copy(turned.luma, turns, second.encoding, second.media_type)
     return Verdict(overlay.error, *better_of(larger, smaller, overlay.reduced))
+
+
+def _saved_alike(first: OpenFile, second: OpenFile) -> bool:
+    one, other = (
+        (file.size, file.encoding.quantization, tuple(file.encoding.orientation))
+        for file in (first, second)
+        if file.encoding
+    )
+    return one == other and one[1] is not None
+
+
+def _other_readings(first: OpenFile, second: OpenFile) -> Iterator[tuple[Planes, Planes]]:
+    if any(file.encoding and file.encoding.profile for file in (first, second)):
+        yield first.shown, second.shown
+    if second.stored.is_vivid and second.with_own_luma:
+        yield first.stored, second.with_own_luma
+    if first.stored.is_vivid and first.with_own_luma and not second.with_own_luma:
+        yield first.with_own_luma, second.stored
 
 
 def _later_frames_match(first: OpenFile, second: OpenFile, turns: int, steps: tuple[float, float]) -> bool:

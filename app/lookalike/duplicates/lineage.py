@@ -70,8 +70,9 @@ class Blocks:
 
     @property
     def detail(self) -> int:
-        """The number of coefficients that are more than rounding, in a thousand."""
-        return round(1000 * float((np.abs(self._coefficients) > 2).sum()) / max(1, self._coefficients.size))
+        """How many coefficients in a thousand are more than rounding, in the blocks that are not flat."""
+        busy = self._coefficients[np.ptp(self.pixels, axis=(1, 2)) > 8] if len(self.pixels) else np.empty(0)
+        return round(1000 * float((np.abs(busy) > 2).sum()) / max(1, busy.size))
 
     def of(self, other: Luma) -> Matrix:
         """The same blocks of a picture of the same size."""

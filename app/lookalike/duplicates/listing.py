@@ -68,7 +68,7 @@ def _without_dismissed(family: Sequence[Group], disk: Disk, dismissed: Dismissed
     seen: set[str] = set()
     kept = []
     for group in family:
-        staying = []
+        staying: list[int] = []
         for content in group.contents:
             if files := disk.files[content]:
                 tokens = dismissed.get(files[0].image.hash, {}).keys()

@@ -12,6 +12,7 @@ from lookalike_indexer.imaging.originals import Frame, Plane
 TILE = 8
 LARGE = 1_500_000  # pixels
 CHROMA_SIDE = 200
+VIVID = 15  # of chroma, after averaging has thinned that of coloured text
 NEIGHBORS = np.ones((3, 3), np.uint8)
 _ROTATIONS = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
 
@@ -74,14 +75,18 @@ class Chroma:
 class Planes:
     def __init__(self, frame: Frame) -> None:
         self.luma = Luma(frame.luma)
-        self._color = frame.color
+        self.color = frame.color
         self._chromas: dict[Size, Chroma] = {}
+
+    @cached_property
+    def is_vivid(self) -> bool:
+        return bool(self.chroma(self.luma.size).saturation.max() > VIVID)
 
     def turned(self, turns: int) -> "Planes":
         """Anticlockwise, by quarters."""
         if turns % 4 == 0:
             return self
-        luma, color = (cv2.rotate(one, _ROTATIONS[turns % 4 - 1]) for one in (self.luma.plane, self._color))
+        luma, color = (cv2.rotate(one, _ROTATIONS[turns % 4 - 1]) for one in (self.luma.plane, self.color))
         return Planes(Frame(cast(Plane, luma), cast(Pixels, color)))
 
     def chroma(self, luma_size: Size) -> Chroma:
@@ -89,7 +94,7 @@ class Planes:
         scale = min(1 / 3, CHROMA_SIDE / max(luma_size))
         size = max(1, round(luma_size[0] * scale)), max(1, round(luma_size[1] * scale))
         if size not in self._chromas:
-            self._chromas[size] = Chroma(self._color, size)
+            self._chromas[size] = Chroma(self.color, size)
         return self._chromas[size]
 
 

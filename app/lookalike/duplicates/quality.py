@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from lookalike.duplicates.lineage import ENLARGERS, Blocks, Copy, Fit
-from lookalike.duplicates.planes import Luma
+from lookalike.duplicates.planes import TILE, Luma
 
 Reason = Literal[
     "pixels", "enlarged", "source", "detail", "transparency", "depth", "camera", "unedited", "palette",
@@ -58,6 +58,8 @@ def better_of(larger: Copy, smaller: Copy, reduced: Luma) -> Choice:
 
 
 def _is_enlargement(larger: Copy, smaller: Copy, reduced: Luma) -> bool:
+    if min(smaller.luma.size) < TILE:
+        return False
     large = Blocks(larger)
     guesses = [large.of_enlarged(smaller.luma, ENLARGERS[0])]
     if (rough := large.fit(guesses[0], resized=True)) and rough.within < 0.4:  # the usual case, settled early
@@ -89,7 +91,7 @@ def _evidence(first: Copy, second: Copy) -> Iterator[tuple[float, Reason]]:
     else:
         same_pixels = float(np.mean(ours.pixels == ours.of(second.luma))) > 0.97
     if same_pixels:  # a lossless file adds nothing to the lossy one that it was made from
-        yield other.lossless - one.lossless, "source"
+        yield (other.lossless or other.palette) - (one.lossless or one.palette), "source"
     else:
         our_fit, their_fit = ours.fit(ours.of(second.luma)), theirs.fit(theirs.of(first.luma))
         if our_fit and their_fit:
@@ -98,9 +100,9 @@ def _evidence(first: Copy, second: Copy) -> Iterator[tuple[float, Reason]]:
             yield -_source_of_jpeg(our_fit, second), "source"
         elif their_fit:
             yield _source_of_jpeg(their_fit, first), "source"
+        if (our_fit or their_fit) and not (ours.is_clipped or theirs.is_clipped):
+            yield _clear_lead(ours.detail, theirs.detail, 1.3), "detail"
         if one.quantization and other.quantization:
-            if not (ours.is_clipped or theirs.is_clipped):
-                yield _clear_lead(ours.detail, theirs.detail, 1.3), "detail"
             yield _clear_lead(sum(other.quantization), sum(one.quantization), 1.3), "detail"
     yield (one.transparent and one.lossless) - (other.transparent and other.lossless), "transparency"
     yield one.deep - other.deep, "depth"

@@ -22,7 +22,7 @@ MIN_TILES = 24  # fewer set no standard for their class
 STANDS_OUT = 3  # times the usual difference
 BLANK = 6  # a picture with less contrast shows nothing that could have been copied
 UNKNOWN_STEP = 20  # the quantisation assumed for a lossy format that does not state it
-NEAR_MISS = 60  # a worst difference that a colour profile might yet explain
+NEAR_MISS = 60  # a worst difference that another reading of the colours might yet explain
 SAMPLED_TILES = 600
 
 # Ways to reduce a picture. Those with no filter leave jagged edges, which only the same way matches.
@@ -78,8 +78,8 @@ class Overlay:
         return bool(_coarse(self._smaller).contrast.max() < BLANK)
 
     @property
-    def may_be_profile(self) -> bool:
-        """Whether they could be one picture in two colour spaces."""
+    def is_near_miss(self) -> bool:
+        """Whether another reading of the files' colours might yet make them agree."""
         return self.fault in ("tone", "color") or (self.fault == "detail" and self._peaks.max() <= NEAR_MISS)
 
     @property
@@ -101,13 +101,18 @@ class Overlay:
         return worst > NEAR_MISS and bool((self._peaks > worst / 3).sum() < MIN_TILES)
 
     def _differs_in_tone(self) -> bool:
-        """Over about 16 pixels, where compression leaves little: another exposure, a faint watermark."""
+        """Over about 16 pixels, where compression leaves little: another exposure or contrast, a faint watermark."""
         first, second = _coarse(self.reduced), _coarse(self._smaller)
+        low, high = sorted(float(cv2.meanStdDev(luma.smooth)[1][0, 0]) for luma in (first, second))
+        if high - low > (0.06 if self._resized else 0.03) * high + 0.3 + 0.03 * self._step:
+            return True
         difference = cast(Plane, cv2.absdiff(first.smooth, second.smooth))
         peaks = per_tile(difference, np.maximum)
         limits = 3 + 0.3 * self._step + (0.1 if self._resized else 0.04) * first.contrast
         limits += 0.06 * self._saturation(peaks)
-        return bool(difference.mean() > 1.8 + 0.06 * self._step or (peaks > limits).any())
+        return bool(
+            difference.mean() > (1.8 if self._resized else 1) + 0.06 * self._step or (peaks > limits).any()
+        )
 
     def _differs_in_color(self) -> bool:
         first, second = (planes.chroma(self._smaller.size) for planes in self._planes)
@@ -143,14 +148,21 @@ class Overlay:
         peaks, step = self._peaks, self._step
         contrast = np.maximum(self.reduced.contrast, self._smaller.contrast)
         levels = np.arange(256, dtype=np.float32)
-        usual = _usual(peaks, contrast)
+        within = _tiles_within(peaks, contrast)
+        usual = _quantile(within, 0.75)
         explained = 6 + 0.4 * step + (0.1 if self._resized else 0.04) * CLASSES
         if (usual > explained).any():
             return True
-        usual = usual[np.digitize(levels, CLASSES) - 1]
+        classes = np.digitize(levels, CLASSES) - 1
         floor = 5 + 0.05 * levels if self._resized else 4
         ceiling = 16 + step + (0.08 if self._resized else 0.04) * levels
-        limits = np.minimum(floor + 0.3 * step + STANDS_OUT * usual, ceiling).astype(np.float32)
+        limits = np.minimum(floor + 0.3 * step + STANDS_OUT * usual[classes], ceiling)
+        if within[0, -1] > within[:, -1].sum() / 2:
+            # A mostly blank picture is a page or a screen. Its letters all err alike, so less stands out.
+            on_a_page = 3 + 1.3 * _quantile(within, 0.985)
+            is_text = (within[:, -1] >= 8 * MIN_TILES) & (CLASSES >= 24)
+            limits = np.minimum(limits, np.where(is_text, on_a_page, np.inf)[classes])
+        limits = limits.astype(np.float32)
         # Where a colour is cut off at its brightest, lightness is lost with it.
         return bool((peaks > cv2.LUT(contrast, limits) + 0.1 * self._saturation(peaks)).any())
 
@@ -185,10 +197,14 @@ def _equally_sharp(plane: Plane, like: Plane) -> Plane:
     return cast(Plane, cv2.addWeighted(plane, 1 + gain, softer, -gain, 0))
 
 
-def _usual(peaks: Plane, contrast: Plane) -> Matrix:
-    """For each class of contrast, the difference that three in four of its tiles stay within."""
+def _tiles_within(peaks: Plane, contrast: Plane) -> Matrix:
+    """(class, level): how many tiles of that class of contrast differ by at most that level."""
     counts = cv2.calcHist([contrast, peaks], [0, 1], None, [256, 256], [0, 256, 0, 256])
-    within = np.add.reduceat(counts, CLASSES).cumsum(axis=1)
+    return cast(Matrix, np.add.reduceat(counts, CLASSES).cumsum(axis=1))
+
+
+def _quantile(within: Matrix, share: float) -> Matrix:
+    """For each class, the difference that this share of its tiles stay within, or a fainter class's."""
     tiles = within[:, -1]
-    usual = (within < 0.75 * tiles[:, None]).sum(axis=1) * (tiles >= MIN_TILES)
-    return cast(Matrix, np.maximum.accumulate(usual).astype(np.float32))
+    levels = (within < share * tiles[:, None]).sum(axis=1) * (tiles >= MIN_TILES)
+    return cast(Matrix, np.maximum.accumulate(levels).astype(np.float32))

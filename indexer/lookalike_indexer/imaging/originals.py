@@ -18,7 +18,7 @@ from lookalike_indexer.imaging.color import samples_of
 from lookalike_indexer.imaging.color_spaces import SRGB
 from lookalike_indexer.imaging.formats import format_of
 from lookalike_indexer.imaging.memory import reserve
-from lookalike_indexer.imaging.orientation import UPRIGHT
+from lookalike_indexer.imaging.orientation import UPRIGHT, Orientation
 from lookalike_indexer.imaging.pictures import decode
 from lookalike_indexer.imaging.readers.base import PillowReader
 from lookalike_types.errors import LimitExceeded, LookalikeError, UnreadableImage
@@ -98,6 +98,17 @@ def stored_frame(data: bytes, encoding: Encoding) -> Frame | None:
             with reserve(int(reader.memory())), closing(reader):
                 luma, color, _ = _frame(_samples(reader, kind.media_type))
                 return Frame(reader.orientation().upright(luma), reader.orientation().upright(color))
+    return None
+
+
+def jpeg_luma(data: bytes, encoding: Encoding) -> Plane | None:
+    """The lightness that a JPEG itself stores, upright. None for any other file."""
+    import imagecodecs
+
+    if encoding.quantization:
+        with suppress(imagecodecs.Jpeg8Error):  # such as CMYK
+            luma = imagecodecs.jpeg8_decode(data, outcolorspace="GRAYSCALE")
+            return Orientation(*encoding.orientation).upright(cast(Plane, luma))
     return None
 
 
