@@ -11,7 +11,8 @@ from typer.testing import CliRunner
 
 from benchmarks.reliability.dedupe import catalog_of, dedupe_kills, everything_in
 from lookalike.cli import app
-from lookalike_types.errors import Conflict, InvalidRequest
+from lookalike_indexer.catalog import moves
+from lookalike_types.errors import Conflict, InvalidRequest, StorageFull
 from tests.image_files import dng
 from tests.pictures import picture, pixels, write
 
@@ -272,3 +273,14 @@ def test_a_server_moves_files_only_if_allowed_and_only_to_its_own_folder(api, li
     assert api.post("/dedupe", json={"to": str(folder)}).status_code == 422 and names(folder) == NOTHING_MOVED
     assert api.post("/dedupe", json={}).json()["done"] and names(folder) == {"a/best.jpg"}
     assert api.post("/dedupe/undo", json={}).json()["done"] and names(folder) == NOTHING_MOVED
+
+
+def test_a_move_that_the_index_cannot_record_is_taken_back(indexed, folder, monkeypatch):
+    def refuse(*_):
+        raise StorageFull("The disk is full.")
+
+    for name in ("finish", "remove"):
+        monkeypatch.setattr(moves, name, refuse)
+    assert "full" in indexed.dedupe().failed[0].reason and names(folder) == NOTHING_MOVED
+    monkeypatch.undo()
+    assert len(indexed.dedupe().files) == indexed.duplicates().held == 1

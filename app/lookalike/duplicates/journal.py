@@ -22,7 +22,7 @@ from lookalike_indexer.catalog.moves import Move
 from lookalike_indexer.content import Content, read_file
 from lookalike_indexer.imaging import read_facts
 from lookalike_indexer.paths import as_text
-from lookalike_types.errors import LimitExceeded
+from lookalike_types.errors import LimitExceeded, StorageFull, StorageUnavailable
 
 OWN_COLUMNS = ("folder_id", "folder_label", "user_label", "metadata")
 LOST = "It is not in its holding folder. Unless that was deleted for good, connect or restore it."
@@ -30,6 +30,9 @@ LOST = "It is not in its holding folder. Unless that was deleted for good, conne
 
 class Refused(Exception):
     """A file stays where it is, for the reason given."""
+
+
+FAULTS = (OSError, Refused, StorageFull, StorageUnavailable)
 
 
 def by_picture(rows: Sequence[Move]) -> list[list[Move]]:
@@ -47,7 +50,7 @@ class Journal:
         self._store = store
 
     def hold(self, spare: Image, keeper: Image, sidecars: Sequence[bytes], parent: bytes) -> list[Move]:
-        """Move a spare to a holding folder in `parent`. After `Refused` or `OSError`, it has not moved."""
+        """Move a spare to a holding folder in `parent`. After one of `FAULTS`, it has not moved."""
         sources = [place_of(spare), *sidecars]
         seen = [_checked(spare, "It"), *map(holding.snapshot, sidecars)]
         kept = _checked(keeper, "The copy to keep")
@@ -85,10 +88,11 @@ class Journal:
             # It could have gone in that moment, or by another machine's `dedupe`.
             if not (os.path.exists(place_of(keeper)) and kept.is_current(place_of(keeper))):
                 raise Refused("The copy to keep changed while it was being moved.")
-        except (OSError, Refused):
-            self.put_back(rows)
+            self._finish(rows)
+        except FAULTS:
+            with suppress(StorageFull, StorageUnavailable):  # the files go back before the journal is written
+                self.put_back(rows)
             raise
-        self._finish(rows)
         return rows
 
     def recover(self, collection_id: int) -> None:

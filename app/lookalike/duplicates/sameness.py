@@ -101,7 +101,7 @@ class Overlay:
         return worst > NEAR_MISS and bool((self._peaks > worst / 3).sum() < MIN_TILES)
 
     def _differs_in_tone(self) -> bool:
-        """Over about 16 pixels, where compression leaves little: another exposure or contrast, a faint watermark."""
+        """Over about 16 pixels, where compression leaves little: exposure, contrast, a faint watermark."""
         first, second = _coarse(self.reduced), _coarse(self._smaller)
         low, high = sorted(float(cv2.meanStdDev(luma.smooth)[1][0, 0]) for luma in (first, second))
         if high - low > (0.06 if self._resized else 0.03) * high + 0.3 + 0.03 * self._step:
@@ -159,9 +159,9 @@ class Overlay:
         limits = np.minimum(floor + 0.3 * step + STANDS_OUT * usual[classes], ceiling)
         if within[0, -1] > within[:, -1].sum() / 2:
             # A mostly blank picture is a page or a screen. Its letters all err alike, so less stands out.
-            on_a_page = 3 + 1.3 * _quantile(within, 0.985)
+            on_a_page = 2 + 1.3 * _quantile(within, 0.985)
             is_text = (within[:, -1] >= 8 * MIN_TILES) & (CLASSES >= 24)
-            limits = np.minimum(limits, np.where(is_text, on_a_page, np.inf)[classes])
+            limits = np.minimum(limits, np.where(is_text, on_a_page, np.inf)[classes] + 0.03 * levels)
         limits = limits.astype(np.float32)
         # Where a colour is cut off at its brightest, lightness is lost with it.
         return bool((peaks > cv2.LUT(contrast, limits) + 0.1 * self._saturation(peaks)).any())

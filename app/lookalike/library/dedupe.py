@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from lookalike import restrictions
 from lookalike.duplicates import holding
-from lookalike.duplicates.journal import LOST, Journal, Refused, by_picture, is_lost, reason_for
+from lookalike.duplicates.journal import FAULTS, LOST, Journal, by_picture, is_lost, reason_for
 from lookalike.duplicates.plan import Planner, Step
 from lookalike.library.duplicates import DuplicateFinder
 from lookalike.search.store import Store, known_images
@@ -68,7 +68,7 @@ class Dedupe:
                 advance("moving", done, len(plan.steps))
                 try:
                     rows = self._journal.hold(step.spare.image, step.keeper.image, step.sidecars, parent)
-                except (OSError, Refused, StorageFull, StorageUnavailable) as error:
+                except FAULTS as error:
                     if _failed(report, step.spare.image.id, step.spare.place, error):
                         break
                 else:
@@ -98,7 +98,7 @@ class Dedupe:
                 advance("putting back", done, len(pictures))
                 try:
                     report.warnings += self._journal.put_back(together)
-                except (OSError, Refused, StorageFull, StorageUnavailable) as error:
+                except FAULTS as error:
                     if _failed(report, together[0].image_id, together[0].source, error):
                         break
                 else:
@@ -108,7 +108,7 @@ class Dedupe:
     @contextmanager
     def _alone(self) -> Iterator[None]:
         """Two runs at once could each move the other's keeper."""
-        from filelock import FileLock, Timeout
+        from filelock import FileLock, Timeout  # it imports asyncio, which a search does not need
 
         lock = FileLock(self._store.folder / "dedupe.lock")
         try:

@@ -71,8 +71,9 @@ async function fetchPage(offset, signal, limit) {
   const query = { ...scope(), offset, limit, wait: false };
   while (!isStopped) {
     const reply = await api({ path: "/duplicates", query }, signal);
-    if (reply.job) await follow(reply.job, signal);
-    else return { items: reply.groups, next: reply.next_offset, reply, version: reply.total };
+    if (!reply.job) return { items: reply.groups, next: reply.next_offset, reply, version: reply.total };
+    await follow(reply.job, signal);
+    query.wait = true; // little is left to do
   }
   return { items: [], next: null, reply: { total: 0 } };
 }
