@@ -14,7 +14,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         host, name = self.server, self.path[1:].partition("?")[0]
         host.asked.append(self.path)
-        with suppress(OSError):  # the client has given up
+        with suppress(OSError, threading.BrokenBarrierError):  # the client has given up
             if name in host.files:
                 self.reply(200, host.files[name])
             elif name.removesuffix(".jpg").isdecimal():
@@ -26,7 +26,7 @@ class _Handler(BaseHTTPRequestHandler):
                     *(200, picture(77)) if host.asked.count(self.path) > 1 else (429,), **{"Retry-After": "0"}
                 )
             elif name == "together":
-                host.together.wait(30)
+                host.together.wait(120)
                 self.reply(200, picture(78))
             elif name == "endless":
                 self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
@@ -66,4 +66,5 @@ def picture_host():
             yield host
         finally:
             host.ended.set()
+            host.together.abort()
             host.shutdown()

@@ -185,3 +185,20 @@ def test_a_server_reads_only_inside_allowed_folders(tmp_path, database_url, inli
             exported = api.get("/export")
             assert exported.headers["content-type"].startswith("text/csv")
             assert finished_import(api, exported.content, id_column="")["report"]["unchanged"] == 1
+
+
+def test_an_import_job_commits_while_a_host_is_slow_and_resumes_after_a_restart(
+    tmp_path, inline_workers, host
+):
+    data = rows(f"{host.url}/1.jpg", f"{host.url}/together")  # the second waits for three more callers
+    with Library(tmp_path, fetch_hosts=host.name, fetch_seconds=300) as library:
+        job = library.jobs.submit_import(data)
+        library.start()
+        eventually(lambda: library.status().images == 1)
+    host.files["together"] = picture(2)
+    host.together.abort()
+    with Library(tmp_path, fetch_hosts=host.name) as library:
+        library.start()
+        eventually(lambda: library.jobs.get(job.id).state == "done")
+        report = library.jobs.get(job.id).report
+    assert (report.added, report.unchanged, host.asked.count("/1.jpg")) == (1, 1, 1)

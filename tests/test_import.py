@@ -231,6 +231,19 @@ def test_an_import_that_is_cut_short_resumes_and_two_at_once_double_nothing(
     ]
 
 
+def test_a_backup_and_a_transfer_keep_what_imports_remember(sqlite_library, shop, tmp_path, postgresql_url):
+    sqlite_library.import_list(listed(shop, *products(3)))
+    sqlite_library.back_up(tmp_path / "backup")
+    with Library(tmp_path / "restored") as restored:
+        restored.restore(tmp_path / "backup")
+        restored.transfer(postgresql_url)
+    with Library(tmp_path / "moved", database_url=postgresql_url) as moved:
+        assert counts(moved.import_list(listed(shop, *products(2)), sync=True)) == {
+            "unchanged": 2,
+            "removed": 1,
+        }
+
+
 def everything(library):
     return sorted(
         (

@@ -21,13 +21,13 @@ from lookalike_indexer.content import content_hash, read_file
 from lookalike_indexer.paths import relative_to
 from lookalike_indexer.sync import roots
 from lookalike_indexer.sync.describe import Described
+from lookalike_indexer.sync.workers import COMMIT_SECONDS, POLL_SECONDS
 from lookalike_types.errors import FileUnavailable, Forbidden, LookalikeError
 
 if TYPE_CHECKING:
     from lookalike.fetching import Fetcher
 
 DOWNLOADS_AHEAD = 24
-POLL_SECONDS = 0.1
 
 
 class Picture(NamedTuple):
@@ -46,14 +46,16 @@ class PictureReader:
         listed = store.settings.fetch_hosts
         self._hosts = listed if listed or locator.is_restricted else None
         self._resources = ExitStack()
-        self.waited = 0.0  # seconds spent waiting for downloads
 
     def close(self) -> None:
         self._resources.close()
 
-    def read(self, entries: Iterable[Entry]) -> Iterator[Picture]:
-        """Each entry with its picture's bytes and hash, in order, while later ones are downloading."""
-        waiting = iter(entries)
+    def read(self, entries: Iterable[Entry]) -> Iterator[Picture | None]:
+        """Each entry with its picture's bytes and hash, in order, while later ones are downloading.
+
+        None comes after each second spent waiting, so that the caller can commit what has arrived.
+        """
+        waiting, waited = iter(entries), 0.0
         ahead: deque[tuple[Entry, Future[bytes] | None]] = deque()
         while True:
             for entry in islice(waiting, DOWNLOADS_AHEAD - len(ahead)):
@@ -66,11 +68,13 @@ class PictureReader:
                 return
             entry, download = ahead.popleft()
             self._tally.tell("importing")
-            if download:
+            while download and not download.done():
                 began = time.monotonic()
-                while not wait([download], POLL_SECONDS).done:
-                    self._tally.tell("importing")
-                self.waited += time.monotonic() - began
+                wait([download], POLL_SECONDS)
+                self._tally.tell("importing")
+                if (waited := waited + time.monotonic() - began) > COMMIT_SECONDS:
+                    waited = 0.0
+                    yield None
             try:
                 picture = self._picture(entry, download)
             except LookalikeError as error:

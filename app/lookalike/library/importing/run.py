@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from lookalike.library.importing import matching
@@ -36,7 +36,6 @@ from lookalike_types.validation import checked
 
 BATCH = 500
 BATCH_BYTES = 32 * 2**20
-COMMIT_SECONDS = 1.0
 NO_COLLECTION = -1  # the id that a dry run uses for a collection that is not there yet
 
 SAME_ID = "Line {} has the same id. If a product has several rows, name another --id-column, or none."
@@ -242,7 +241,7 @@ class ImportRun:
         self._resources.callback(reader.close)
         if self.report.dry_run:
             for part in entries.batches():
-                self._writer.write([Picture(picture.entry) for picture in reader.read(part)])
+                self._writer.write([Picture(picture.entry) for picture in reader.read(part) if picture])
             return
         with self._database.read() as db:
             optional_methods = collections.current(db, self._collection_id).methods
@@ -252,8 +251,10 @@ class ImportRun:
         self._resources.callback(workers.reset)
         pipeline = Pipeline(workers, recipe, lambda _: self._tally.tell("importing"))
         pictures = reader.read(entries)
-        for first in pictures:
-            tasks = self._tasks(chain([first], pictures), reader, recipe)
+        for first in filter(None, pictures):
+            # Each pass ends when downloads keep it waiting, and commits what has arrived.
+            arrived = filter(None, takewhile(bool, pictures))
+            tasks = self._tasks(chain([first], arrived), recipe)
             for batch in pipeline.run(tasks, self._tally.rows - self.report.rows):
                 described = []
                 for picture, outcome in batch:
@@ -267,15 +268,10 @@ class ImportRun:
                         )
                 self._writer.write(described, recipe)
 
-    def _tasks(
-        self, pictures: Iterator[Picture], reader: PictureReader, recipe: Recipe
-    ) -> Iterator[Task[Picture]]:
-        """The pictures that need describing; the others are written from here.
-
-        It stops early when downloads are slow, so that what has arrived is committed meanwhile.
-        """
+    def _tasks(self, pictures: Iterator[Picture], recipe: Recipe) -> Iterator[Task[Picture]]:
+        """The pictures that need describing. The others are written from here."""
         known: list[Picture] = []
-        size, waited = 0, reader.waited
+        size = 0
         for picture in pictures:
             if picture.data is not None and not self._is_described(picture.entry.hash or b"", recipe):
                 # A worker reads a file again sooner than its bytes pass through a pipe.
@@ -291,8 +287,6 @@ class ImportRun:
                 if len(known) >= BATCH or size >= BATCH_BYTES:
                     self._writer.write(known)
                     known, size = [], 0
-            if reader.waited - waited > COMMIT_SECONDS:
-                break
         self._writer.write(known)
 
     def _is_described(self, content: bytes, recipe: Recipe) -> bool:
