@@ -194,6 +194,9 @@ def test_an_images_life(either, library, photos):
         assert Image.open(io.BytesIO(data)).size == (48, 36)
     for call in ("version", "features", "palette"):
         assert getattr(either.images, call)(image.id) == getattr(library.images, call)(image.id)
+    assert either.images.version(image.id, of_preview=True) == library.images.version(
+        image.id, of_preview=True
+    )
 
     assert either.collections.update(shop, clusters=2).clusters == 2
     assert either.collections.rename(shop, "other").images == either.collections.get("other").images == 1

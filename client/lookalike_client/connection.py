@@ -54,7 +54,7 @@ class Connection:
             with self._reaching():
                 built = self.http.build_request(method, prefix + path, **request)
                 response = self.http.send(built, stream=stream)
-                if response.is_success:
+                if response.is_success or response.status_code == httpx2.codes.NOT_MODIFIED:
                     return response
                 response.read()
             wait = _retry_after(response)

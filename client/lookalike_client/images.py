@@ -85,9 +85,11 @@ class Images:
         files = {"image": upload(picture)}
         return self._server.send("POST", "/preview", form={"size": size}, files=files).content
 
-    def version(self, image_id: int, collection: str | None = None) -> str:
-        """A tag for the image's bytes, which changes only when they do."""
-        return self.get(image_id, collection).content_hash[:24]
+    def version(self, image_id: int, collection: str | None = None, *, of_preview: bool = False) -> str:
+        """A tag that changes only with the image's bytes or, for a preview, with how they are decoded."""
+        part, headers = "/thumbnail" if of_preview else "/file", {"If-None-Match": "*"}
+        tag: str = self._send("GET", image_id, collection, part, headers=headers).headers["ETag"]
+        return tag.removeprefix("W/").strip('"')
 
     def vectors(self, method: str, **options: Unpack[VectorOptions]) -> Vectors:
         """A method's stored vectors as NumPy arrays: `ids`, and `vectors` with a row for each."""
