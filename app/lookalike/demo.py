@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from lookalike.library import Library
@@ -77,6 +78,15 @@ COPIED = {
     "temple": ("compressed",),
 }
 
+# Something for `object` to find: prints lying on the gravel, with each one's corners in a snapshot of them.
+SNAPSHOTS = {
+    "astronaut": {"astronaut": [(395, 40), (545, 290), (265, 445), (150, 165)]},
+    "coffee": {
+        "coffee": [(50, 75), (330, 25), (375, 215), (65, 275)],
+        "temple": [(345, 235), (615, 275), (600, 465), (285, 415)],
+    },
+}
+
 
 def write_pictures(folder: Path) -> Path:
     """Each roll has one view of every photo, so that browsing, which follows the paths, mixes them."""
@@ -102,14 +112,34 @@ def _place(roll: int, label: str) -> str:
 
 def _pictures_of(label: str, photo: Photo) -> Iterator[tuple[str, bytes]]:
     """The whole photo comes last, and so marks the rest as written."""
-    pixels = imaging.decode(files(photo.package).joinpath(photo.file).read_bytes(), side=SIDE).pixels
-    coloured = [colouring(pixels) for colouring in photo.colourings]
+    coloured = _colourings(photo)
     chance = random.Random(label)
     for roll in range(2, ROLLS + 1):
         yield _place(roll, label), imaging.encode_jpeg(_view(coloured[(roll - 1) % len(coloured)], chance))
     for kind in COPIED.get(label, ()):
         yield f"shared/{label}/{label}-{kind}.jpg", COPIES[kind](coloured[0])
+    if label in SNAPSHOTS:
+        yield f"phone/{label}/{label}-snapshot.jpg", imaging.encode_jpeg(_snapshot(SNAPSHOTS[label]))
     yield _place(1, label), imaging.encode_jpeg(coloured[0])
+
+
+def _colourings(photo: Photo) -> list[Pixels]:
+    pixels = imaging.decode(files(photo.package).joinpath(photo.file).read_bytes(), side=SIDE).pixels
+    return [colouring(pixels) for colouring in photo.colourings]
+
+
+def _snapshot(prints: dict[str, list[tuple[int, int]]]) -> Pixels:
+    """As a phone would take it: aslant, under a warm lamp that glares."""
+    size = SIDE, SIDE * 3 // 4
+    ground = cv2.blur(cv2.resize(_colourings(PHOTOS["gravel"])[0][:96, :128], size), (15, 15))
+    for label, corners in prints.items():
+        pixels = _colourings(PHOTOS[label])[0]
+        own = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32) * np.float32(pixels.shape[1::-1])
+        view = cv2.getPerspectiveTransform(own, np.array(corners, np.float32))
+        cv2.warpPerspective(cv2.blur(pixels, (2, 2)), view, size, ground, borderMode=cv2.BORDER_TRANSPARENT)
+    down, across = np.indices(size[::-1])[..., None] / SIDE
+    lamp = np.exp(-((across - 0.35) ** 2 + (down - 0.25) ** 2) * 4)
+    return np.asarray((ground * [1, 0.9, 0.75] * (0.5 + 0.4 * lamp) + 70 * lamp**12).clip(0, 255), np.uint8)
 
 
 def _view(pixels: Pixels, chance: random.Random) -> Pixels:
