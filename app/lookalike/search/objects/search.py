@@ -20,7 +20,8 @@ from lookalike_indexer.features.local import LOCAL
 from lookalike_indexer.features.local.record import Record
 from lookalike_types.errors import FileUnavailable
 
-LIKELY = 0.17  # the similarity from which an unverified match is more often right than a look-alike is
+LIKELY = 0.12  # the similarity from which an unverified match is more often right than a look-alike is
+CLEAR_EVIDENCE = 12  # of keypoints: with this much for any image, the query is not tried stretched
 MAX_MATCHES = 200
 NEAR_FINGERPRINT = 0.5  # the distance within which two pictures are tried edge to edge
 BATCH = 8  # records read at a time
@@ -33,8 +34,9 @@ class Effort(NamedTuple):
     misses: int  # images in a row that may prove no match
 
 
-STRAIGHT = Effort(probes=12, hits=10, votes=0.3, misses=8)
-MIRRORED = Effort(probes=3, hits=6, votes=2.0, misses=2)
+STRAIGHT = Effort(probes=12, hits=10, votes=0.5, misses=7)
+MIRRORED = Effort(probes=3, hits=6, votes=2.5, misses=2)
+STRETCHED = Effort(probes=16, hits=8, votes=0.4, misses=4)
 
 
 class Found(NamedTuple):
@@ -96,15 +98,23 @@ class _Search:
                     break
 
     def by_keypoints(self, segments: Sequence[Postings], also: Sequence[int]) -> None:
-        for image_id, record in self._records(also):
-            self._note(image_id, verdict.by_keypoints(self._view, record), 0)
-        for effort, keypoints in ((STRAIGHT, self._view.keypoints), (MIRRORED, self._view.mirrored)):
-            misses, mirrored = 0, effort is MIRRORED
-            ids = [one for one in shortlist(keypoints, segments, effort) if mirrored or one not in also]
-            for image_id, record in self._records(ids):
-                found = verdict.by_keypoints(self._view, record, mirrored=mirrored)
-                if (misses := self._note(image_id, found, misses)) == effort.misses:
-                    break
+        """The query as it is and mirrored. Then stretched, which costs as much again, if little was found."""
+        view = self._view
+        self._judge(view.keypoints, also, len(also))
+        ids = shortlist(view.keypoints, segments, STRAIGHT)
+        self._judge(view.keypoints, [one for one in ids if one not in also], STRAIGHT.misses)
+        if view.mirrored:
+            self._judge(view.mirrored, shortlist(view.mirrored, segments, MIRRORED), MIRRORED.misses)
+        if not any(found.verified or found.evidence > CLEAR_EVIDENCE for found in self.verdicts.values()):
+            for keypoints in view.stretched:
+                self._judge(keypoints, shortlist(keypoints, segments, STRETCHED), STRETCHED.misses)
+
+    def _judge(self, keypoints: Keypoints, ids: Sequence[int], patience: int) -> None:
+        misses = 0
+        for image_id, record in self._records(ids):
+            found = verdict.by_keypoints(self._view, keypoints, record)
+            if (misses := self._note(image_id, found, misses)) == patience:
+                break
 
     def _take_identical(self, ids: Ids) -> None:
         """Equal vectors need no comparing, which a blank or tiny picture would not allow."""

@@ -4,7 +4,8 @@ Tiles are compared by the correlation of their gradients, which brightness and c
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -26,7 +27,8 @@ SHIFTS = 9  # a tile may be a pixel out of place each way
 Flags = NDArray[np.bool_]
 
 
-class Surface(NamedTuple):
+@dataclass(frozen=True)
+class Surface:
     """What the overlap shows. The arrays have a value for each tile that lies on the thing."""
 
     centres: NDArray[np.float64]  # (3, count): x, y and 1 in the candidate
@@ -34,6 +36,7 @@ class Surface(NamedTuple):
     agreements: NDArray[np.float32]  # from 0 to 1
     precision: float  # the typical correlation of the agreeing tiles, with no shift
     color_error: float  # what is left between the colours once a cast and a change of saturation are allowed
+    hue_error: float  # the part of that which neither glare nor fading could make
     color_cast: float
     overlap: float  # as a share of the candidate
 
@@ -42,11 +45,12 @@ class Surface(NamedTuple):
         weights = self.weights * among
         return float(weights @ self.agreements / (weights.sum() + 1e-6))
 
-    def middle(self) -> NDArray[np.float64]:
-        """Weights that fall from 1 at the centre of the thing to about a twentieth at its edges."""
+    @cached_property
+    def middle_agreement(self) -> float:
+        """The same, with weights that fall from 1 at the thing's centre to about a twentieth at its edges."""
         offsets = self.centres[:2] - self.centres[:2].mean(axis=1, keepdims=True)
         squares = offsets * offsets
-        return np.asarray(np.exp(-(1 / (squares.mean(axis=1) + 1e-9)) @ squares))
+        return self.agreement(np.exp(-(1 / (squares.mean(axis=1) + 1e-9)) @ squares))
 
 
 def to_pixels(pixels: Pixels, shape: Sequence[int]) -> Homography:
@@ -111,7 +115,9 @@ def _enclosed(marked: Flags) -> Flags:
     return np.asarray(across & reached(marked, 1) & reached(marked[:, ::-1], 1)[:, ::-1])
 
 
-def _color_difference(colors: NDArray[np.float32], weights: NDArray[np.float32]) -> tuple[float, float]:
+def _color_difference(
+    colors: NDArray[np.float32], weights: NDArray[np.float32]
+) -> tuple[float, float, float]:
     """In logarithms, where shade adds alike to all channels and a cast adds a constant to each."""
     chromas = np.log(colors + np.float32(12))
     chromas -= chromas.sum(axis=1, keepdims=True) / 3
@@ -120,7 +126,13 @@ def _color_difference(colors: NDArray[np.float32], weights: NDArray[np.float32])
     first, second = chromas - means[..., None]
     saturation = ((first * second) @ weights).sum() / (((first * first) @ weights).sum() + 1e-6)
     errors = np.sqrt(np.square(second - min(max(saturation, 0.5), 1.5) * first).sum(axis=0))
-    return float(errors @ weights), float(np.sqrt(np.square(means[0] - means[1]).sum()))
+    lengths = np.sqrt(np.square([first, second]).sum(axis=1))
+    turns = lengths.min(axis=0) - (first * second).sum(axis=0) / (lengths.max(axis=0) + 1e-6)
+    return (
+        float(errors @ weights),
+        float(turns @ weights),
+        float(np.sqrt(np.square(means[0] - means[1]).sum())),
+    )
 
 
 @kernel

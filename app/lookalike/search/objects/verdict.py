@@ -15,25 +15,23 @@ from lookalike.search.objects import geometry
 from lookalike.search.objects.geometry import Fit, Homography
 from lookalike.search.objects.outline import extent_of, moved, shared_corners
 from lookalike.search.objects.surface import Surface, compare
-from lookalike.search.objects.view import View
+from lookalike.search.objects.view import Keypoints, View
 from lookalike_indexer.features.local.record import Record
 from lookalike_types.replies import MatchKind
 
 # The least similarity of an object and of a copy. Nothing unverified reaches either.
 OBJECT, COPY = 0.6, 0.8
 
-MIN_EVIDENCE = 2.5  # of keypoints, for the surface to be looked at
+MIN_EVIDENCE = 3.5  # of keypoints, for the surface to be looked at
 # The fewer the keypoints, the more of the surface's middle must agree.
-EVIDENCE, MIDDLE_NEEDED = (4, 5, 8, 12, 30, 60), (1.0, 0.8, 0.65, 0.55, 0.47, 0.42)
+EVIDENCE, MIDDLE_NEEDED = (4, 5, 8, 12, 20, 35), (1.0, 0.8, 0.62, 0.49, 0.43, 0.38)
 MIN_TILES = 15
-MIN_AGREEMENT = 0.3
+MIN_AGREEMENT = 0.32
 MIN_COPY_AGREEMENT = 0.5  # of the middle. What a copy keeps agrees so exactly that a frame would count double
 MIN_BLOCK_AGREEMENT = {"copy": 0.44, "object": 0.3}
 PRECISE = 0.78  # tiles that agree less exactly than this show a like shape, more than the same print
-MAX_COLOR_ERROR = 0.25  # of an object: with more, it is another of the family
+MAX_HUE_ERROR = 0.18  # of an object: with more, it is another of the family
 WHOLE_AGREEMENT = 0.65  # of pictures laid edge to edge with no keypoints
-
-MIRROR = np.diag([-1.0, 1.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -67,25 +65,24 @@ class Verdict:
 IDENTICAL = Verdict("copy", 1.0, np.eye(3))
 
 
-def by_keypoints(view: View, record: Record, *, mirrored: bool = False) -> Verdict | None:
+def by_keypoints(view: View, keypoints: Keypoints, record: Record) -> Verdict | None:
     """None if too few keypoints agree on a placement. A mirror image counts only if it is a copy."""
-    keypoints = view.mirrored if mirrored else view.keypoints
     fit = geometry.fit(record.frames(), record.codes(), keypoints.frames, keypoints.codes)
     if fit.evidence < MIN_EVIDENCE:
         return None
-    edit = geometry.as_edit(fit)
+    edit, mirrored = geometry.as_edit(fit), keypoints is view.mirrored
     if mirrored and edit is None:
         return None
-    homography = fit.homography if edit is None else MIRROR @ edit if mirrored else edit
-    surface = compare(record.thumbnail(), record.shape, view.halvings, homography, fit.zoom)
+    homography = keypoints.to_query @ (fit.homography if edit is None else edit)
+    zoom = fit.zoom * np.sqrt(abs(keypoints.to_query.diagonal().prod()))
+    surface = compare(record.thumbnail(), record.shape, view.halvings, homography, zoom)
     if surface is None:
         return None
     placement = _stretch(view.shape, -1) @ homography @ _stretch(record.shape, 1)
     kind = _kind(view, fit, surface, homography, "object" if edit is None else "copy")
     if kind == "copy":
         return Verdict(kind, _copy_similarity(surface, placement), placement, fit.evidence, surface)
-    strength = np.log(fit.evidence) + 2 * surface.agreement() + 1.5 * surface.agreement(surface.middle())
-    strength = min(max(strength - 6 * surface.color_error - surface.color_cast, 0.0), 8.0) / 8.1
+    strength = _strength(fit, surface)
     similarity = OBJECT + (COPY - OBJECT) * strength if kind == "object" else OBJECT * strength
     return None if mirrored else Verdict(kind, similarity, placement, fit.evidence, surface)
 
@@ -98,7 +95,7 @@ def edge_to_edge(view: View, record: Record, turn: Placement, *, negative: bool 
     surface = compare(thumbnail, record.shape, view.halvings, homography, zoom)
     if surface is None or surface.precision < PRECISE or surface.weights.sum() < MIN_TILES:
         return None
-    agreements = surface.agreement(), surface.agreement(surface.middle()), _block(view, surface, homography)
+    agreements = surface.agreement(), surface.middle_agreement, _block(view, surface, homography)
     if min(agreements) < WHOLE_AGREEMENT:
         return None
     return Verdict("copy", _copy_similarity(surface, turn), turn, 0.0, surface)
@@ -106,16 +103,23 @@ def edge_to_edge(view: View, record: Record, turn: Placement, *, negative: bool 
 
 def _kind(view: View, fit: Fit, surface: Surface, homography: Homography, claim: MatchKind) -> MatchKind:
     """The `claim` that the keypoints make, if the surface bears it out."""
-    middle = surface.agreement(surface.middle()) - 0.8 * max(0.0, PRECISE - surface.precision)
+    middle = surface.middle_agreement - 0.8 * max(0.0, PRECISE - surface.precision)
     if (
         middle < np.interp(fit.evidence, EVIDENCE, MIDDLE_NEEDED)
         or surface.weights.sum() < MIN_TILES
         or surface.agreement() < MIN_AGREEMENT
-        or (middle < MIN_COPY_AGREEMENT if claim == "copy" else surface.color_error > MAX_COLOR_ERROR)
+        or (middle < MIN_COPY_AGREEMENT if claim == "copy" else surface.hue_error > MAX_HUE_ERROR)
         or _block(view, surface, homography) < MIN_BLOCK_AGREEMENT[claim]
     ):
         return "similar"
     return claim
+
+
+def _strength(fit: Fit, surface: Surface) -> float:
+    """From 0 to under 1. Products of one family share most keypoints, so surface and colour count too."""
+    agreement = (surface.agreement() + 1.5 * surface.middle_agreement) * min(1, surface.weights.sum() / 60)
+    colors = 5 * surface.hue_error + 2 * surface.color_error + 0.3 * surface.color_cast
+    return float(min(max(1.3 * np.log(fit.evidence) + agreement - colors, 0), 9.9) / 10)
 
 
 def _copy_similarity(surface: Surface, placement: Placement) -> float:

@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.search.copies.margins import Margins, margins_of
+from lookalike.search.objects.geometry import Homography
+from lookalike.search.objects.outline import extent_of
 from lookalike_indexer.arrays import Matrix, Pixels
 from lookalike_indexer.features.kernel import kernel
 from lookalike_indexer.features.local.detector import detect
 from lookalike_indexer.features.local.network import CENTROIDS, Codes, shipped
-from lookalike_indexer.features.local.patches import HISTOGRAM_SIZE, histograms, mirrored_order, orient
+from lookalike_indexer.features.local.patches import histograms, mirrored_order, orient
 from lookalike_indexer.features.local.pyramid import build_pyramid
 from lookalike_indexer.features.local.record import Record, centred, resized
 from lookalike_indexer.imaging import Picture
@@ -23,6 +25,7 @@ CAMERA_PIXELS = 4_500_000  # more than a screen has
 MIN_KEYPOINTS, MAX_KEYPOINTS = 600, 850  # at those two sizes
 SIZE_BIAS = 0.5  # less than a stored picture's, since the thing is usually smaller in the query
 RUNNER_UP = 0.7  # a keypoint's second orientation is tried too, if it is over this share as strong
+STRETCH, STRETCHED_AREA, STRETCHED_KEYPOINTS = 1.7, 160_000, 450
 MIRRORED_SHARE = 0.25  # of the keypoints, the strongest, which are also sought in a mirror
 
 
@@ -41,14 +44,12 @@ def detail_side(picture: Picture, share: float) -> int | None:
 
 
 class Keypoints(NamedTuple):
+    """Those of the query, or of a mirrored or stretched version of it."""
+
     frames: Matrix  # rows of x, y, sigma and angle, in longest sides from the centre; strongest first
     halves: NDArray[np.float32]  # what chooses their words
     codes: Codes
-
-    @classmethod
-    def of(cls, frames: Matrix, histograms: Matrix) -> "Keypoints":
-        halves, codes = shipped().embed(histograms)
-        return cls(np.ascontiguousarray(frames), halves, codes)
+    to_query: Homography
 
     def words(self, probes: int) -> NDArray[np.uint16]:
         """Each keypoint's nearest words."""
@@ -59,24 +60,20 @@ class Keypoints(NamedTuple):
 class View:
     pixels: Pixels
     keypoints: Keypoints
-    mirrored: Keypoints  # those of the picture flipped from left to right
+    mirrored: Keypoints | None = None
 
     @classmethod
     def of_pixels(cls, pixels: Pixels) -> "View":
         grey = cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
         area = min(max(grey.size, MIN_AREA), MAX_AREA)
-        grey = resized(grey, area)
-        pyramid = build_pyramid(grey)
         count = int(np.interp(area, (MIN_AREA, MAX_AREA), (MIN_KEYPOINTS, MAX_KEYPOINTS)))
-        found = orient(pyramid, detect(pyramid, count, SIZE_BIAS), RUNNER_UP)
-        frames, patches, few = (
-            centred(found, grey.shape),
-            histograms(pyramid, found),
-            int(MIRRORED_SHARE * len(found)),
-        )
+        frames, patches = _described(resized(grey, area), count)
+        few = int(MIRRORED_SHARE * len(frames))
         flipped = frames[:few] * np.array([-1, 1, 1, -1], np.float32) + np.array([0, 0, 0, np.pi], np.float32)
         return cls(
-            pixels, Keypoints.of(frames, patches), Keypoints.of(flipped, patches[:few, mirrored_order()])
+            pixels,
+            Keypoints(frames, *shipped().embed(patches), np.eye(3)),
+            Keypoints(flipped, *shipped().embed(patches[:few, mirrored_order()]), np.diag([-1.0, 1, 1])),
         )
 
     @classmethod
@@ -85,12 +82,19 @@ class View:
         first, second = shipped().centroids
         rows, columns = np.divmod(record.keypoints["word"], CENTROIDS)
         halves = np.stack([first.T[rows], second.T[columns]])
-        keypoints = Keypoints(record.frames(), halves, record.codes())
-        return cls(
-            record.thumbnail(),
-            keypoints,
-            Keypoints.of(np.zeros((0, 4), np.float32), np.zeros((0, HISTOGRAM_SIZE), np.float32)),
-        )
+        return cls(record.thumbnail(), Keypoints(record.frames(), halves, record.codes(), np.eye(3)))
+
+    @cached_property
+    def stretched(self) -> list[Keypoints]:
+        """Of the query made wider and made taller, which undoes a view from the side or from above."""
+        grey = resized(cast(Pixels, cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY)), STRETCHED_AREA)
+        versions = []
+        for factors in (STRETCH**0.5, STRETCH**-0.5), (STRETCH**-0.5, STRETCH**0.5):
+            size = np.multiply(grey.shape[::-1], factors).round().clip(1).astype(int)
+            frames, patches = _described(cast(Pixels, cv2.resize(grey, size.tolist())), STRETCHED_KEYPOINTS)
+            to_query = np.diag([*extent_of(self.shape) / extent_of(size[::-1]), 1])
+            versions.append(Keypoints(frames, *shipped().embed(patches), to_query))
+        return versions
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -108,6 +112,13 @@ class View:
     def margins(self) -> Margins:
         small = next((size for size in self.halvings if max(size.shape) <= 400), self.halvings[-1])
         return margins_of(cv2.cvtColor(small, cv2.COLOR_RGBA2GRAY).astype(np.float32))
+
+
+def _described(grey: Pixels, count: int) -> tuple[Matrix, Matrix]:
+    """The frames and histograms of about so many keypoints."""
+    pyramid = build_pyramid(grey)
+    found = orient(pyramid, detect(pyramid, count, SIZE_BIAS), RUNNER_UP)
+    return centred(found, grey.shape), histograms(pyramid, found)
 
 
 @kernel

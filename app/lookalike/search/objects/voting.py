@@ -9,6 +9,7 @@ from lookalike_indexer.features.kernel import kernel
 from lookalike_indexer.features.local.record import FINEST_SIGMA
 
 SPREAD = 18  # bits: a hit's weight falls as a Gaussian of its distance, and with its rank
+UPRIGHT = 2.0  # most things are photographed the right way up, so such hits are less often chance
 SEEDS = 12  # hits of one image that are each tried as the true one
 
 
@@ -59,7 +60,8 @@ def _votes(keys: Ids, poses: NDArray[np.uint16], frames: Matrix, weights: Matrix
                         voter[row] = target[poses[row, rank]] = ballot
                         total += pairs[hit, 7]
                         strongest = max(strongest, pairs[hit, 7])
-            votes[first] = max(votes[first], total - strongest)
+            upright = pairs[seed, 4] > 0.85 * pairs[seed, 6]
+            votes[first] = max(votes[first], (total - strongest) * (UPRIGHT if upright else 1))
     return votes
 
 
