@@ -14,7 +14,7 @@ def test_the_demo_mixes_its_subjects_has_copies_and_credits_every_picture(sqlite
     assert {group.images[0].label for group in sqlite_library.duplicates().groups} >= set(demo.COPIED)
 
     for label, prints in demo.SNAPSHOTS.items():
-        snapshot = folder / f"phone/{label}/{label}-snapshot.jpg"
+        snapshot = folder / f"snapshots/{label}/{label}-snapshot.jpg"
         found = sqlite_library.search(snapshot, verified=True, limit=100).results
         assert {result.label for result in found if result.match == "object"} >= set(prints)
 

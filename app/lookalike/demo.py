@@ -119,7 +119,7 @@ def _pictures_of(label: str, photo: Photo) -> Iterator[tuple[str, bytes]]:
     for kind in COPIED.get(label, ()):
         yield f"shared/{label}/{label}-{kind}.jpg", COPIES[kind](coloured[0])
     if label in SNAPSHOTS:
-        yield f"phone/{label}/{label}-snapshot.jpg", imaging.encode_jpeg(_snapshot(SNAPSHOTS[label]))
+        yield f"snapshots/{label}/{label}-snapshot.jpg", imaging.encode_jpeg(_snapshot(SNAPSHOTS[label]))
     yield _place(1, label), imaging.encode_jpeg(coloured[0])
 
 

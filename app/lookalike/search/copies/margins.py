@@ -10,7 +10,7 @@ from lookalike_indexer.arrays import Matrix
 
 PLAIN = 12  # grey levels that a compressed margin may stray from its colour
 BARE = 0.03  # a line with a smaller share of other colours is margin
-MIN_SIDE = 0.2  # of the whole: anything smaller is an object, not a framed picture
+MIN_AREA, MIN_SIDE = 0.05, 0.1  # of the whole: anything smaller is an object, not a framed picture
 
 
 class Box(NamedTuple):
@@ -24,6 +24,10 @@ class Box(NamedTuple):
     @property
     def shorter_side(self) -> float:
         return min(self.right - self.left, self.bottom - self.top)
+
+    @property
+    def area(self) -> float:
+        return (self.right - self.left) * (self.bottom - self.top)
 
     @property
     def placement(self) -> NDArray[np.float64]:
@@ -68,4 +72,4 @@ def margins_of(grey: Matrix) -> Margins:
 
 def box_of(grey: Matrix, *edges: int) -> Box:
     box = Box(*np.divide(edges, grey.shape[::-1] * 2).tolist())
-    return box if box.shorter_side >= MIN_SIDE else Box()
+    return box if box.area >= MIN_AREA and box.shorter_side >= MIN_SIDE else Box()

@@ -21,7 +21,6 @@ BLURS = ((0.7, 0.7), (1.1, 0.7), (1.7, 0.7), (0.7, 1.2))
 
 MIN_SHARE = 0.55  # of the tiles must agree; the rest may lie under captions and stickers
 MIN_BLOCK_SHARE = 0.35  # of those in a page's main picture
-MIN_BLOCK_AREA = 0.14  # a smaller block is a sticker
 MIN_TILES = 8
 MIN_OVERLAP = 0.5  # of the smaller picture
 MAX_SKEW = 0.03  # an edit keeps right angles, and a change of viewpoint does not
@@ -126,9 +125,7 @@ def block_agrees(tiles: Tiles, placement: Placement, block: Box) -> bool:
     """The same page or frame around another picture is no copy."""
     inside = np.abs((np.linalg.inv(block.placement) @ placement @ tiles.centres)[:2]).max(axis=0) < 0.45
     too_plain = (inside & tiles.marked).sum(axis=1).min() < MIN_TILES
-    return bool(
-        too_plain or np.linalg.det(block.placement) < MIN_BLOCK_AREA or tiles.share(inside) >= MIN_BLOCK_SHARE
-    )
+    return bool(too_plain or tiles.share(inside) >= MIN_BLOCK_SHARE)
 
 
 def grid_for(canvas: Canvas, preview: Matrix, placement: Placement, cells: int) -> Matrix:

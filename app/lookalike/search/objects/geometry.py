@@ -3,17 +3,19 @@
 A homography takes the candidate's (x, y, 1) to the query's. Both are in longest sides from the centre.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike.search.objects.hamming import bit_count
+from lookalike.search.objects.instructions import bit_count
 from lookalike_indexer.arrays import Matrix, Vector
 from lookalike_indexer.features.kernel import kernel
 from lookalike_indexer.features.local.network import Codes
 
 Homography = NDArray[np.float64]
+Points = NDArray[np.floating[Any]]  # (count, 2)
 
 CHOICES = 3  # query keypoints that each stored one is paired with
 UNLIKE = 32  # bits of 96 at which a pair counts for nothing
@@ -22,6 +24,7 @@ FITS = 3  # the best of those, which are refined
 SLACKS = (0.3, 0.18, 0.1, 0.05, 0.02, 0.0, 0.0)  # the error allowed in each round, per distance from the seed
 TOLERANCE = 0.012  # of the candidate's longest side
 EXACT = 0.25  # sigmas: how near most of a copy's keypoints fall to their places
+MAX_SKEW = 0.03  # an edit keeps right angles
 RIGIDITY = 4e-4  # how firmly a fit is drawn to a plain turn and zoom, which decides it when pairs are few
 
 # The columns of a table of pairs. COS and SIN hold the turn and the zoom between a pair's keypoints.
@@ -33,10 +36,23 @@ class Fit(NamedTuple):
     evidence: float  # the inliers' weights: about 1 for a distinctive, close pair
     inliers: Matrix  # pairs
 
-    @property
-    def zoom(self) -> float:
-        """How much larger things are in the query, each picture's longest side counting as 1."""
-        return float(np.exp(np.log(self.inliers[:, ZOOM]).mean()))
+    def then(self, onward: Homography) -> "Fit":
+        """The same fit, if it was made to a version of the query that `onward` takes to the query."""
+        inliers, homography = self.inliers.copy(), onward @ self.homography
+        inliers[:, SIGMA] *= zoom_at(inliers[:, U : V + 1], onward)
+        inliers[:, U : V + 1] = moved(inliers[:, U : V + 1], onward)
+        return Fit(homography / homography[2, 2], self.evidence, inliers)
+
+
+def moved(points: Points, homography: Homography) -> NDArray[np.float64]:
+    projected = points @ homography[:, :2].T + homography[:, 2]
+    return np.asarray(projected[:, :2] / np.maximum(projected[:, 2:], 1e-3))
+
+
+def zoom_at(points: Points, homography: Homography) -> float:
+    """How much a homography enlarges things in the midst of these points."""
+    depth = max(points.sum(axis=0) @ homography[2, :2] / len(points) + homography[2, 2], 1e-3)
+    return float(np.sqrt(abs(cv2.determinant(homography)) / depth**3) + 1e-9)
 
 
 def fit(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) -> Fit:
@@ -55,13 +71,15 @@ def as_edit(found: Fit) -> Homography | None:
     weights = pairs[:, WEIGHT]
     for _ in range(3):  # ever less weight for the pairs that are only roughly right
         weighted = points.T * (weights / pairs[:, SIGMA] ** 2)
-        affine = np.linalg.solve(weighted @ points + 1e-6 * np.eye(3), weighted @ targets).T
+        affine = cv2.solve(weighted @ points, weighted @ targets)[1].T
         errors = np.hypot(*(points @ affine.T - targets).T) / pairs[:, SIGMA]
         weights = pairs[:, WEIGHT] / (1 + (errors / EXACT) ** 2)
     (a, b), (c, d) = affine[:, :2]
     skew = min(abs(a * b + c * d), abs(a * c + b * d)) / (abs(a * d - b * c) + 1e-12)
     exact = pairs[errors < EXACT, WEIGHT].sum() / pairs[:, WEIGHT].sum()
-    return np.vstack([affine, [0, 0, 1]]) if exact > 0.5 and skew < 0.03 else None
+    # A photo is hardly ever quite level, so a level placement needs fewer exact pairs.
+    level = min(abs(b) + abs(c), abs(a) + abs(d)) < 0.01 * np.abs(affine[:, :2]).sum()
+    return np.vstack([affine, [0, 0, 1]]) if exact > (0.3 if level else 0.5) and skew < MAX_SKEW else None
 
 
 @kernel

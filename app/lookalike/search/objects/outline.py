@@ -1,4 +1,4 @@
-"""Where a homography puts one picture's points in another, and the outline that the two share."""
+"""The outline that two pictures share, once a homography lays the one over the other."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -6,10 +6,8 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike.search.objects.geometry import Homography
+from lookalike.search.objects.geometry import Homography, Points, moved
 from lookalike_types.replies import Corners
-
-Points = NDArray[np.float64]  # (count, 2)
 
 SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])  # clockwise from the top left
 
@@ -19,9 +17,11 @@ def extent_of(shape: Sequence[int]) -> NDArray[np.float64]:
     return np.array([shape[1], shape[0]]) / max(shape[:2])
 
 
-def moved(points: Points, homography: Homography) -> Points:
-    projected = points @ homography[:, :2].T + homography[:, 2]
-    return np.asarray(projected[:, :2] / np.maximum(projected[:, 2:], 1e-3))
+def to_pixels(size: Sequence[int], shape: Sequence[int]) -> Homography:
+    """From longest sides about the centre of a picture of this `shape`, to its pixels at another `size`."""
+    height, width = size[:2]
+    across, down = np.array([width, height]) / extent_of(shape)
+    return np.array([[across, 0, (width - 1) / 2], [0, down, (height - 1) / 2], [0, 0, 1]])
 
 
 def shared_corners(homography: Homography) -> tuple[Corners, Corners]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.search.method import Postings
-from lookalike.search.objects.hamming import bit_count
+from lookalike.search.objects.instructions import bit_count, prefetch
 from lookalike_indexer.arrays import Ids
 from lookalike_indexer.features.kernel import kernel
 
@@ -29,10 +29,7 @@ class Hits(NamedTuple):
 def nearest(
     segments: Sequence[Postings], words: NDArray[np.uint16], codes: NDArray[np.uint64], count: int
 ) -> Hits:
-    """For each code, the `count` nearest entries among those with any of its row of `words`.
-
-    No segment may be empty.
-    """
+    """For each code, the `count` nearest entries among those with any of its row of `words`."""
     keys = np.full((len(codes), count), NO_HIT << 48, np.int64)
     for lists, allowed in segments:
         _scan(*map(_read_only, (*lists, allowed)), words, np.ascontiguousarray(codes), keys)
@@ -59,23 +56,23 @@ def _scan(
 ) -> None:
     """Keep each row of `keys` sorted: distance, id and pose, packed so that the least is the best."""
     last = keys.shape[1] - 1
-    near, counts = np.empty(MAX_NEAR + 1, np.int64), np.empty(MAX_DISTANCE + 1, np.int64)
-    spans = np.empty((words.shape[1], 2), np.uint64)
+    near, counts = np.empty(MAX_NEAR, np.int64), np.empty(MAX_DISTANCE + 1, np.int64)
+    address = np.int64(codes.ctypes.data)
     for row in range(len(words)):
-        # Memory is the cost, so the lists' first entries are all asked for before any is needed.
-        for probe in range(len(spans)):
-            word = np.int64(words[row, probe])
-            spans[probe, 0], spans[probe, 1] = offsets[word], offsets[word + 1]
-            near[MAX_NEAR] ^= np.int64(codes[min(offsets[word], len(codes) - 1)])
         code, found, scanned = wanted[row], np.int64(0), 0
         limit = min(MAX_DISTANCE, keys[row, last] >> 48)
-        for probe in range(len(spans)):
+        for probe in range(words.shape[1]):
             if probe >= MIN_PROBES and scanned > ENTRIES:
                 break
-            scanned += np.int64(spans[probe, 1] - spans[probe, 0])
-            for entry in range(spans[probe, 0], spans[probe, 1]):
-                distance = bit_count(codes[entry] ^ code)
-                near[np.uint64(found)] = distance << 48 | np.int64(entry)
+            # Waiting for memory is the cost, so the next row's list is sent for while this one is read.
+            ahead = np.int64(words[min(row + 1, len(words) - 1), probe])
+            for entry in range(offsets[ahead], min(offsets[ahead + 1], offsets[ahead] + 128), 8):
+                prefetch(address + 8 * entry)
+            word = np.int64(words[row, probe])
+            scanned += offsets[word + 1] - offsets[word]
+            for entry in range(offsets[word], offsets[word + 1]):
+                distance = bit_count(codes[np.uint64(entry)] ^ code)
+                near[np.uint64(found)] = distance << 48 | entry
                 found += distance <= limit  # with no branch to guess wrongly
                 if found == MAX_NEAR:
                     limit, found = _admit(near, found, counts, ids, poses, allowed, keys, row), 0

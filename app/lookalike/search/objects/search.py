@@ -20,8 +20,10 @@ from lookalike_indexer.features.local import LOCAL
 from lookalike_indexer.features.local.record import Record
 from lookalike_types.errors import FileUnavailable
 
-LIKELY = 0.12  # the similarity from which an unverified match is more often right than a look-alike is
+LIKELY = 0.11  # the similarity from which an unverified match is more often right than a look-alike is
 CLEAR_EVIDENCE = 12  # of keypoints: with this much for any image, the query is not tried stretched
+PLENTY = 45  # likewise: a match with this much gets no second look
+SECOND_LOOKS = 3  # at unverified matches
 MAX_MATCHES = 200
 NEAR_FINGERPRINT = 0.5  # the distance within which two pictures are tried edge to edge
 BATCH = 8  # records read at a time
@@ -55,8 +57,8 @@ def find_matches(
     search.by_fingerprint()
     if segments := [segment for segment in scope.segments(LOCAL) if len(segment.lists.ids)]:
         search.by_keypoints(segments, also)
-    found = [Found(*item) for item in search.verdicts.items() if item[1].similarity >= LIKELY]
-    return sorted(found, key=lambda one: (-one.verdict.similarity, one.id))
+        search.look_again()
+    return [found for found in search.best_first() if found.verdict.similarity >= LIKELY]
 
 
 def view_of(image: QueryImage) -> View:
@@ -108,6 +110,21 @@ class _Search:
         if not any(found.verified or found.evidence > CLEAR_EVIDENCE for found in self.verdicts.values()):
             for keypoints in view.stretched:
                 self._judge(keypoints, shortlist(keypoints, segments, STRETCHED), STRETCHED.misses)
+
+    def look_again(self) -> None:
+        """At each object with few keypoints, so that its similarity is the pair's own, and at a few more."""
+        weak = [(image_id, found) for image_id, found in self.best_first() if found.evidence < PLENTY]
+        ids = [image_id for image_id, found in weak if found.kind == "object"]
+        ids += [image_id for image_id, found in weak if 0.8 * LIKELY <= found.similarity < verdict.OBJECT][
+            :SECOND_LOOKS
+        ]
+        for image_id, record in self._records(ids):
+            self.verdicts[image_id] = verdict.on_second_look(self._view, record, self.verdicts[image_id])
+
+    def best_first(self) -> list[Found]:
+        return sorted(
+            map(Found._make, self.verdicts.items()), key=lambda one: (-one.verdict.similarity, one.id)
+        )
 
     def _judge(self, keypoints: Keypoints, ids: Sequence[int], patience: int) -> None:
         misses = 0

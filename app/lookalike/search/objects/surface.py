@@ -3,7 +3,6 @@
 Tiles are compared by the correlation of their gradients, which brightness and colour casts do not change.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.search.objects.geometry import Homography
+from lookalike.search.objects.outline import to_pixels
+from lookalike.search.objects.view import View
 from lookalike_indexer.arrays import Matrix, Pixels
 from lookalike_indexer.features.kernel import kernel
 
@@ -53,29 +54,16 @@ class Surface:
         return self.agreement(np.exp(-(1 / (squares.mean(axis=1) + 1e-9)) @ squares))
 
 
-def to_pixels(pixels: Pixels, shape: Sequence[int]) -> Homography:
-    """From longest sides about the centre of a picture of this `shape`, to these pixels of it."""
-    (height, width), longest = pixels.shape[:2], max(shape)
-    across, down = width * longest / shape[1], height * longest / shape[0]
-    return np.array([[across, 0, (width - 1) / 2], [0, down, (height - 1) / 2], [0, 0, 1]])
-
-
 def compare(
-    thumbnail: Pixels, shape: tuple[int, int], halvings: Sequence[Pixels], homography: Homography, zoom: float
+    view: View, thumbnail: Pixels, shape: tuple[int, int], homography: Homography, zoom: float
 ) -> Surface | None:
-    """`halvings` is the query with an opaque fourth channel, at full size, half size and so on.
-
-    None if no detail overlaps.
-    """
-    step = zoom * max(halvings[0].shape[:2]) / max(thumbnail.shape[:2])
+    """None if no detail agrees. `shape` is the candidate's, and `zoom` the homography's at the keypoints."""
+    step = zoom * max(view.shape) / max(thumbnail.shape[:2])
     if step < 0.8:  # the query is the coarser
         size = np.maximum(np.multiply(thumbnail.shape[1::-1], step).round(), 1).astype(int)
         thumbnail = np.asarray(cv2.resize(thumbnail, size.tolist(), interpolation=cv2.INTER_AREA))
-    source = halvings[min(max(int(np.log2(step) + 0.2), 0), len(halvings) - 1)]
-    from_pixels = np.linalg.inv(to_pixels(thumbnail, shape))
-    warp = to_pixels(source, halvings[0].shape[:2]) @ homography @ from_pixels
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    seen = np.asarray(cv2.warpPerspective(source, warp, thumbnail.shape[1::-1], flags=flags))
+    from_pixels = np.linalg.inv(to_pixels(thumbnail.shape, shape))
+    seen = view.warped(homography @ from_pixels, thumbnail.shape, zoom / max(thumbnail.shape[:2]))
     inside = seen[..., 3] > 250
     overlap = np.count_nonzero(inside)
     side = max(MIN_TILE, round(np.sqrt(overlap) / TILES))

@@ -12,8 +12,8 @@ import numpy as np
 from lookalike.search.copies.alignment import Placement
 from lookalike.search.method import Match
 from lookalike.search.objects import geometry
-from lookalike.search.objects.geometry import Fit, Homography
-from lookalike.search.objects.outline import extent_of, moved, shared_corners
+from lookalike.search.objects.geometry import Fit, Homography, moved, zoom_at
+from lookalike.search.objects.outline import extent_of, shared_corners
 from lookalike.search.objects.surface import Surface, compare
 from lookalike.search.objects.view import Keypoints, View
 from lookalike_indexer.features.local.record import Record
@@ -41,6 +41,7 @@ class Verdict:
     placement: Homography  # between fractions of each side, measured from the centre
     evidence: float = 0.0
     surface: Surface | None = None
+    zoom: float = 1.0  # at the keypoints, each picture's longest side counting as 1
 
     @property
     def verified(self) -> bool:
@@ -70,21 +71,33 @@ def by_keypoints(view: View, keypoints: Keypoints, record: Record) -> Verdict | 
     fit = geometry.fit(record.frames(), record.codes(), keypoints.frames, keypoints.codes)
     if fit.evidence < MIN_EVIDENCE:
         return None
+    fit = fit.then(keypoints.to_query)
     edit, mirrored = geometry.as_edit(fit), keypoints is view.mirrored
     if mirrored and edit is None:
         return None
-    homography = keypoints.to_query @ (fit.homography if edit is None else edit)
-    zoom = fit.zoom * np.sqrt(abs(keypoints.to_query.diagonal().prod()))
-    surface = compare(record.thumbnail(), record.shape, view.halvings, homography, zoom)
+    homography = fit.homography if edit is None else edit
+    zoom = zoom_at(fit.inliers[:, :2], homography)
+    surface = compare(view, record.thumbnail(), record.shape, homography, zoom)
     if surface is None:
         return None
     placement = _stretch(view.shape, -1) @ homography @ _stretch(record.shape, 1)
     kind = _kind(view, fit, surface, homography, "object" if edit is None else "copy")
     if kind == "copy":
-        return Verdict(kind, _copy_similarity(surface, placement), placement, fit.evidence, surface)
+        return Verdict(kind, _copy_similarity(surface, placement), placement, fit.evidence, surface, zoom)
     strength = _strength(fit, surface)
     similarity = OBJECT + (COPY - OBJECT) * strength if kind == "object" else OBJECT * strength
-    return None if mirrored else Verdict(kind, similarity, placement, fit.evidence, surface)
+    return None if mirrored else Verdict(kind, similarity, placement, fit.evidence, surface, zoom)
+
+
+def on_second_look(view: View, record: Record, first: Verdict) -> Verdict:
+    """Judge again with the first placement's perspective undone.
+
+    A true match then gains keypoints and a chance one does not. Products of one family, whose catalogue
+    pictures were taken from different sides, are also compared on equal terms.
+    """
+    homography = _stretch(view.shape, 1) @ first.placement @ _stretch(record.shape, -1)
+    second = by_keypoints(view, view.rectified(homography, first.zoom, record.shape), record)
+    return second if second and second.similarity > first.similarity else first
 
 
 def edge_to_edge(view: View, record: Record, turn: Placement, *, negative: bool = False) -> Verdict | None:
@@ -92,7 +105,7 @@ def edge_to_edge(view: View, record: Record, turn: Placement, *, negative: bool 
     homography = _stretch(view.shape, 1) @ turn @ _stretch(record.shape, -1)
     thumbnail = 255 - record.thumbnail() if negative else record.thumbnail()
     zoom = float(np.sqrt(abs(np.linalg.det(homography))))
-    surface = compare(thumbnail, record.shape, view.halvings, homography, zoom)
+    surface = compare(view, thumbnail, record.shape, homography, zoom)
     if surface is None or surface.precision < PRECISE or surface.weights.sum() < MIN_TILES:
         return None
     agreements = surface.agreement(), surface.middle_agreement, _block(view, surface, homography)

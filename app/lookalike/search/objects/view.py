@@ -1,5 +1,6 @@
 """The query's side of a match: many more keypoints than are stored, and its pixels at every size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, cast
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from lookalike.search.copies.margins import Margins, margins_of
 from lookalike.search.objects.geometry import Homography
-from lookalike.search.objects.outline import extent_of
+from lookalike.search.objects.outline import extent_of, to_pixels
 from lookalike_indexer.arrays import Matrix, Pixels
 from lookalike_indexer.features.kernel import kernel
 from lookalike_indexer.features.local.detector import detect
@@ -26,6 +27,7 @@ MIN_KEYPOINTS, MAX_KEYPOINTS = 600, 850  # at those two sizes
 SIZE_BIAS = 0.5  # less than a stored picture's, since the thing is usually smaller in the query
 RUNNER_UP = 0.7  # a keypoint's second orientation is tried too, if it is over this share as strong
 STRETCH, STRETCHED_AREA, STRETCHED_KEYPOINTS = 1.7, 160_000, 450
+RECTIFIED_AREA, RECTIFIED_KEYPOINTS = 80_000, 280
 MIRRORED_SHARE = 0.25  # of the keypoints, the strongest, which are also sought in a mirror
 
 
@@ -44,7 +46,7 @@ def detail_side(picture: Picture, share: float) -> int | None:
 
 
 class Keypoints(NamedTuple):
-    """Those of the query, or of a mirrored or stretched version of it."""
+    """Those of the query, or of a mirrored, stretched or rectified version of it."""
 
     frames: Matrix  # rows of x, y, sigma and angle, in longest sides from the centre; strongest first
     halves: NDArray[np.float32]  # what chooses their words
@@ -96,12 +98,35 @@ class View:
             versions.append(Keypoints(frames, *shipped().embed(patches), to_query))
         return versions
 
+    def rectified(self, homography: Homography, zoom: float, shape: tuple[int, int]) -> Keypoints:
+        """Of the query as it would look from where a candidate of this `shape` was seen."""
+        size = (
+            (np.array(shape) * np.sqrt(RECTIFIED_AREA / np.prod(shape))).round().clip(1).astype(int).tolist()
+        )
+        from_pixels = np.linalg.inv(to_pixels(size, shape))
+        seen = self.warped(homography @ from_pixels, size, zoom / max(size), cv2.BORDER_REPLICATE)
+        frames, patches = _described(
+            cast(Pixels, cv2.cvtColor(seen, cv2.COLOR_RGBA2GRAY)), RECTIFIED_KEYPOINTS
+        )
+        return Keypoints(frames, *shipped().embed(patches), homography)
+
+    def warped(
+        self, to_query: Homography, size: Sequence[int], step: float, border: int = cv2.BORDER_CONSTANT
+    ) -> Pixels:
+        """RGBA pixels of this height and width, about `step` longest sides apart. Beyond the query, A is 0."""
+        level = int(np.log2(step * max(self.shape)) + 0.2)
+        source = self._halvings[min(max(level, 0), len(self._halvings) - 1)]
+        warp, flags = to_pixels(source.shape, self.shape) @ to_query, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cast(
+            Pixels, cv2.warpPerspective(source, warp, (size[1], size[0]), flags=flags, borderMode=border)
+        )
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.pixels.shape[0], self.pixels.shape[1]
 
     @cached_property
-    def halvings(self) -> list[Pixels]:
+    def _halvings(self) -> list[Pixels]:
         """The picture with an opaque fourth channel, at full size, half size and so on."""
         sizes = [cast(Pixels, cv2.cvtColor(self.pixels, cv2.COLOR_RGB2RGBA))]
         while min(shape := sizes[-1].shape[:2]) >= 32:
@@ -110,7 +135,7 @@ class View:
 
     @cached_property
     def margins(self) -> Margins:
-        small = next((size for size in self.halvings if max(size.shape) <= 400), self.halvings[-1])
+        small = next((size for size in self._halvings if max(size.shape) <= 400), self._halvings[-1])
         return margins_of(cv2.cvtColor(small, cv2.COLOR_RGBA2GRAY).astype(np.float32))
 
 
