@@ -6,7 +6,7 @@ python -m benchmarks.objects [PART ...] [--pictures 10000] [--with siglip] [--al
 import argparse
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean, median
@@ -25,6 +25,7 @@ from lookalike import Library
 from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.local import LOCAL
 from lookalike_indexer.imaging import decode
+from lookalike_types.replies import ImageInfo
 
 KINDS = ("covers", "paintings", "buildings", "packages", "produce")
 
@@ -44,7 +45,7 @@ class Default:
         self._library, self._collection = library, collection
         library.index(folders, collection=collection, with_methods=[model] if model else [], workers=1)
         by_name = {path.name + str(path.stat().st_size): path for path in _files(folders)}
-        images = library.images.iterate(collection=collection)
+        images = _listed(library, collection)
         self._paths = {image.id: by_name[Path(image.path).name + str(image.size)] for image in images}
         self._ids = {path: image_id for image_id, path in self._paths.items()}
 
@@ -97,6 +98,14 @@ class Run:
         return {photo: number for number, photo in enumerate(crops.photos())}
 
 
+def _listed(library: Library, collection: str) -> Iterator[ImageInfo]:
+    page = library.images.list(collection=collection, limit=1000)
+    yield from page.images
+    while page.next_cursor:
+        page = library.images.list(collection=collection, limit=1000, cursor=page.next_cursor)
+        yield from page.images
+
+
 def _files(folders: Iterable[Path]) -> list[Path]:
     return [path for folder in folders for path in sorted(folder.rglob("*.jpg"))]
 
@@ -139,7 +148,6 @@ def _report(title: str, rows: Iterable[tuple[str, Sequence[Finder], Sequence[Tri
 
 
 def photos(run: Run) -> None:
-    """The constants were chosen on every second thing, so the others are also shown apart."""
     rows = []
     for kind in KINDS:
         trials = [Trial(photo.read_bytes(), [reference]) for photo, reference in _photos(kind)]

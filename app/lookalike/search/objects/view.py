@@ -113,7 +113,7 @@ class View:
     def warped(
         self, to_query: Homography, size: Sequence[int], step: float, border: int = cv2.BORDER_CONSTANT
     ) -> Pixels:
-        """RGBA pixels of this height and width, about `step` longest sides apart. Beyond the query, A is 0."""
+        """RGBA pixels of this height and width, about `step` longest sides apart; clear beyond the query."""
         level = int(np.log2(step * max(self.shape)) + 0.2)
         source = self._halvings[min(max(level, 0), len(self._halvings) - 1)]
         warp, flags = to_pixels(source.shape, self.shape) @ to_query, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
