@@ -6,7 +6,7 @@ python -m benchmarks.objects [PART ...] [--pictures 10000] [--with siglip] [--al
 import argparse
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean, median
@@ -25,7 +25,6 @@ from lookalike import Library
 from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.local import LOCAL
 from lookalike_indexer.imaging import decode
-from lookalike_types.replies import ImageInfo
 
 KINDS = ("covers", "paintings", "buildings", "packages", "produce")
 
@@ -44,9 +43,12 @@ class Default:
     def __init__(self, library: Library, collection: str, folders: Sequence[Path], model: str | None) -> None:
         self._library, self._collection = library, collection
         library.index(folders, collection=collection, with_methods=[model] if model else [], workers=1)
-        by_name = {path.name + str(path.stat().st_size): path for path in _files(folders)}
-        images = _listed(library, collection)
-        self._paths = {image.id: by_name[Path(image.path).name + str(image.size)] for image in images}
+        known = {path.resolve(): path for path in _files(folders)}
+        self._paths = {
+            image.id: known[Path(image.folder or "", image.path).resolve()]
+            for offset in range(0, len(known), 1000)
+            for image in library.images.list(collection=collection, limit=1000, offset=offset).images
+        }
         self._ids = {path: image_id for image_id, path in self._paths.items()}
 
     def search(self, data: bytes, left_out: Collection[Path], large: bool) -> list[tuple[Path, bool]]:
@@ -96,14 +98,6 @@ class Run:
     @cached_property
     def _sources(self) -> dict[Path, int]:
         return {photo: number for number, photo in enumerate(crops.photos())}
-
-
-def _listed(library: Library, collection: str) -> Iterator[ImageInfo]:
-    page = library.images.list(collection=collection, limit=1000)
-    yield from page.images
-    while page.next_cursor:
-        page = library.images.list(collection=collection, limit=1000, cursor=page.next_cursor)
-        yield from page.images
 
 
 def _files(folders: Iterable[Path]) -> list[Path]:
