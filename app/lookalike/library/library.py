@@ -3,17 +3,15 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from functools import partial
+from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from threadpoolctl import threadpool_limits
 
 from lookalike.library.clusters import list_clusters
 from lookalike.library.collections import Collections
-from lookalike.library.dedupe import Confirm, Dedupe
-from lookalike.library.duplicates import DuplicateFinder
 from lookalike.library.exporting import Export
 from lookalike.library.folders import FolderPath, Folders
 from lookalike.library.images import Images
@@ -61,6 +59,10 @@ from lookalike_types.replies import (
 from lookalike_types.reports import Advance, ExportReport, ImportReport, IndexReport, JobKind, OnProgress
 from lookalike_types.validation import checked
 
+if TYPE_CHECKING:
+    from lookalike.library.dedupe import Dedupe
+    from lookalike.library.duplicates import DuplicateFinder
+
 
 class Library:
     """Index pictures and search them. Threads can share one, and several processes can open one index.
@@ -77,8 +79,6 @@ class Library:
         self._services.enter_context(threadpool_limits(1, "blas"))
         self._indexing = Indexing(store)
         self._searching = Searching(store)
-        self._duplicates = DuplicateFinder(store)
-        self._dedupe = Dedupe(store, self._duplicates)
         self.images = Images(store)
         self.folders = Folders(store)
         self.collections = Collections(store)
@@ -176,7 +176,7 @@ class Library:
     def dedupe(
         self,
         *,
-        confirm: Confirm = lambda plan: True,
+        confirm: Callable[[DedupeReport], bool] = lambda plan: True,
         advance: Advance = lambda *_: None,
         **options: Unpack[DedupeOptions],
     ) -> DedupeReport:
@@ -186,7 +186,7 @@ class Library:
     def undo_dedupe(
         self,
         *,
-        confirm: Confirm = lambda plan: True,
+        confirm: Callable[[DedupeReport], bool] = lambda plan: True,
         advance: Advance = lambda *_: None,
         **options: Unpack[UndoOptions],
     ) -> DedupeReport:
@@ -255,6 +255,18 @@ class Library:
         self._store.tasks.stopping.set()
         self._services.close()
         self._store.close()
+
+    @cached_property
+    def _duplicates(self) -> "DuplicateFinder":
+        from lookalike.library.duplicates import DuplicateFinder  # which a search need not wait for
+
+        return DuplicateFinder(self._store)
+
+    @cached_property
+    def _dedupe(self) -> "Dedupe":
+        from lookalike.library.dedupe import Dedupe
+
+        return Dedupe(self._store, self._duplicates)
 
     def __enter__(self) -> Self:
         return self
