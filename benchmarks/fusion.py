@@ -21,9 +21,8 @@ from lookalike.search.method import Fitted
 from lookalike.search.methods import fusion as method
 from lookalike_indexer.arrays import Matrix, Pixels
 from lookalike_indexer.features.descriptor import DecodedImage
-from lookalike_indexer.features.fusion import FUSION, blocks
-from lookalike_indexer.features.fusion.cells import measure_cells
-from lookalike_indexer.features.fusion.constants import ASPECTS, shipped
+from lookalike_indexer.features.fusion import ASPECTS, FUSION, blocks, shipped
+from lookalike_indexer.features.fusion.blocks import measure_cells
 from lookalike_indexer.features.normalise import unit
 from lookalike_indexer.imaging import decode
 from lookalike_indexer.imaging.pictures import encode_jpeg

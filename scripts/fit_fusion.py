@@ -13,11 +13,9 @@ from sklearn.utils.extmath import randomized_svd
 
 from lookalike_indexer.arrays import Matrix, Pixels, Vector
 from lookalike_indexer.features.descriptor import DecodedImage, to_square
-from lookalike_indexer.features.fusion.blocks import PATCHES, describe_blocks
-from lookalike_indexer.features.fusion.cells import Cells, Maps, measure_cells
-from lookalike_indexer.features.fusion.constants import ASPECTS, SHIPPED, Constants
-from lookalike_indexer.features.fusion.fisher import VARIANCE_FLOOR, Basis, Vocabulary
-from lookalike_indexer.features.fusion.projection import SIZE, Projection
+from lookalike_indexer.features.fusion import ASPECTS, SHIPPED, SIZE, Constants, Projection
+from lookalike_indexer.features.fusion.blocks import PATCHES, CellMaps, describe_blocks, measure_cells
+from lookalike_indexer.features.fusion.fisher import VARIANCE_FLOOR, Basis, Maps, Vocabulary
 from lookalike_indexer.features.normalise import unit
 from scripts.fusion_photos import training_views
 
@@ -92,7 +90,7 @@ def measure_aspects(views: Sequence[Pixels], blocks: Blocks) -> dict[str, Matrix
 
 
 def _vocabulary(
-    describe: Callable[[Cells], Maps], size: int, cells: Sequence[Cells], mirrored: Sequence[Cells]
+    describe: Callable[[CellMaps], Maps], size: int, cells: Sequence[CellMaps], mirrored: Sequence[CellMaps]
 ) -> Vocabulary:
     random = np.random.default_rng(SEED)
 

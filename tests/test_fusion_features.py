@@ -4,9 +4,8 @@ from skimage import data
 from sklearn.mixture import GaussianMixture
 
 from lookalike_indexer.features.descriptor import DecodedImage, to_square
-from lookalike_indexer.features.fusion import FUSION, blocks, fisher
-from lookalike_indexer.features.fusion.cells import RATIO_OFFSET, measure_cells
-from lookalike_indexer.features.fusion.constants import Constants, shipped
+from lookalike_indexer.features.fusion import FUSION, Constants, blocks, fisher, shipped
+from lookalike_indexer.features.fusion.blocks import RATIO_OFFSET, measure_cells
 from lookalike_indexer.features.normalise import unit
 from lookalike_indexer.features.two_phase import region_features
 from scripts import fit_fusion, fusion_photos

@@ -9,7 +9,7 @@ from lookalike.search.method import Method, Ranking, Scope
 from lookalike.search.query import Query
 from lookalike_indexer.arrays import Vector
 from lookalike_indexer.features import fusion
-from lookalike_indexer.features.fusion.constants import ASPECTS, shipped
+from lookalike_indexer.features.fusion import ASPECTS, shipped
 from lookalike_indexer.features.normalise import unit
 
 

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike_indexer.arrays import Matrix, Vector
-from lookalike_indexer.features.fusion.cells import Maps
 from lookalike_indexer.features.normalise import signed_root, unit
+
+Maps = NDArray[np.float32]  # (channels, rows, columns)
 
 VARIANCE_FLOOR = 0.03  # added to each word's variances; coordinates have variance 1 overall
 POSITION_SCALES = (1.7, 3.5)  # bring the height and the distance from the midline to about that variance
