@@ -37,7 +37,10 @@ def upgrade() -> None:
         "images_with_twins", "images", ["collection_id"], sqlite_where=paired, postgresql_where=paired
     )
     op.execute("UPDATE failures SET lasting = false")  # today's decoders read more kinds of file
+    op.drop_index("images_by_path", "images")
     _fill_images(op.get_bind())
+    walked = ["folder_id", "path", "size", "mtime_ns", "sidecars", "missing", "forgotten"]
+    op.create_index("images_by_path", "images", walked)
 
 
 def _fill_images(db: sa.Connection) -> None:

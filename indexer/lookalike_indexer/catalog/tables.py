@@ -150,7 +150,8 @@ images = Table(
     Index("images_by_id", "collection_id", "id"),
     Index("images_by_revision", "collection_id", "revision"),
     Index("images_by_external_id", "collection_id", "external_id", unique=True),
-    Index("images_by_path", "folder_id", "path"),
+    # With all that a walk is compared with, so that a run that finds no change reads no row.
+    Index("images_by_path", "folder_id", "path", "size", "mtime_ns", "sidecars", "missing", "forgotten"),
     Index("images_by_content", "content_id"),
     sqlite_autoincrement=True,
 )
