@@ -69,16 +69,18 @@ export const outlines = (regions, { width, height }) =>
     ),
   );
 
-/** Whether a region leaves out enough of its picture to be worth pointing at. */
-export function isPart(corners) {
-  if (!corners) return false;
+/** The share of its picture that a region covers. */
+export function areaOf(corners) {
   const inside = corners.map((corner) => corner.map((at) => Math.min(Math.max(at, 0), 1)));
   const twiceArea = inside.reduce(
     (sum, [x, y], at) => sum + x * inside.at(at - 1)[1] - y * inside.at(at - 1)[0],
     0,
   );
-  return Math.abs(twiceArea) / 2 < 0.9;
+  return Math.abs(twiceArea) / 2;
 }
+
+/** Whether a region leaves out enough of its picture to be worth pointing at. */
+export const isPart = (corners) => Boolean(corners) && areaOf(corners) < 0.9;
 
 /** Width over height, held to what still makes a usable tile. */
 export const tileRatio = ({ width, height }) => Math.min(Math.max(width / height, 0.66), 2.2);

@@ -5,7 +5,7 @@ import { catalog } from "../core/catalog.js";
 import { $, button, el, fill, fillIfChanged, icon } from "../core/dom.js";
 import { on } from "../core/events.js";
 import { fileName, percent } from "../core/format.js";
-import { isPart, knownImage, outlines, preview, previewUrl, readImage } from "../core/images.js";
+import { areaOf, isPart, knownImage, outlines, preview, previewUrl, readImage } from "../core/images.js";
 import { go, state } from "../core/state.js";
 import { Cropper } from "./cropper.js";
 import { given, hasPicture, NOTHING_ASKED, searchByFile, subjectId, uploadedFile, without } from "./query.js";
@@ -71,11 +71,17 @@ function drawOutlines() {
   if (picture) cropper.mark(outlines(withoutOverlaps(regions).slice(0, OUTLINED), subjectSize()));
 }
 
-/** Several copies of one thing give much the same outline, and one of those is enough. */
+/** Copies and crops of one thing all lie in the same place, and the largest outline there is enough. */
 function withoutOverlaps(regions) {
-  const middle = (corners, axis) => corners.reduce((sum, corner) => sum + corner[axis], 0) / corners.length;
-  const isNear = (a, b) => Math.hypot(middle(a, 0) - middle(b, 0), middle(a, 1) - middle(b, 1)) < 0.12;
-  return regions.filter((region, at) => !regions.slice(0, at).some((earlier) => isNear(earlier, region)));
+  const isMiddleWithin = (inner, outer) =>
+    [0, 1].every((axis) => {
+      const middle = inner.reduce((sum, corner) => sum + corner[axis], 0) / inner.length;
+      return outer.some((corner) => corner[axis] < middle) && outer.some((corner) => corner[axis] > middle);
+    });
+  const kept = [];
+  for (const region of regions.toSorted((a, b) => areaOf(b) - areaOf(a)))
+    if (!kept.some((larger) => isMiddleWithin(region, larger))) kept.push(region);
+  return kept;
 }
 
 /** A button whose text shows only where there is room. */
