@@ -10,7 +10,9 @@ from PIL import Image, ImageCms, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 from benchmarks import edits
 from benchmarks.duplicates import planted
 from benchmarks.duplicates.planted import invoice, scaled, shot_at
+from lookalike.duplicates.comparison import OpenFile, compare
 from lookalike_indexer.imaging import decode
+from lookalike_indexer.imaging.formats import format_of
 from tests import pictures
 from tests.scenes import PHOTOS, drawing, grainy, page, photo, smooth, written
 
@@ -204,6 +206,26 @@ def test_the_copy_with_the_cameras_metadata_comes_first_and_says_so(ordered, sql
         ["b", "a"]
     ]
     assert "camera" in sqlite_library.duplicates().groups[0].reason
+
+
+def test_a_motion_photo_comes_before_its_still(ordered):
+    still = saved(photo("coffee"))
+    assert ordered({"a": still, "b": still + b"a video" * 9000}) == [["b", "a"]]
+
+
+def test_pictures_of_any_shape_and_mode_can_be_compared():
+    def as_file(image, suffix):
+        data = planted.saved(image.convert("RGB") if suffix == "jpg" else image, suffix)[1]
+        return OpenFile(data, image.size, format_of(data).media_type, 10**9)
+
+    chance = random.Random(0)
+    for _ in range(120):
+        size = [chance.choice([1, 2, 7, 8, 9, 17, 33, 64, 700]) for _ in "xy"]
+        image = photo("coffee").resize(size).convert(chance.choice(["RGB", "L", "P", "RGBA", "1"]))
+        turns, factor = chance.randrange(4), chance.choice([1, 1, 2])
+        copy = scaled(image, factor, Image.Resampling.NEAREST).rotate(-90 * turns, expand=True)
+        files = [as_file(one, chance.choice(["jpg", "png", "bmp"])) for one in (image, copy)]
+        assert compare(*files, turns) == compare(*files[::-1], -turns % 4).swapped() or factor == 1
 
 
 @pytest.mark.parametrize("copy", ["a (1)", "a - Copy", "Copy of a", "a 2", "a_1", "Kopie von a"])

@@ -96,8 +96,8 @@ def compare(first: OpenFile, second: OpenFile, turns: int) -> Verdict:
         return DIFFERENT
     if first.encoding.frames > 1 and not _later_frames_match(first, second, turns, steps):
         return DIFFERENT
-    larger = Copy(first.stored.luma, 0, first.encoding, first.media_type)
-    smaller = Copy(turned.luma, turns, second.encoding, second.media_type)
+    larger = Copy(first.stored.luma, 0, first.encoding, first.media_type, len(first.data))
+    smaller = Copy(turned.luma, turns, second.encoding, second.media_type, len(second.data))
     return Verdict(overlay.error, *better_of(larger, smaller, overlay.reduced))
 
 

@@ -60,7 +60,8 @@ def _links(search: DuplicateSearch, group_of: dict[int, Group], names: Sequence[
                 edits = _edits_of(search, files[0].image, names) & selected - {content}
                 found |= edits if len(names) == 1 else set()
                 links += [[content, edit] for edit in sorted(edits)]
-            done.add(content)
+            if search.disk.files[content]:
+                done.add(content)
             if time.monotonic() > saved_at + SAVE_SECONDS:
                 results.save(Result(np.array(sorted(done), np.int64), links))
                 saved_at = time.monotonic()

@@ -28,6 +28,7 @@ class Copy(NamedTuple):
     turns: int  # the quarters by which it was turned to lie so
     encoding: Encoding
     media_type: str
+    file_size: int
 
 
 class Fit(NamedTuple):

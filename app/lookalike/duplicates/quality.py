@@ -9,8 +9,8 @@ from lookalike.duplicates.lineage import ENLARGERS, Blocks, Copy, Fit
 from lookalike.duplicates.planes import TILE, Luma
 
 Reason = Literal[
-    "pixels", "enlarged", "source", "detail", "transparency", "depth", "camera", "unedited", "palette",
-    "lossless", "upright", "file", "twin", "name", "older", "first",
+    "pixels", "enlarged", "source", "detail", "transparency", "depth", "camera", "extras", "unedited",
+    "palette", "lossless", "upright", "file", "twin", "name", "older", "first",
 ]  # fmt: skip
 
 # Why the better copy is better, and why the other is spare.
@@ -25,6 +25,10 @@ WORDS: dict[Reason, tuple[str, str]] = {
     "transparency": ("It has transparency.", "It has no transparency."),
     "depth": ("It has more bits for each colour.", "It has fewer bits for each colour."),
     "camera": ("It keeps the most of the camera's metadata.", "It has lost some of the camera's metadata."),
+    "extras": (
+        "It has the same pixels and holds more, such as a video or a gain map.",
+        "It has the same pixels, and holds less beside them.",
+    ),
     "unedited": ("It bears no sign of an editor.", "An editor has saved it again."),
     "palette": ("It has its full range of colours.", "It is reduced to a palette of colours."),
     "lossless": ("It is saved without loss.", "It is saved with loss."),
@@ -108,6 +112,8 @@ def _evidence(first: Copy, second: Copy) -> Iterator[tuple[float, Reason]]:
     yield one.deep - other.deep, "depth"
     for field in ("camera", "shot_at", "maker_note"):
         yield bool(getattr(one, field)) - bool(getattr(other, field)), "camera"
+    if same_pixels and first.media_type == second.media_type and not one.lossless:
+        yield _clear_lead(first.file_size, second.file_size, 1.2), "extras"
     yield other.edited - one.edited, "unedited"
     if not same_pixels:
         yield other.palette - one.palette, "palette"
