@@ -16,7 +16,8 @@ def test_axe_finds_nothing_serious(open_page, site, device, scheme):
     few = 'filter={"label":{"in":["c"]}}'
     views = {
         few: "#labels button",
-        f"like={like}&unlike={site.ids['1.jpg']}&colors=ff0000&{few}": "body:has(.tile) #methods input",
+        f"like={like}&unlike={site.ids['1.jpg']}&{few}": "body:has(.tile) #methods input",
+        f"colors=ff0000&{few}": ".tile",
         f"like={like}&method=copy&image={other}&{few}": "dialog:has(.verdict) .strip button",
         "view=explore": ".cover",
         f"view=explore&groups={site.call('GET', '/clusters')['clusters'][0]['id']}": "#label-group",
