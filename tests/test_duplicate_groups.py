@@ -208,6 +208,13 @@ def test_the_copy_with_the_cameras_metadata_comes_first_and_says_so(ordered, sql
     assert "camera" in sqlite_library.duplicates().groups[0].reason
 
 
+def test_an_original_too_fine_to_show_its_rounding_comes_before_a_turned_copy(ordered):
+    original = saved(photo("astronaut").crop((0, 0, 301, 299)), quality=100)
+    assert ordered({"a": saved(opened(original).rotate(90, expand=True), quality=88), "b": original}) == [
+        ["b", "a"]
+    ]
+
+
 def test_a_motion_photo_comes_before_its_still(ordered):
     still = saved(photo("coffee"))
     assert ordered({"a": still, "b": still + b"a video" * 9000}) == [["b", "a"]]

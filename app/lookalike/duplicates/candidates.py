@@ -19,7 +19,7 @@ from lookalike_types.reports import Advance
 BATCH = 10_000
 CROWD = 12  # with more neighbours than this, fine sketches choose among them
 KINDS = 6  # in a crowd: the sizes and encodings from which the nearest are taken
-MOST, MOST_IF_RESIZED = 4, 10  # of one kind, where their errors are tied
+MOST, MOST_OF_ANOTHER = 4, 10  # of its own kind and of another, where their errors are tied
 TIE = 4 / FINE_SIDE**2  # errors this close say nothing about which is nearer
 
 
@@ -117,15 +117,19 @@ class _Neighbors:
         errors = errors_from(self._fine[row], self._fine, others, limits.astype(np.float32))
         order = np.argsort(errors, kind="stable")[: np.isfinite(errors).sum()]
         others, errors = others[order], errors[order]
-        kinds = self._short[others].astype(np.float64) * 1000 + self._steps[others].round()
+        kinds = self._kinds(others)
         chosen = [np.empty(0, np.int64)]
         firsts = np.unique(kinds, return_index=True)[1]
         largest = firsts[
             np.argsort(others[firsts])[:1]
         ]  # where the original is, however many copies are nearer
         for first in {*np.sort(firsts)[:KINDS].tolist(), *largest.tolist()}:
-            is_resized = self._short[others[first]] != self._short[row]
-            own = np.flatnonzero(kinds == kinds[first])[: MOST_IF_RESIZED if is_resized else MOST]
-            is_tied = errors[own] <= errors[first] * (1.1 if is_resized else 1) + TIE
-            chosen.append(others[own[is_tied | (np.arange(len(own)) < 1 + is_resized)]])
+            is_other_kind = kinds[first] != self._kinds(np.array([row]))[0]
+            own = np.flatnonzero(kinds == kinds[first])[: MOST_OF_ANOTHER if is_other_kind else MOST]
+            is_tied = errors[own] <= errors[first] * (1.1 if is_other_kind else 1) + TIE
+            chosen.append(others[own[is_tied | (np.arange(len(own)) < 1 + is_other_kind)]])
         return np.concatenate(chosen)
+
+    def _kinds(self, rows: Ids) -> np.ndarray:
+        """One number for each size and coarseness of encoding."""
+        return np.asarray(self._short[rows].astype(np.float64) * 1000 + self._steps[rows].round())

@@ -12,7 +12,7 @@ from lookalike.duplicates.sameness import Overlay, same_shape, step_of
 from lookalike_indexer.imaging import originals
 from lookalike_indexer.imaging.originals import Encoding
 
-VERSION = 3  # raise it whenever a verdict could change: those that are stored are then made again
+VERSION = 4  # raise it whenever a verdict could change: those that are stored are then made again
 FRAME_TIME_SLACK = 20  # milliseconds; GIF rounds to ten
 
 

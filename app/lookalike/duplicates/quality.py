@@ -145,7 +145,7 @@ def _source_of_jpeg(fit: Fit, other: Copy) -> int:
         return -1
     if fit.reproduces or (other.media_type in CAMERA_FORMATS and other.encoding.camera and fit.within > 0.8):
         return 1
-    return 0 if other.encoding.lossless else -1
+    return 0 if other.encoding.lossless or other.encoding.quantization else -1
 
 
 def _clear_lead(first: float, second: float, factor: float) -> int:
