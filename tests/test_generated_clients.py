@@ -11,11 +11,12 @@ from tests.needs import need
 from tests.pictures import picture
 
 PYTHON_PROGRAM = """
-import sys
+import io, sys
 from generated import AuthenticatedClient
 from generated.api.images import add_image, get_image, original, thumbnail
+from generated.api.lists import export_list, start_import
 from generated.api.search import search, search_by_upload
-from generated.models import JsonSearch, Problem, Upload, UploadSearch
+from generated.models import ImportReport, JsonSearch, ListUpload, Problem, Upload, UploadSearch
 from generated.types import File
 
 client = AuthenticatedClient(sys.argv[1], token="secret", httpx_args={"trust_env": False})
@@ -26,6 +27,9 @@ assert image.id in [result.id for result in reply.results], reply
 assert search.sync(client=client, body=JsonSearch(like=[image.id], min_score=None)).results
 assert original.sync(image.id, client=client).payload.read() == photo().payload.read()
 assert thumbnail.sync(image.id, client=client, size=32).payload.read(2) == b"\\xff\\xd8"
+listed = export_list.sync(client=client).encode()
+job = start_import.sync(client=client, body=ListUpload(file=File(io.BytesIO(listed), "list.csv")))
+assert isinstance(job.report, ImportReport), job
 assert isinstance(problem := get_image.sync(999, client=client), Problem) and problem.code == "not_found"
 """
 

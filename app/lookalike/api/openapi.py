@@ -33,6 +33,9 @@ def _completed(app: FastAPI, document: Schema) -> Schema:
     schemas["Problem"] = Problem.model_json_schema(mode="serialization")
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     document["security"] = [{}, {"key": []}]
+    for field in (field for schema in schemas.values() for field in schema.get("properties", {}).values()):
+        if isinstance(field.get("default"), dict):  # openapi-python-client would drop the whole model
+            del field["default"]
     roles = {route.name: rule_of(route).role for route in iter_route_contexts(app.routes)}
     for operation in (operation for path in document["paths"].values() for operation in path.values()):
         if role := roles[operation["operationId"]]:
