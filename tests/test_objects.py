@@ -130,6 +130,14 @@ def test_an_indexed_photo_is_found_from_the_thing_and_by_id_without_its_file(lib
     assert verified(library, like=[thing.id]) == [("photo.jpg", "object")]
 
 
+def test_many_edits_of_one_picture_do_not_crowd_each_other_out(sqlite_library, tmp_path):
+    crops = {
+        f"{cut}.jpg": encoded(photo("astronaut").crop((cut, 0, 200 + cut, 360))) for cut in range(0, 160, 4)
+    }
+    sqlite_library.index(pictures.write(tmp_path / "in", crops), workers=1)
+    assert len(verified(sqlite_library, encoded(photo("astronaut")), limit=100)) == len(crops)
+
+
 def test_colour_separates_products_of_one_family(sqlite_library, tmp_path):
     family = {"red": ("crimson", "Cherry"), "green": ("green", "Cherry"), "blue": ("navy", "Plum")}
     files = {f"{name}.jpg": encoded(carton(*design)) for name, design in family.items()}

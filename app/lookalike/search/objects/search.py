@@ -26,6 +26,7 @@ PLENTY = 45  # likewise: a match with this much gets no second look
 SECOND_LOOKS = 3  # at unverified matches
 MAX_MATCHES = 200
 NEAR_FINGERPRINT = 0.5  # the distance within which two pictures are tried edge to edge
+FINGERPRINT_MISSES = 2
 BATCH = 8  # records read at a time
 
 
@@ -37,6 +38,7 @@ class Effort(NamedTuple):
 
 
 STRAIGHT = Effort(probes=12, hits=10, votes=0.5, misses=7)
+CROWDED = Effort(probes=4, hits=MAX_MATCHES, votes=0.3, misses=4)
 MIRRORED = Effort(probes=3, hits=6, votes=2.5, misses=2)
 STRETCHED = Effort(probes=16, hits=8, votes=0.4, misses=4)
 
@@ -53,7 +55,7 @@ def find_matches(
 
     The images in `also` are judged whatever the index says of them.
     """
-    search = _Search(image, scope, left_out)
+    search = ObjectSearch(image, scope, left_out)
     search.by_fingerprint()
     if segments := [segment for segment in scope.segments(LOCAL) if len(segment.lists.ids)]:
         search.by_keypoints(segments, also)
@@ -74,7 +76,7 @@ def shortlist(keypoints: Keypoints, segments: Sequence[Postings], effort: Effort
     return list(ids[votes >= effort.votes][:MAX_MATCHES].tolist())
 
 
-class _Search:
+class ObjectSearch:
     def __init__(self, image: QueryImage, scope: Scope, left_out: Collection[int]) -> None:
         self._image, self._scope, self._left_out = image, scope, set(left_out)
         self.verdicts: dict[int, Verdict] = {}
@@ -88,15 +90,14 @@ class _Search:
         fingerprint = self._image.vector(FINGERPRINT)
         guesses = oriented(Guesses(fingerprint[None], np.eye(3)[None]), EVERY_WAY)
         queries = np.vstack([guesses.fingerprints, fingerprint * NEGATIVE])
-        for way, (ids, distances) in enumerate(
-            self._scope.nearest(FINGERPRINT, queries, MAX_MATCHES, close=True)
-        ):
+        nearest = self._scope.nearest(FINGERPRINT, queries, MAX_MATCHES, close=True)
+        for way, (ids, distances) in enumerate(nearest):
             if not way:
                 self._take_identical(ids[distances < ROUNDING])
             misses, turn = 0, guesses.placements[way % len(EVERY_WAY)]
             for image_id, record in self._records(ids[distances < NEAR_FINGERPRINT].tolist()):
                 found = verdict.edge_to_edge(self._view, record, turn, negative=way == len(EVERY_WAY))
-                if (misses := self._note(image_id, found, misses)) == MIRRORED.misses:
+                if (misses := self._note(image_id, found, misses)) == FINGERPRINT_MISSES:
                     break
 
     def by_keypoints(self, segments: Sequence[Postings], also: Sequence[int]) -> None:
@@ -105,6 +106,9 @@ class _Search:
         self._judge(view.keypoints, also, len(also))
         ids = shortlist(view.keypoints, segments, STRAIGHT)
         self._judge(view.keypoints, [one for one in ids if one not in also], STRAIGHT.misses)
+        if sum(found.verified for found in self.verdicts.values()) >= STRAIGHT.hits:  # they crowd out others
+            ids = [one for one in shortlist(view.keypoints, segments, CROWDED) if one not in self.verdicts]
+            self._judge(view.keypoints, ids, CROWDED.misses)
         if view.mirrored:
             self._judge(view.mirrored, shortlist(view.mirrored, segments, MIRRORED), MIRRORED.misses)
         if not any(found.verified or found.evidence > CLEAR_EVIDENCE for found in self.verdicts.values()):
@@ -114,11 +118,14 @@ class _Search:
     def look_again(self) -> None:
         """At each object with few keypoints, so that its similarity is the pair's own, and at a few more."""
         weak = [(image_id, found) for image_id, found in self.best_first() if found.evidence < PLENTY]
-        ids = [image_id for image_id, found in weak if found.kind == "object"]
-        ids += [image_id for image_id, found in weak if 0.8 * LIKELY <= found.similarity < verdict.OBJECT][
-            :SECOND_LOOKS
+        objects = [image_id for image_id, found in weak if found.kind == "object"]
+        others = [
+            image_id
+            for image_id, found in weak
+            if 0.8 * LIKELY <= found.similarity < verdict.OBJECT
+            and not any(rival.outdoes(found) for rival in self.verdicts.values())
         ]
-        for image_id, record in self._records(ids):
+        for image_id, record in self._records(objects + others[:SECOND_LOOKS]):
             self.verdicts[image_id] = verdict.on_second_look(self._view, record, self.verdicts[image_id])
 
     def best_first(self) -> list[Found]:

@@ -25,6 +25,7 @@ OBJECT, COPY = 0.6, 0.8
 MIN_EVIDENCE = 3.5  # of keypoints, for the surface to be looked at
 # The fewer the keypoints, the more of the surface's middle must agree.
 EVIDENCE, MIDDLE_NEEDED = (4, 5, 8, 12, 20, 35), (1.0, 0.8, 0.62, 0.49, 0.43, 0.38)
+SLIVER_EVIDENCE = 15  # needed where neither picture lies mostly within the other
 MIN_TILES = 15
 MIN_AGREEMENT = 0.32
 MIN_COPY_AGREEMENT = 0.5  # of the middle. What a copy keeps agrees so exactly that a frame would count double
@@ -50,6 +51,11 @@ class Verdict:
     @property
     def agreement(self) -> float:
         return self.surface.agreement() if self.surface else 1.0
+
+    def outdoes(self, other: "Verdict") -> bool:
+        """Whether it is verified, lies at the same place in the query, and has many more keypoints."""
+        apart = np.abs(self.placement[:2, 2] - other.placement[:2, 2]).max()
+        return bool(self.verified and apart < 0.15 and self.evidence > 1.4 * other.evidence)
 
     def match(self) -> Match | None:
         return None if self.kind == "similar" else Match(self.kind, *shared_corners(self.placement))
@@ -81,7 +87,9 @@ def by_keypoints(view: View, keypoints: Keypoints, record: Record) -> Verdict | 
     if surface is None:
         return None
     placement = _stretch(view.shape, -1) @ homography @ _stretch(record.shape, 1)
-    kind = _kind(view, fit, surface, homography, "object" if edit is None else "copy")
+    kind: MatchKind = "object" if edit is None else "copy"
+    if not _proven(view, fit, surface, homography, kind) or _is_sliver(fit, surface, placement):
+        kind = "similar"
     if kind == "copy":
         return Verdict(kind, _copy_similarity(surface, placement), placement, fit.evidence, surface, zoom)
     strength = _strength(fit, surface)
@@ -114,18 +122,27 @@ def edge_to_edge(view: View, record: Record, turn: Placement, *, negative: bool 
     return Verdict("copy", _copy_similarity(surface, turn), turn, 0.0, surface)
 
 
-def _kind(view: View, fit: Fit, surface: Surface, homography: Homography, claim: MatchKind) -> MatchKind:
-    """The `claim` that the keypoints make, if the surface bears it out."""
-    middle = surface.middle_agreement - 0.8 * max(0.0, PRECISE - surface.precision)
-    if (
+def _proven(view: View, fit: Fit, surface: Surface, homography: Homography, claim: MatchKind) -> bool:
+    """Whether the surface bears out the claim that the keypoints make."""
+    caution = np.interp(fit.evidence, (25, 40), (0.8, 0.3))
+    middle = surface.middle_agreement - caution * max(0.0, PRECISE - surface.precision)
+    return not (
         middle < np.interp(fit.evidence, EVIDENCE, MIDDLE_NEEDED)
         or surface.weights.sum() < MIN_TILES
         or surface.agreement() < MIN_AGREEMENT
         or (middle < MIN_COPY_AGREEMENT if claim == "copy" else surface.hue_error > MAX_HUE_ERROR)
         or _block(view, surface, homography) < MIN_BLOCK_AGREEMENT[claim]
-    ):
-        return "similar"
-    return claim
+    )
+
+
+def _is_sliver(fit: Fit, surface: Surface, placement: Placement) -> bool:
+    """A corner of one picture easily fits a corner of another, as two frames do."""
+    return fit.evidence < SLIVER_EVIDENCE and max(surface.overlap, _of_query(surface, placement)) < 0.45
+
+
+def _of_query(surface: Surface, placement: Placement) -> float:
+    """The overlap as a share of the query."""
+    return min(1.0, surface.overlap * abs(float(np.linalg.det(placement))))
 
 
 def _strength(fit: Fit, surface: Surface) -> float:
@@ -137,7 +154,7 @@ def _strength(fit: Fit, surface: Surface) -> float:
 
 def _copy_similarity(surface: Surface, placement: Placement) -> float:
     """A copy that holds all of the query comes before one that it cannot have been cut from."""
-    of_query = min(1.0, surface.overlap * abs(float(np.linalg.det(placement))))
+    of_query = _of_query(surface, placement)
     fidelity = surface.agreement() * surface.precision * np.exp(-surface.color_error - surface.color_cast)
     return float(COPY + (1 - COPY) * fidelity * np.sqrt(of_query) * (0.9 + 0.1 * surface.overlap))
 
