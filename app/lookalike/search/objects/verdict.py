@@ -29,7 +29,7 @@ SLIVER_EVIDENCE = 15  # needed where neither picture lies mostly within the othe
 MIN_TILES = 15
 MIN_AGREEMENT = 0.32
 MIN_COPY_AGREEMENT = 0.5  # of the middle. What a copy keeps agrees so exactly that a frame would count double
-MIN_BLOCK_AGREEMENT = {"copy": 0.44, "object": 0.3}
+MIN_BLOCK_SHARE = 0.6  # of the whole surface's agreement, that a page's main picture must have
 PRECISE = 0.78  # tiles that agree less exactly than this show a like shape, more than the same print
 MAX_HUE_ERROR = 0.18  # of an object: with more, it is another of the family
 WHOLE_AGREEMENT = 0.65  # of pictures laid edge to edge with no keypoints
@@ -131,7 +131,7 @@ def _proven(view: View, fit: Fit, surface: Surface, homography: Homography, clai
         or surface.weights.sum() < MIN_TILES
         or surface.agreement() < MIN_AGREEMENT
         or (middle < MIN_COPY_AGREEMENT if claim == "copy" else surface.hue_error > MAX_HUE_ERROR)
-        or _block(view, surface, homography) < MIN_BLOCK_AGREEMENT[claim]
+        or _block(view, surface, homography) < min(MIN_BLOCK_SHARE * surface.agreement(), 0.45)
     )
 
 

@@ -23,7 +23,7 @@ from lookalike_indexer.imaging import Picture
 
 MIN_AREA, MAX_AREA = 160_000, 350_000  # pixels that the query is resized to
 CAMERA_PIXELS = 4_500_000  # more than a screen has
-MIN_KEYPOINTS, MAX_KEYPOINTS = 600, 850  # at those two sizes
+MIN_KEYPOINTS, MAX_KEYPOINTS = 600, 1000  # at those two sizes
 SIZE_BIAS = 0.5  # less than a stored picture's, since the thing is usually smaller in the query
 RUNNER_UP = 0.7  # a keypoint's second orientation is tried too, if it is over this share as strong
 STRETCH, STRETCHED_AREA, STRETCHED_KEYPOINTS = 1.7, 160_000, 450
