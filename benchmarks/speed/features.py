@@ -1,5 +1,6 @@
 """Each feature through Python, HTTP and the command line."""
 
+import base64
 import json
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -17,11 +18,13 @@ from lookalike_types.replies import SearchReply
 
 HEADER = ("Feature", "Floor", "Python", "HTTP", "Command", "Own photo first")
 SMALL = "small JPEG"
+BATCH = 50
 CROP = {"x": 0.1, "y": 0.1, "width": 0.8, "height": 0.8}
 QUERIES: dict[str, dict[str, Any]] = {
     "`crop`": {"crop": CROP},
     "`filter`": {"filter": {"width": {"gte": 256}}},
     "`group_by`": {"group_by": "label"},
+    "`verified`": {"verified": True},
     "`explain`": {"explain": True},
     "`limit` 1,000": {"limit": 1000},
     "with `like` and `unlike`": {"like": [991, 992], "unlike": [993, 994]},
@@ -44,10 +47,14 @@ class Bench:
 
     def everything(self) -> Iterator[Row]:
         library, small = self.library, self.kinds[SMALL]
-        yield from self.searches(["auto", "fusion", "two-phase", "copy", "colors"])
+        yield from self.searches(["auto", "object", "fusion", "two-phase", "copy", "colors"])
         yield from (self._search(kind, kind, {}) for kind in self.kinds if kind != SMALL)
         yield from (self._search(name, SMALL, options) for name, options in QUERIES.items())
         yield self._asked("by `like` alone", lambda number: {"like": [number]}, ["--like", "7"])
+        yield self._asked(
+            "by `like_filter`", lambda n: {"like_filter": {"id": n}}, ["--like-filter", '{"id": 7}']
+        )
+        yield self._batch()
         yield self._asked(
             "by `colors`", lambda number: {"colors": [{"hex": f"#c0{number:02}2b"}]}, ["--color", "#c0392b"]
         )
@@ -58,6 +65,16 @@ class Bench:
             "compare", small, partial(library.compare, second=7), comparing, ["compare", small[0], 7]
         )
         yield self._plain("list 100", lambda _: library.images.list(offset=500), "/images", {"offset": 500})
+        named = {"name": {"contains": "77"}}
+        yield self._plain(
+            "list by name",
+            lambda _: library.images.list(filter=named),
+            "/images",
+            {"filter": named},
+            ["list", "--filter", json.dumps(named)],
+        )
+        yield self._plain("clusters", lambda _: library.clusters(), "/clusters", {})
+        yield from self._lists()
         yield self._plain("status", lambda _: library.status(), "/collections", {}, ["status"])
         yield from self._thumbnails()
         yield from (self._adding(kind) for kind in self.kinds)
@@ -91,7 +108,8 @@ class Bench:
         row = self._row(name, paths, search, sent, ["search", paths[0], *_flags(options)])
         if kind != SMALL:
             return row
-        firsts = [int(Path(search(path).results[0].path).stem) % len(photos()) for path in paths[:50]]
+        replies = (search(path).results for path in paths[:50])
+        firsts = [int(Path(found[0].path).stem) % len(photos()) if found else None for found in replies]
         return *row[:5], f"{sum(found == number for number, found in enumerate(firsts)) / len(firsts):.2f}"
 
     def _row(
@@ -130,6 +148,23 @@ class Bench:
             self._command(*command) if command else "",
             "",
         )
+
+    def _batch(self) -> Row:
+        paths = self.kinds[SMALL][:BATCH]
+        queries = [{"image_base64": base64.b64encode(path.read_bytes()).decode()} for path in paths]
+        http = timed(partial(self.http.ask, request("POST", "/search/batch", {"queries": queries})))
+        python = timed(partial(self.library.search_many, paths))
+        return f"a batch of {BATCH}", "", ms(python), ms(http), self._command("search", *paths), ""
+
+    def _lists(self) -> Iterator[Row]:
+        """The whole collection as a CSV file, out and in again."""
+        file = self.library.settings.data / "list.csv"
+        python = timed(partial(self.library.export, file))
+        http = timed(partial(self.http.ask, request("GET", "/export")))
+        yield "export", "", ms(python), ms(http), self._command("export", file.with_stem("again")), ""
+        self.library.import_list(file)
+        python = timed(partial(self.library.import_list, file))
+        yield "import, nothing changed", "", ms(python), "", self._command("import", file), ""
 
     def _thumbnails(self) -> Iterator[Row]:
         shutil.rmtree(self.library.settings.data / "cache/previews", ignore_errors=True)

@@ -13,11 +13,12 @@ import loky
 
 from benchmarks.common import DATA, bare_decode, pictures, seconds_each
 from benchmarks.processes import run, run_json, server
-from benchmarks.speed.inputs import write_camera_files
+from benchmarks.speed.inputs import write_camera_files, write_phone_photos
 from benchmarks.speed.timing import Connection, Request, median, ms, request, timed
 
 HEADER = ("What", "Time", "Floor", "Ratio", "Result")
 CAMERA_FILES = (200, 2000)
+PRECISION_STEP = 4  # every fourth picture is asked
 CLIENTS = 8
 
 Row = tuple[str, str, str, str, str]
@@ -44,6 +45,7 @@ def indexing(name: str, folder: Path, data: Path, draft: bool = False) -> Row:
 def rows(work: Path, crops: Path) -> Iterator[Row]:
     wang, data = pictures("wang"), work / "wang"
     run(data, "index", DATA / "wang", "--labels", "wang")  # this also compiles the kernels
+    yield indexing("of WANG's own files", DATA / "wang", work / "scratch")
     yield indexing("WANG-sized crops", crops, work / "scratch")
     for count in CAMERA_FILES:
         yield indexing(
@@ -61,14 +63,14 @@ def _uploads(data: Path, wang: list[Path]) -> Iterator[Row]:
     floor = seconds_each(bare_decode, wang)
     with server(data) as api:
         connection = Connection(api.base_url.host, api.base_url.port)
-        for method in ("fusion", "two-phase"):
+        for method in ("auto", "fusion", "two-phase"):
             asked = [
                 request("POST", "/search/upload", {"method": method}, image=path.read_bytes())
                 for path in wang
             ]
             first = timed(partial(connection.ask, asked[0]))
-            seconds = median(connection.ask, asked, budget=60)
-            result = f"P@20 {_precision(connection, wang, method):.3f}"
+            seconds = median(connection.ask, asked[::PRECISION_STEP], budget=60)
+            result = f"P@20 {_precision(connection, wang[::PRECISION_STEP], method):.3f}"
             yield (
                 f"WANG upload, `{method}`",
                 f"{ms(seconds)} ms",
@@ -77,11 +79,20 @@ def _uploads(data: Path, wang: list[Path]) -> Iterator[Row]:
                 result,
             )
             yield "… the first after a start", f"{ms(first)} ms", "", "", ""
+        yield _phone_photos(connection, data.parent / "phone")
+
+
+def _phone_photos(connection: Connection, folder: Path) -> Row:
+    paths = write_phone_photos(folder)
+    floor = seconds_each(partial(bare_decode, draft=True), paths)
+    asked = [request("POST", "/search/upload", image=path.read_bytes()) for path in paths]
+    seconds = median(connection.ask, asked * 5, budget=60)
+    return "12-megapixel upload, `auto`", f"{ms(seconds)} ms", f"{ms(floor)} ms", f"{seconds / floor:.1f}", ""
 
 
 def _clients(data: Path, wang: list[Path], processes: int) -> Row:
     """Uploads a second by the default method, from several clients at once and from one."""
-    asked = [request("POST", "/search/upload", image=path.read_bytes()) for path in wang[::2]]
+    asked = [request("POST", "/search/upload", image=path.read_bytes()) for path in wang[::PRECISION_STEP]]
     with server(data, "--processes", processes) as api, ThreadPoolExecutor(CLIENTS) as pool:
 
         def ask_all(queue: Iterator[Request]) -> None:

@@ -13,6 +13,7 @@ from benchmarks.crops import query_crops
 
 SMALL_QUERIES = 200
 MEDIUM_SIZE = (1600, 1200)
+PHONE_SIZE = (4032, 3024)
 
 
 def distinct(jpeg: bytes, number: int) -> bytes:
@@ -27,6 +28,20 @@ def write_camera_files(folder: Path, count: int) -> Path:
     originals = [path.read_bytes() for path in pictures("camera")]
     _written(folder, (distinct(originals[number % len(originals)], number) for number in range(count)), "jpg")
     return folder
+
+
+def write_phone_photos(folder: Path) -> list[Path]:
+    """The camera's pictures at a phone's size and quality."""
+
+    def resized(path: Path) -> bytes:
+        data = io.BytesIO()
+        with Image.open(path) as image:
+            image.resize(PHONE_SIZE if image.width > image.height else PHONE_SIZE[::-1]).save(
+                data, "JPEG", quality=95
+            )
+        return data.getvalue()
+
+    return _written(folder, map(resized, pictures("camera")), "jpg")
 
 
 def write_queries(folder: Path) -> dict[str, list[Path]]:
