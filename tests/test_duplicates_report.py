@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 from skimage import data
+from typer.testing import CliRunner
 
 from benchmarks.processes import eventually
+from lookalike.cli import app
 from lookalike.duplicates import verdicts
 from lookalike.duplicates.comparison import OpenFile
 from lookalike_types.errors import InvalidRequest
@@ -198,3 +200,13 @@ def test_a_long_search_becomes_a_job_and_the_list_is_csv(api, library, folder, m
     assert (reply["job"], reply["total"]) == (None, 1)
     rows = list(csv.DictReader(api.get("/duplicates.csv").content.decode("utf-8-sig").splitlines()))
     assert [(row["best"], row["path"]) for row in rows] == [("yes", "2.jpg"), ("no", "'=again.jpg")]
+
+
+def test_the_command_and_the_csv_list_more_than_a_page(sqlite_library, tmp_path):
+    files = {
+        f"{number}{end}.jpg": picture(1, (16, 12)) + bytes(number) for number in range(101) for end in "ab"
+    }
+    sqlite_library.index(write(tmp_path / "many", files))
+    assert len(sqlite_library.duplicates(level="identical").groups) == 100
+    arguments = ["duplicates", "--level", "identical", "--csv", "--data", str(sqlite_library.settings.data)]
+    assert len(CliRunner().invoke(app, arguments).stdout.splitlines()) == 1 + len(files)

@@ -163,7 +163,10 @@ class Library:
         self, *, advance: Advance = lambda *_: None, **options: Unpack[DuplicateOptions]
     ) -> Duplicates:
         """One page of the groups of copies. `advance` is told the progress, and may raise to cancel."""
-        return self._duplicates.page(checked(DuplicateOptions, options), advance)
+        wanted = checked(DuplicateOptions, options)
+        if options.get("limit", 0) is None:  # here it means all, and not the default
+            wanted["limit"] = None
+        return self._duplicates.page(wanted, advance)
 
     def dismiss_duplicates(self, ids: Sequence[int], collection: str = DEFAULT_COLLECTION) -> None:
         """Mark images as not duplicates of each other. It outlasts moves and new indexing."""
