@@ -115,6 +115,23 @@ def test_sync_removes_only_what_imports_brought_and_the_list_has_dropped(library
     assert imported(library, shop / "list.csv", sync=True, force=True) == {"removed": 4}
 
 
+def test_sync_spares_the_image_of_a_row_that_repeats_an_id(sqlite_library, shop):
+    sqlite_library.import_list(listed(shop, *products(3)), id_column="sku")
+    mistyped = listed(shop, *products(2), "001,2.jpg,2.5")
+    assert imported(sqlite_library, mistyped, sync=True) == {"unchanged": 2, "failed": 1}
+
+
+def test_edits_follow_a_row_whose_folder_has_been_indexed_since(sqlite_library, shop):
+    library, file = sqlite_library, listed(shop, *products(1))
+    library.import_list(file, id_column="sku")
+    library.images.update(by_id(library)["000"].id, label="mine", metadata={"price": 0.5, "note": "mine"})
+    library.index(shop)
+    for outcome in ("updated", "unchanged"):
+        assert imported(library, file) == {outcome: 1}
+        image = by_id(library)["000"]
+        assert image.folder and (image.label, image.metadata) == ("mine", {"price": 0.5, "note": "mine"})
+
+
 def test_a_path_in_an_indexed_folder_attaches_the_row_to_that_image(library, photos, tmp_path):
     library.index(photos, excludes=["c"])
     ids = {image.path: image.id for image in library.images.list().images}

@@ -169,6 +169,16 @@ def annotations(entry: Entry, image: Stored | None, columns: Sequence[str]) -> d
     }
 
 
+def with_users_edits(values: dict[str, Any], replaced: Stored) -> dict[str, Any]:
+    """Add to `values` the label and metadata that no import set on an image that is about to be destroyed."""
+    fields = replaced.fields or ()
+    metadata = {key: value for key, value in (replaced.metadata or {}).items() if f".{key}" not in fields}
+    return values | {
+        "user_label": values["user_label"] or (None if LABEL in fields else replaced.user_label),
+        "metadata": metadata | (values["metadata"] or {}) or None,
+    }
+
+
 def has_annotations(image: Stored, values: dict[str, Any]) -> bool:
     return (
         image.user_label == values["user_label"]

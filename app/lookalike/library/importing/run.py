@@ -135,6 +135,7 @@ class ImportRun:
     def _repeats(self, entry: Entry, first_lines: dict[int, int], reason: str) -> bool:
         if entry.line in first_lines:
             self._tally.fail(entry, reason.format(first_lines[entry.line]))
+            self._spare([entry.image])
         return entry.line in first_lines
 
     def _spare(self, texts: Sequence[str]) -> None:

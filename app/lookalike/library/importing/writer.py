@@ -90,6 +90,8 @@ class Writer:
                     later.append(entry)
                     continue
                 values = matching.annotations(entry, image, self._columns)
+                if leaves and leaves.was_brought:
+                    values = matching.with_users_edits(values, leaves)
                 changed = (
                     image is None or content != image.hash or not matching.has_annotations(image, values)
                 )
