@@ -98,6 +98,22 @@ def test_a_folder_to_keep_is_never_touched_and_costs_no_better_copy(indexed, fol
         indexed.dedupe(keep=[str(folder / "misspelt")])
 
 
+@pytest.mark.parametrize(
+    "inside", ["P.photoslibrary/originals", "i.photolibrary/Masters", "C.cocatalog/Originals"]
+)
+def test_another_programs_library_is_never_touched(sqlite_library, folder, inside):
+    owned = {f"{inside}/best (1).jpg": BEST, f"{inside}/small.jpg": SPARE}
+    sqlite_library.index(write(folder, owned))
+    assert "photo library" in sqlite_library.dedupe().left[0].reason and names(folder) == set(owned)
+
+
+def test_a_misspelt_metadata_key_moves_nothing(indexed, folder):
+    indexed.images.update(id_of(indexed, "b/spare.jpg"), metadata={"precious": True})
+    with pytest.raises(InvalidRequest, match="precious"):
+        indexed.dedupe(filter={"metadata.precius": {"ne": True}})
+    assert names(folder) == NOTHING_MOVED
+
+
 def test_the_user_can_prefer_another_copy(indexed, folder):
     indexed.dedupe(prefer=[id_of(indexed, "b/spare.jpg")])
     assert names(folder) == {"b/spare.jpg"}
@@ -158,6 +174,31 @@ def test_undo_waits_for_either_drive(indexed, folder, tmp_path):
         assert "connect" in (report.left + report.failed)[0].reason.lower() and not drive.exists()
         (tmp_path / "away").rename(drive)
     assert len(indexed.undo_dedupe().files) == 1 and names(folder) == NOTHING_MOVED
+
+
+@pytest.mark.parametrize("mounted_at", [".", "b"])
+def test_undo_puts_nothing_on_an_empty_mount_point(indexed, folder, tmp_path, monkeypatch, mounted_at):
+    drive, away = (folder / mounted_at).resolve(), tmp_path / "away"
+    monkeypatch.setattr(
+        os.path, "ismount", lambda path: os.fsdecode(path) == str(drive) and not away.exists()
+    )
+    indexed.dedupe()
+    drive.rename(away)
+    drive.mkdir()
+    assert "not mounted" in indexed.undo_dedupe().failed[0].reason
+    drive.rmdir()
+    away.rename(drive)
+    assert len(indexed.undo_dedupe().files) == 1 and names(folder) == NOTHING_MOVED
+
+
+@pytest.mark.parametrize("held_in", ["usb", "photos/aside"])
+def test_undo_follows_a_folder_that_has_moved(indexed, folder, tmp_path, held_in):
+    indexed.index(write(folder, {"b/spare.xmp": b"keywords"}))
+    before = names(folder), catalog_of(indexed)
+    indexed.dedupe(to=str(tmp_path / held_in))
+    indexed.folders.move(folder, moved := folder.rename(tmp_path / "moved"))
+    indexed.undo_dedupe()
+    assert (names(moved), catalog_of(indexed)) == before
 
 
 def test_a_raw_and_its_jpeg_are_no_duplicates_and_move_only_together(sqlite_library, tmp_path):

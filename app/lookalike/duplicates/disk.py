@@ -48,7 +48,7 @@ class Disk:
         self._store = store
         self._selection = selection
         self._advance = advance
-        self._is_away = cache(_is_away)
+        self._is_away = cache(is_away)
 
     @property
     def unavailable(self) -> list[int]:
@@ -112,8 +112,8 @@ class Disk:
         ]
 
 
-def _is_away(folder: bytes) -> bool:
-    """An unmounted drive leaves no folder, or an empty one."""
+def is_away(folder: bytes) -> bool:
+    """Whether a folder is missing or empty, as an unmounted drive leaves it."""
     try:
         with os.scandir(folder) as entries:
             return all(entry.name.startswith(b".") for entry in entries)

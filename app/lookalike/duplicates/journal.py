@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from lookalike.duplicates import holding
-from lookalike.duplicates.disk import place_of
+from lookalike.duplicates.disk import is_away, place_of
 from lookalike.duplicates.holding import Snapshot
 from lookalike.search.store import Store
 from lookalike_indexer.catalog import contents, files, folders, images, moves
@@ -21,7 +21,7 @@ from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.catalog.moves import Move
 from lookalike_indexer.content import Content, read_file
 from lookalike_indexer.imaging import read_facts
-from lookalike_indexer.paths import as_text
+from lookalike_indexer.paths import as_text, relative_to
 from lookalike_types.errors import LimitExceeded, StorageFull, StorageUnavailable
 
 OWN_COLUMNS = ("folder_id", "folder_label", "user_label", "metadata")
@@ -188,6 +188,7 @@ def _record(db: Connection, spare: Image, keeper: Image) -> dict[str, Any]:
     return {
         "keeper": keeper.id,
         "path": spare.path.hex(),
+        "mount": _mount_point(place_of(spare)).hex(),
         "row": {name: row[name] for name in OWN_COLUMNS},
         "content": [spare.width, spare.height, spare.media_type],
     }
@@ -215,8 +216,8 @@ def _return_file(move: Move) -> None:
     else:
         if (seen := holding.snapshot(move.held)).hash != move.hash:
             raise Refused(f"It has changed in the holding folder. Look at {as_text(move.held)}.")
-        if move.image and not os.path.isdir(_root_of(move)):
-            raise Refused(f"{as_text(_root_of(move))} cannot be found. Connect its drive.")
+        if move.image:
+            _check_drive_is_there(move.source, move.image)
         holding.move(move.held, move.source, seen)
     if move.finished:  # the holding folder's drive may have kept neither
         with suppress(OSError):
@@ -225,9 +226,21 @@ def _return_file(move: Move) -> None:
     holding.remove_empty_folders(move.held)
 
 
-def _root_of(move: Move) -> bytes:
-    assert move.image
-    return move.source[: -len(bytes.fromhex(move.image["path"]))]
+def _mount_point(path: bytes) -> bytes:
+    path = os.path.realpath(path)
+    while not os.path.ismount(path) and (parent := os.path.dirname(path)) != path:
+        path = parent
+    return path
+
+
+def _check_drive_is_there(source: bytes, record: dict[str, Any]) -> None:
+    """Refuse to return a file to a drive that is away. Mounting it again would hide the file."""
+    root, mount = source[: -len(bytes.fromhex(record["path"]))], bytes.fromhex(record["mount"])
+    if not os.path.isdir(root):
+        raise Refused(f"{as_text(root)} cannot be found. Connect its drive.")
+    is_beneath = relative_to(mount, os.path.realpath(source))  # no longer, after `folders move`
+    if is_beneath and os.path.isdir(mount) and not os.path.ismount(mount) and is_away(mount):
+        raise Refused(f"{as_text(mount)} is a drive that is not mounted. Connect it.")
 
 
 def _restore_image(db: Connection, move: Move) -> None:

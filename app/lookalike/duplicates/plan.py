@@ -1,6 +1,7 @@
 """Which files `dedupe` would move, and which it leaves alone and why. Planning changes nothing."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -18,6 +19,8 @@ from lookalike_indexer.sync.sidecars import Sidecars
 # Editors' sidecars, beside those that indexing reads. Each is named after its picture's name or stem.
 EDITORS_SIDECARS = (b".aae", b".pp3", b".dop", b".on1", b".acr")
 VIDEOS = (b".mov", b".mp4")  # the moving half of a Live Photo
+# Apple's, Lightroom's and Capture One's. Each keeps a catalogue of its originals, and breaks if one goes.
+PHOTO_LIBRARY = re.compile(rb"\.(photoslibrary|(migrated)?(photo|ap)library|lrlibrary|cocatalog)[/\\]", re.I)
 _PICTURES = frozenset(suffix.encode() for suffix in PICTURE_SUFFIXES)
 _RAWS = frozenset(suffix.encode() for suffix in RAW_SUFFIXES)
 
@@ -84,13 +87,13 @@ class Planner:
     def _keeper_order(self, entry: Entry) -> tuple[bool, bool, bool]:
         """A file that has to stay is the keeper only if it is as good as the best."""
         image = entry.file.image
-        stays = image.external_id is not None or self._is_protected(entry.file)
+        stays = image.external_id is not None or self._protection(entry.file) is not None
         return image.id not in self._prefer, not entry.is_as_good, not stays
 
     def _objection(self, file: File, keeper: File) -> str | None:
         image = file.image
-        if self._is_protected(file):
-            return "It is in a folder to keep."
+        if reason := self._protection(file):
+            return reason
         if image.id in self._prefer:
             return "It was chosen to be kept."
         with self._search.store.database.read() as db:
@@ -105,11 +108,14 @@ class Planner:
                 return "It is not surely the same picture as the copy to keep."
         return None
 
-    def _is_protected(self, file: File) -> bool:
-        folders = (
-            {os.path.dirname(file.place), os.path.dirname(os.path.realpath(file.place))} if self._keep else ()
-        )
-        return any(map(self._is_kept, folders))
+    def _protection(self, file: File) -> str | None:
+        """Why the file's folder must not be touched, or None if it may be."""
+        places = {file.place, os.path.realpath(file.place)}
+        if any(map(PHOTO_LIBRARY.search, places)):
+            return "It is in another program's photo library. Remove it in that program."
+        if self._keep and any(self._is_kept(os.path.dirname(place)) for place in places):
+            return "It is in a folder to keep."
+        return None
 
     def _is_in_kept_folder(self, folder: bytes) -> bool:
         """By identity, since letter case, Unicode forms and mounts give one folder several spellings."""

@@ -43,6 +43,9 @@ class Dedupe:
             raise InvalidRequest(f"{as_text(parent)} is not a folder. Name another with --to.")
         with self._store.database.read() as db:
             known_images(db, options["prefer"], collection.name)
+        self._store.filter(collection, spec := options.get("filter"))
+        if unknown := self._store.unknown_keys(collection, spec):  # with `ne`, it would pass every image
+            raise InvalidRequest(" ".join([*unknown, "Nothing was moved: correct the filter."]))
         with self._alone():
             if not options["dry_run"]:
                 self._journal.recover(collection.id)

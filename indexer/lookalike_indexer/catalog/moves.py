@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from lookalike_indexer.catalog.tables import collections, images, moves
+from lookalike_indexer.paths import join, relative_to
 
 
 class Move(NamedTuple):
@@ -55,6 +56,14 @@ def held_pictures(db: Connection, collection_id: int) -> Sequence[bytes]:
 def finish(db: Connection, done: Sequence[Move]) -> None:
     for move in done:
         db.execute(update(moves).where(moves.c.id == move.id).values(finished=True, image=move.image))
+
+
+def repoint(db: Connection, collection_id: int, old: bytes, new: bytes) -> None:
+    """Rewrite the paths beneath an indexed folder that has moved, so that an undo finds its new place."""
+    for move in of_collection(db, collection_id, with_orphans=False):
+        for column, path in ("source", move.source), ("held", move.held):
+            if within := relative_to(old, path):
+                db.execute(update(moves).where(moves.c.id == move.id).values({column: join(new, within)}))
 
 
 def remove(db: Connection, gone: Sequence[Move]) -> None:

@@ -8,7 +8,7 @@ from functools import cache, partial
 
 from sqlalchemy import Connection
 
-from lookalike_indexer.catalog import collections, files, folders, images
+from lookalike_indexer.catalog import collections, files, folders, images, moves
 from lookalike_indexer.catalog.database import chunks
 from lookalike_indexer.catalog.files import FileRow
 from lookalike_indexer.catalog.folders import Folder
@@ -160,6 +160,7 @@ def repoint(db: Connection, folder: Folder, path: bytes) -> None:
             f"{as_text(path)} is already indexed. To keep the old ids and labels, forget that folder first."
         )
     folders.change(db, folder.id, path=path)
+    moves.repoint(db, folder.collection_id, folder.path, path)
     images.mark_changed(db, folder.collection_id, images.in_folder(folder.id))
 
 
