@@ -13,7 +13,10 @@ from benchmarks.processes import eventually
 from lookalike import Library, cli
 from lookalike.api.app import create_app
 from lookalike.api.routes import jobs
-from lookalike_types.errors import Conflict
+from lookalike.search.methods import auto
+from lookalike.search.query import Query
+from lookalike.search.scope import CollectionScope
+from lookalike_types.errors import Conflict, MethodUnavailable
 from tests.pictures import picture, write
 
 # The routes that each role adds, by operation id. `read` also has every GET not listed under `write`.
@@ -197,6 +200,45 @@ def test_a_search_key_learns_no_path(library, tmp_path):
     assert client.post("/api/v1/search", json={"like_filter": {"folder": "label"}}).status_code == 403
     secrets = b"HIDDEN", str(tmp_path).encode(), b"/file"
     assert [reply.text for reply in replies if any(word in reply.content for word in secrets)] == []
+
+
+def test_a_search_key_learns_no_keyword_or_camera(sqlite_library, tmp_path):
+    sidecar = b"""<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+    <rdf:Description xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:tiff="http://ns.adobe.com/tiff/1.0/"
+    tiff:Model="Box"><dc:subject><rdf:Bag><rdf:li>Ann</rdf:li></rdf:Bag></dc:subject></rdf:Description>
+    </rdf:RDF>"""
+    sqlite_library.index(write(tmp_path / "photos", {"1.jpg": 1, "1.xmp": sidecar}))
+    for role, facts, status in ("read", (["Ann"], "Box"), 200), ("search", ([], None), 403):
+        client = client_of(sqlite_library, sqlite_library.keys.add(role, role=role))
+        [found] = client.post("/api/v1/search/upload", **IMAGE).json()["results"]
+        assert (found["keywords"], found["camera"]) == facts
+        for spec in ({"keywords": "Ann"}, {"any": [{"camera": {"contains": "B"}}]}):
+            for query in ({"like": [1], "filter": spec}, {"like_filter": spec}):
+                assert client.post("/api/v1/search", json=query).status_code == status
+
+
+def test_a_warning_tells_a_search_key_no_path(library, monkeypatch):
+    def without_models(query, descriptor):
+        if descriptor in [model.descriptor for model in auto.MODELS]:
+            raise MethodUnavailable("The model in /HIDDEN can no longer be read.")
+        return target(query, descriptor)
+
+    target = Query.target
+    monkeypatch.setattr(Query, "target", without_models)
+    monkeypatch.setattr(CollectionScope, "coverage", lambda scope, method: 1)
+    for role in ("read", "search"):
+        client = client_of(library, library.keys.add(role, role=role))
+        warning = client.post("/api/v1/search", json={"like": [1]}).json()["warnings"][0]
+        assert "was not used" in warning and ("HIDDEN" in warning) == (role == "read")
+
+
+def test_a_key_for_one_collection_learns_nothing_of_the_others_names(library):
+    library.settings.page_collection = "default"
+    client = client_of(library, library.keys.add("shop", role="read", collection="shop"))
+    assert client.get("/", follow_redirects=False).status_code == 200
+    changes = client.get("/api/v1/changes").json()
+    library.collections.rename("default", "private")
+    assert client.get("/api/v1/changes").json() == changes
 
 
 def test_a_signed_address_shows_one_thumbnail_for_a_while(library, monkeypatch):

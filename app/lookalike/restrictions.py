@@ -12,7 +12,8 @@ from contextvars import ContextVar
 from lookalike_indexer.catalog.access import Key
 from lookalike_types.errors import Forbidden
 
-PATH_FIELDS = ("folder", "path", "name")
+# The filter fields that a `search` key cannot see in replies. Keywords can hold people's names.
+PRIVATE_FIELDS = ("folder", "path", "name", "keywords", "camera")
 
 _key: ContextVar[Key | None] = ContextVar("key", default=None)
 
@@ -32,6 +33,12 @@ def only_collection() -> str | None:
     return key.collection if key else None
 
 
+def is_search_only() -> bool:
+    """Whether the key's role is `search`, which may learn no path and none of `PRIVATE_FIELDS`."""
+    key = _key.get()
+    return key is not None and key.role == "search"
+
+
 def may_see(collection: str, named: str | None = None) -> bool:
     """Whether this is the key's collection, if it has one, and the one that the caller `named`, if any."""
     return {only_collection(), named} <= {None, collection}
@@ -43,12 +50,14 @@ def check_collection(name: str) -> None:
 
 
 def check_filter(spec: object) -> None:
-    """Refuse a `search` key's conditions on paths, from which it could spell the paths out."""
-    if (key := _key.get()) and key.role == "search" and _tests_paths(spec):
-        raise Forbidden("A `search` key cannot filter by folder, path or name. Use labels or metadata.")
+    """Refuse a `search` key's conditions on private fields, from which it could spell their values out."""
+    if is_search_only() and _tests_private_field(spec):
+        raise Forbidden(
+            f"A `search` key cannot filter by {', '.join(PRIVATE_FIELDS)}. Use labels or metadata."
+        )
 
 
-def _tests_paths(spec: object) -> bool:
+def _tests_private_field(spec: object) -> bool:
     if isinstance(spec, dict):
-        return any(field in PATH_FIELDS or _tests_paths(value) for field, value in spec.items())
-    return isinstance(spec, list) and any(map(_tests_paths, spec))
+        return any(name in PRIVATE_FIELDS or _tests_private_field(tests) for name, tests in spec.items())
+    return isinstance(spec, list) and any(map(_tests_private_field, spec))

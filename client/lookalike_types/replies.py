@@ -47,10 +47,11 @@ class ImageInfo(Reply):
     taken_at: str | None
     """As the camera recorded it, with no time zone."""
     keywords: list[str]
-    """Like `taken_at`, `rating` and `camera`, from the file and its sidecars."""
+    """Like `taken_at`, `rating` and `camera`, from the file and its sidecars. Empty for a `search` key."""
     rating: int | None
     """From 0 to 5 stars, or -1 for rejected."""
     camera: str | None
+    """Null for a `search` key."""
     twin: Twin | None
     """The RAW file of this JPEG, or the JPEG of this RAW file. Null for a `search` key."""
     content_hash: str

@@ -86,12 +86,10 @@ async def run(request: Request, call: Callable[[Library], Reply], *, slow: bool 
 
 
 def _redacted(value: Any, key: Key, seconds: int) -> Any:
-    """Copy a reply, with each image's paths taken out and its thumbnail's address signed."""
+    """Copy a reply, with each image's private fields emptied and its thumbnail's address signed."""
     if isinstance(value, ImageInfo):
-        thumbnail_url = signed(value.thumbnail_url, key, seconds)
-        return value.model_copy(
-            update={"path": "", "folder": None, "twin": None, "file_url": "", "thumbnail_url": thumbnail_url}
-        )
+        empty = {"path": "", "folder": None, "twin": None, "file_url": "", "keywords": [], "camera": None}
+        return value.model_copy(update={**empty, "thumbnail_url": signed(value.thumbnail_url, key, seconds)})
     if isinstance(value, SearchFailure):
         return value.model_copy(update={"detail": public_detail(value.code, value.detail)})
     if isinstance(value, BaseModel):

@@ -40,7 +40,7 @@ class Collections:
 
     def names(self) -> list[str]:
         with self._store.database.read() as db:
-            return [collection.name for collection in collections.every(db)]
+            return [found.name for found in collections.every(db) if restrictions.may_see(found.name)]
 
     def list(self) -> list[CollectionInfo]:
         with self._store.database.read() as db:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lookalike import restrictions
 from lookalike.search.diffusion import HEAD, cosines_at
 from lookalike.search.method import DEPTH, Method, Ranking, Scope
 from lookalike.search.methods import fusion, neural
@@ -85,7 +86,8 @@ def lookalikes(query: Query, scope: Scope) -> tuple[Likeness, Ranking]:
             try:
                 query.target(model.descriptor)
             except (MethodUnavailable, FileUnavailable) as error:
-                warnings.append(f"`{model.method.name}` was not used. {error}")
+                cause = "" if restrictions.is_search_only() else f" {error}"  # which may name a path
+                warnings.append(f"`{model.method.name}` was not used.{cause}")
             else:
                 usable.append(model)
     best, *others = *usable, FUSION
