@@ -10,6 +10,7 @@ from PIL import Image
 
 from benchmarks.processes import run, run_json
 from lookalike_types.errors import InvalidRequest, NotFound, UnreadableImage
+from lookalike_types.pictures import picture_bytes
 from tests.pictures import encode, picture, pixels, write
 
 
@@ -124,6 +125,11 @@ def test_a_picture_in_memory_is_read_as_its_file_is(sqlite_library, form):
     assert (added.path, added.width, added.height) == ("upload", 96, 72)
     assert sqlite_library.search(encode(pixels(1), "PNG"), method="fusion").results[0].similarity > 0.999
     assert sqlite_library.search(form(pixels(1)), method="fusion").results[0].similarity > 0.999
+
+
+def test_a_dark_16_bit_array_stays_dark():
+    dark = pixels(1) // 5
+    assert np.array_equal(Image.open(io.BytesIO(picture_bytes(dark.astype(np.uint16) * 257))), dark)
 
 
 @pytest.mark.parametrize(

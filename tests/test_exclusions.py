@@ -36,6 +36,24 @@ def test_an_exclusion_reaches_a_sub_folder_with_its_own_label_rule(sqlite_librar
     assert len(ids(library)) == 13 and max(ids(library).values()) == 13
 
 
+@pytest.mark.parametrize(
+    ("typed", "left"),
+    [
+        ("**/Private", ["top.jpg"]),
+        ("**/Private/**", ["top.jpg"]),
+        ("*/Private/*", ["top.jpg"]),
+        ("a/**/Private", ["top.jpg", "Private/0.jpg"]),
+        ("**/a/**/Private", ["top.jpg", "Private/0.jpg"]),
+        ("*/*", ["top.jpg"]),
+    ],
+)
+def test_a_pattern_for_any_depth_also_matches_with_no_folder_between(typed, left):
+    files = ["top.jpg", "Private/0.jpg", "a/Private/0.jpg", "a/b/Private/0.jpg"]
+    stored = [exclusions.as_stored(typed, b"/r")]
+    assert [path for path in files if Exclusions(patterns=stored).allows(path.encode())] == left
+    assert not Exclusions(patterns=exclusions.seen_from(b"/r/a", b"/r", stored)).allows(b"Private/0.jpg")
+
+
 def test_an_exclusion_given_with_a_new_label_rule_hides_what_the_outer_folder_had(library, photos):
     library.index(photos)
     assert library.index(photos / "a", labels="none", excludes=["0.jpg"]).removed == 1

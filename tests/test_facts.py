@@ -142,10 +142,12 @@ def test_the_cameras_clock_beats_takeouts_utc():
         b"[" * 100_000,
         b'{"photoTakenTime": {"timestamp": "1e999"}, "tags": [1], "people": 3}',
         b'{"photoTakenTime": {"timestamp": "0"}}',
+        b'{"tags": "sea sand"}',
+        b'{"tags": {"general": ["sea"]}}',
         b'<!DOCTYPE a [<!ENTITY b "c">]>' + xmp('xap:Rating="4"'),
         xmp('xap:Rating="inf" ps:DateCreated="0000-00-00"'),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_junk_gives_no_facts(sidecar):
     assert read_sidecar(sidecar) == Facts()

@@ -32,7 +32,9 @@ def shop(library, tmp_path):
     return library
 
 
-def test_each_condition_keeps_the_right_images(shop, tmp_path):
+def test_each_condition_keeps_the_right_images(shop, tmp_path, monkeypatch):
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path))
     (tmp_path / "link").symlink_to(tmp_path / "photos")
     cases = [
         ({"label": "a"}, {1}),
@@ -46,6 +48,7 @@ def test_each_condition_keeps_the_right_images(shop, tmp_path):
         ({"folder": f"{tmp_path}/photos"}, {1, 2, 3}),
         ({"folder": f"{tmp_path}/link/a/"}, {1, 2}),
         ({"folder": "./a"}, {1, 2}),
+        ({"folder": "~/photos/a"}, {1, 2}),
         ({"folder": str(tmp_path)}, {1, 2, 3}),
         ({"folder": f"{tmp_path}/photos/a"}, {1, 2}),
         ({"folder": f"{tmp_path}/phot"}, set()),

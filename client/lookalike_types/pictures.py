@@ -106,7 +106,7 @@ def _eight_or_sixteen_bits(source: Any) -> Any:
         raise ValueError("its values are not all finite numbers")
     low, high = float(array.min()), float(array.max())
     if array.dtype == np.uint16:
-        white = 2 ** max(8, int(high).bit_length()) - 1
+        white = 255 if high <= 255 else 65535  # as in a file, a dark picture stays dark
     else:
         white = 1 if array.dtype.kind in "bf" and high < 1.5 else 255
     if low < -0.05 * white or high > 1.5 * white:

@@ -262,7 +262,7 @@ class _Folder(Field):
     def among(self, values: list[Any]) -> Condition:
         conditions: list[Condition] = []
         for place in map(_short_text, values):
-            if os.path.isabs(place):
+            if os.path.isabs(place) or with_slashes(place).startswith("~/"):
                 conditions += map(self._beneath, sorted(spellings(place)))
             else:
                 conditions.append(self._at_any_depth(fold(with_slashes(place))))

@@ -151,8 +151,9 @@ def _from_takeout(data: bytes) -> Facts:
     facts = Facts()
     with suppress(ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         record = json.loads(data)
-        names = [*record.get("tags", ()), *(person["name"] for person in record.get("people", ()))]
-        facts = Facts(keywords=_keywords(names))
+        tags = record.get("tags")  # another program's file may hold one text here
+        people = [person["name"] for person in record.get("people", ())]
+        facts = Facts(keywords=_keywords([*tags, *people] if isinstance(tags, list) else people))
         if seconds := int(record["photoTakenTime"]["timestamp"]):
             taken_at = datetime(1970, 1, 1) + timedelta(seconds=seconds)  # Windows has no times before 1970
             facts = Facts(taken_at, DateSource.TAKEN_UTC, facts.keywords)

@@ -1,7 +1,8 @@
 """What an indexed folder leaves out: built-in rules, and the user's globs.
 
-A glob with no slash matches names, and one with a slash matches paths within the folder. Letter case and
-the composition of accents never matter, since they do not on most users' disks.
+A glob with no slash matches names, and one with a slash matches paths within the folder. There `**/`
+stands for any folders or none. Letter case and the composition of accents never matter, since they do not
+on most users' disks.
 """
 
 import fnmatch
@@ -34,7 +35,7 @@ class Exclusions:
 
     def __init__(self, root: bytes = b"", patterns: Iterable[str] = ()) -> None:
         self._root = f"/{fold(as_text(os.path.basename(root)))}/"  # it may itself be a program's library
-        folded = [fold(pattern) for pattern in patterns]
+        folded = [fold(pattern) for pattern in _expanded(patterns)]
         self._by_name = _matcher([pattern for pattern in folded if "/" not in pattern])
         self._by_path = _matcher([pattern.lstrip("/") for pattern in folded if "/" in pattern])
 
@@ -79,6 +80,8 @@ def as_stored(pattern: str, root: bytes) -> str:
     within = relative_to(root, resolved(pattern))
     if within and (os.path.isabs(os.path.expanduser(pattern)) or os.path.exists(pattern)):
         return f"/{as_text(within)}"
+    if re.match(r"\*/[^*]", pattern):  # as `find` and `tar` read it, `*/Private/*` also matches at the top
+        pattern = "*" + pattern
     return "/" + pattern.removeprefix("./").lstrip("/")
 
 
@@ -92,6 +95,7 @@ def seen_from(folder: bytes, owner: bytes, patterns: Iterable[str]) -> list[str]
 
 
 def _for_outer(patterns: Iterable[str], within: str) -> list[str]:
+    """Rewrite the patterns of the sub-folder `within` as paths of the folder around it."""
     return [
         f"/{within}/{depth}{spelling.lstrip('/')}"
         for pattern in patterns
@@ -101,10 +105,10 @@ def _for_outer(patterns: Iterable[str], within: str) -> list[str]:
 
 
 def _for_inner(patterns: Iterable[str], within: str) -> list[str]:
-    """Keep the patterns for names. Of one for paths, keep each tail whose head matches the way down."""
+    """Rewrite patterns for the sub-folder `within`. A path's pattern loses the start that matches it."""
     way = fold(within) + "/"
     kept = []
-    for pattern in patterns:
+    for pattern in _expanded(patterns):
         if "/" not in pattern:
             kept.append(pattern)
             continue
@@ -115,6 +119,18 @@ def _for_inner(patterns: Iterable[str], within: str) -> list[str]:
             if tail[:1] not in ("", "/") and (way == head or fnmatch.fnmatchcase(way, head)):
                 kept.append("/" + tail)
     return kept
+
+
+def _expanded(patterns: Iterable[str]) -> list[str]:
+    """Add the forms of each pattern without its first `**/`, its later ones, or both.
+
+    `fnmatch` reads `**/` as at least one folder.
+    """
+    forms = []
+    for pattern in patterns:
+        for start in pattern, re.sub(r"^/?\*\*/", "/", pattern):
+            forms += start, re.sub(r"(?<=./)\*\*/", "", start)
+    return list(dict.fromkeys(forms))
 
 
 def _matcher(patterns: list[str]) -> Callable[[str], object] | None:
