@@ -12,9 +12,10 @@ import numpy as np
 
 from lookalike.search import methods
 from lookalike.search.classify import COPY_SIMILARITY, Calibration, StoredCalibration, labelled, vote
+from lookalike.search.copies.search import CopySearch
 from lookalike.search.engine import Search, indexed, rounded, uploaded
 from lookalike.search.method import Match, Method
-from lookalike.search.methods.copy import COPY
+from lookalike.search.objects.search import find_matches
 from lookalike.search.pictures import read_picture
 from lookalike.search.query import Query, QueryImage
 from lookalike.search.scope import CollectionScope, PairScope
@@ -118,7 +119,12 @@ class Searching:
                 match = match or next(iter(ranking.matches.values()), None)
                 is_copy = is_copy if ranking.is_copy is None else ranking.is_copy[0]
         if is_copy is False:  # either may have been made from the other
-            [is_copy] = COPY.rank(Query({}, [other], []), PairScope(one)).is_copy or [None]
+            is_copy = None
+            with suppress(FileUnavailable):
+                # Keypoints match both ways, so where they found nothing, only guesses are left to try.
+                reverse = CopySearch(other, PairScope(one), [])
+                verdicts = reverse.run(by_keypoints=bool(find_matches(one, scope)))
+                is_copy = any(verdict.is_copy for verdict in verdicts.values())
         return Comparison(
             scores=scores,
             similarity=scores.get(methods.DEFAULT_METHOD),

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,7 @@ class QueryImage:
         self._stored = stored
         self._stages = stages or Stages()
         self._vectors: dict[str, Vector] = {}
+        self.last_matches: tuple[object, list[Any]] | None = None  # a scope, and what `object` found in it
         self._records: dict[str, bytes] = {}
 
     @cached_property

@@ -31,10 +31,10 @@ class CopySearch:
         self._grey = lightness(image.decoded.pixels)
         self._verdicts: dict[int, Verdict] = {}
 
-    def run(self) -> dict[int, Verdict]:
+    def run(self, *, by_keypoints: bool = True) -> dict[int, Verdict]:
         """Guesses are made only if local features find no copy but the query's own file."""
         identical, placed = [], []
-        for image_id, found in find_matches(self._image, self._scope, self._left_out):
+        for image_id, found in find_matches(self._image, self._scope, self._left_out) if by_keypoints else []:
             if found is IDENTICAL:
                 identical.append(image_id)
                 continue

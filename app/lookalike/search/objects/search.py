@@ -55,12 +55,16 @@ def find_matches(
 
     The images in `also` are judged whatever the index says of them.
     """
+    if image.last_matches and image.last_matches[0] is scope:  # `compare` asks once for each method
+        return image.last_matches[1]
     search = ObjectSearch(image, scope, left_out)
     search.by_fingerprint()
     if segments := [segment for segment in scope.segments(LOCAL) if len(segment.lists.ids)]:
         search.by_keypoints(segments, also)
         search.look_again()
-    return [found for found in search.best_first() if found.verdict.similarity >= LIKELY]
+    matches = [found for found in search.best_first() if found.verdict.similarity >= LIKELY]
+    image.last_matches = scope, matches
+    return matches
 
 
 def view_of(image: QueryImage) -> View:
