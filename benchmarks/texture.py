@@ -18,7 +18,7 @@ from PIL import Image, ImageFilter
 
 from benchmarks.common import DATA, print_table
 from lookalike import Library
-from lookalike.search.methods import METHODS
+from lookalike.search.methods import METHODS, named
 
 TILE = 64
 Picture = Image.Image
@@ -102,7 +102,9 @@ def outcome(library: Library, method: str, queries: Sequence[Labelled], stranger
     right = null = 0
     for label, picture in queries:
         others = {"label": {"in": sorted(labels - {label})}} if strangers else None
-        found = library.classify(encoded(picture), method=method, filter=others).label
+        found = library.classify(
+            encoded(picture), method=method, filter=others, min_score=named(method).near
+        ).label
         right += found == label
         null += found is None
     return [
