@@ -191,7 +191,7 @@ def test_a_search_in_one_collection_holds_up_no_other(sqlite_library, folder):
 
 
 def test_a_long_search_becomes_a_job_and_the_list_is_csv(api, library, folder, monkeypatch):
-    monkeypatch.setattr("lookalike.library.duplicates.PATIENCE_SECONDS", -1)
+    monkeypatch.setattr("lookalike.library.duplicates.INLINE_SECONDS", -1)
     library.index(folder / "small")
     job = api.get("/duplicates", params={"wait": False}).json()["job"]
     library.start()

@@ -31,7 +31,7 @@ def _small_sizes(monkeypatch):
     monkeypatch.setattr(LocalVectorIndex, "min_images", 300)
     monkeypatch.setattr(ivf, "FEW", 30)
     monkeypatch.setattr(local, "MAX_BEHIND", 1500)
-    monkeypatch.setattr(lifecycle, "REST", 0)
+    monkeypatch.setattr(lifecycle, "BACKOFF_FACTOR", 0)
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def records(count, seed):
 def opened(tmp_path, database_url, monkeypatch):
     """Opens the catalog as a process would. On PostgreSQL each is a server with a cache of its own."""
     monkeypatch.setattr(LocalFeatureIndex, "min_images", 100)
-    monkeypatch.setattr(lifecycle, "REST", 0)
+    monkeypatch.setattr(lifecycle, "BACKOFF_FACTOR", 0)
     stocks = []
 
     def open_stock(descriptor):

@@ -17,21 +17,24 @@ ROLLS = 10
 SIDE = 640
 SHAPES = (3 / 2, 4 / 3, 3 / 2, 1, 3 / 4)
 
-Colouring = Callable[[Pixels], Pixels]
+Coloring = Callable[[Pixels], Pixels]
 
 
 def _as_it_is(pixels: Pixels) -> Pixels:
     return pixels
 
 
-def _tinted(dark: str, light: str) -> Colouring:
-    """For a grey photo, so that a search by colour has more to find."""
+def _tinted(dark: str, light: str) -> Coloring:
+    """Make a colouring that tints a grey photo, so that a search by colour has more to find."""
     ramp = np.linspace(list(bytes.fromhex(dark)), list(bytes.fromhex(light)), 256).astype(np.uint8)
     return lambda pixels: ramp[pixels[..., 1]]
 
 
-def _mixed(*rows: tuple[float, float, float]) -> Colouring:
-    """Each row makes one channel from the red, the green and the blue."""
+def _mixed(*rows: tuple[float, float, float]) -> Coloring:
+    """Make a colouring that mixes the channels.
+
+    Each row makes one channel from the red, the green and the blue.
+    """
     return lambda pixels: (pixels @ np.array(rows).T).clip(0, 255).astype(np.uint8)
 
 
@@ -45,7 +48,7 @@ class Photo(NamedTuple):
     file: str
     credit: str
     licence: str
-    colourings: tuple[Colouring, ...] = (_as_it_is,)  # the rolls take them in turn
+    colorings: tuple[Coloring, ...] = (_as_it_is,)  # the rolls take them in turn
 
 
 PHOTOS = {
@@ -89,7 +92,10 @@ SNAPSHOTS = {
 
 
 def write_pictures(folder: Path) -> Path:
-    """Each roll has one view of every photo, so that browsing, which follows the paths, mixes them."""
+    """Write the demo's pictures, unless they are there.
+
+    Each roll has one view of every photo, so that browsing, which follows the paths, mixes them.
+    """
     for label, photo in PHOTOS.items():
         if (folder / _place(1, label)).exists():
             continue
@@ -100,7 +106,7 @@ def write_pictures(folder: Path) -> Path:
 
 
 def add_credits(library: Library) -> None:
-    """As metadata, which also gives filters and grouping something to work on."""
+    """Store each photo's credit as metadata, which also gives filters and grouping something to work on."""
     for image in library.images.list(limit=1000).images:
         if not image.metadata and image.folder and (photo := PHOTOS.get(image.label or "")):
             library.images.update(image.id, metadata={"credit": photo.credit, "licence": photo.licence})
@@ -111,29 +117,32 @@ def _place(roll: int, label: str) -> str:
 
 
 def _pictures_of(label: str, photo: Photo) -> Iterator[tuple[str, bytes]]:
-    """The whole photo comes last, and so marks the rest as written."""
-    coloured = _colourings(photo)
+    """Yield the paths and bytes of one photo's views.
+
+    The whole photo comes last, and so marks the rest as written.
+    """
+    colored = _colorings(photo)
     chance = random.Random(label)
     for roll in range(2, ROLLS + 1):
-        yield _place(roll, label), imaging.encode_jpeg(_view(coloured[(roll - 1) % len(coloured)], chance))
+        yield _place(roll, label), imaging.encode_jpeg(_view(colored[(roll - 1) % len(colored)], chance))
     for kind in COPIED.get(label, ()):
-        yield f"shared/{label}/{label}-{kind}.jpg", COPIES[kind](coloured[0])
+        yield f"shared/{label}/{label}-{kind}.jpg", COPIES[kind](colored[0])
     if label in SNAPSHOTS:
         yield f"snapshots/{label}/{label}-snapshot.jpg", imaging.encode_jpeg(_snapshot(SNAPSHOTS[label]))
-    yield _place(1, label), imaging.encode_jpeg(coloured[0])
+    yield _place(1, label), imaging.encode_jpeg(colored[0])
 
 
-def _colourings(photo: Photo) -> list[Pixels]:
+def _colorings(photo: Photo) -> list[Pixels]:
     pixels = imaging.decode(files(photo.package).joinpath(photo.file).read_bytes(), side=SIDE).pixels
-    return [colouring(pixels) for colouring in photo.colourings]
+    return [coloring(pixels) for coloring in photo.colorings]
 
 
 def _snapshot(prints: dict[str, list[tuple[int, int]]]) -> Pixels:
-    """As a phone would take it: aslant, under a warm lamp that glares."""
+    """Draw prints as a phone would photograph them: aslant, under a warm lamp that glares."""
     size = SIDE, SIDE * 3 // 4
-    ground = cv2.blur(cv2.resize(_colourings(PHOTOS["gravel"])[0][:96, :128], size), (15, 15))
+    ground = cv2.blur(cv2.resize(_colorings(PHOTOS["gravel"])[0][:96, :128], size), (15, 15))
     for label, corners in prints.items():
-        pixels = _colourings(PHOTOS[label])[0]
+        pixels = _colorings(PHOTOS[label])[0]
         own = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32) * np.float32(pixels.shape[1::-1])
         view = cv2.getPerspectiveTransform(own, np.array(corners, np.float32))
         cv2.warpPerspective(cv2.blur(pixels, (2, 2)), view, size, ground, borderMode=cv2.BORDER_TRANSPARENT)

@@ -110,7 +110,7 @@ class Fetcher:
 
 @cache
 def _client_options() -> dict[str, Any]:
-    """Made once, since loading the certificates takes longer than a search."""
+    """The HTTP client's options. They are cached, since loading certificates takes longer than a search."""
     headers = {"User-Agent": f"Lookalike/{version('lookalike')}", "Accept-Encoding": "identity"}
     return {"headers": headers, "verify": httpx2.create_ssl_context()}
 
@@ -133,7 +133,7 @@ def checked_address(address: str, hosts: Sequence[str] | None) -> httpx2.URL:
 
 
 def _is_host(url: httpx2.URL, listed: str) -> bool:
-    """`listed` is a host, `host:port` or `*.domain`, perhaps after a scheme."""
+    """Whether an address is on a listed host: `host`, `host:port` or `*.domain`, perhaps after a scheme."""
     scheme, _, place = listed.lower().rstrip("/").rpartition("://")
     default_port = 443 if url.scheme == "https" else 80
     for host in url.host, url.raw_host.decode():  # as written, and as IDNA

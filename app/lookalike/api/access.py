@@ -103,7 +103,7 @@ class Access:
         return next((key for key in self._settings_keys if hmac.compare_digest(key.hash, sent)), None)
 
     def _check_host(self, host: str) -> None:
-        """With no key, this is what stops a foreign page that has pointed its own name at this machine."""
+        """Refuse an unknown Host. With no key, this stops a page that points its name at this machine."""
         allowed = {name.lower() for name in self._settings.allowed_hosts}
         if "*" in allowed or (self.key_required and not allowed):
             return
@@ -151,13 +151,13 @@ def bearer_of(headers: Headers) -> bytes:
 
 
 def cookie_name(headers: Headers) -> str:
-    """Browsers share cookies between the ports of a host, so the name tells its servers apart."""
+    """Name this server's session cookie. Browsers share cookies between ports, so it has the port in it."""
     parts = HOST.fullmatch(headers.get("host", "").lower())
     return f"{COOKIE_PREFIX}_{parts['port']}" if parts and parts["port"] else COOKIE_PREFIX
 
 
 def _refuse_proxies(headers: Headers) -> None:
-    """Through a proxy, anyone's request would seem to come from this machine."""
+    """Refuse a request that came through a proxy, where anyone's would seem to be from this machine."""
     if any(map(PROXY_HEADER.fullmatch, headers)):
         raise Forbidden(
             "This request came through a proxy, and the server has no key. "

@@ -57,7 +57,7 @@ NoOptions = Annotated[Nothing, InUrl()]
 
 
 async def each_once(request: Request) -> None:
-    """Of a repeated field FastAPI keeps the last, which would silently drop a picture or an option."""
+    """Refuse a repeated field. FastAPI keeps the last, which would silently drop a picture or an option."""
     is_form = request.headers.get("content-type", "").lower().startswith("multipart/")
     for fields in (request.query_params, await request.form()) if is_form else (request.query_params,):
         counts = Counter(name for name, _ in fields.multi_items())

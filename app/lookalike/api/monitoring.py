@@ -23,7 +23,10 @@ log = logging.getLogger("lookalike.requests")
 
 
 class Metrics:
-    """With several processes, each writes its numbers to a shared folder, and a scrape adds them up."""
+    """The server's Prometheus metrics.
+
+    With several processes, each writes its numbers to a shared folder, and a scrape adds them up.
+    """
 
     def __init__(self, library: Library) -> None:
         self._library = library

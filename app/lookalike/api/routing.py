@@ -88,8 +88,11 @@ async def run(request: Request, call: Callable[[Library], Reply], *, slow: bool 
 def _redacted(value: Any, key: Key, seconds: int) -> Any:
     """Copy a reply, with each image's private fields emptied and its thumbnail's address signed."""
     if isinstance(value, ImageInfo):
-        empty = {"path": "", "folder": None, "twin": None, "file_url": "", "keywords": [], "camera": None}
-        return value.model_copy(update={**empty, "thumbnail_url": signed(value.thumbnail_url, key, seconds)})
+        paths = {"path": "", "folder": None, "twin": None, "file_url": ""}
+        thumbnail_url = signed(value.thumbnail_url, key, seconds)
+        return value.model_copy(
+            update={**paths, "keywords": [], "camera": None, "thumbnail_url": thumbnail_url}
+        )
     if isinstance(value, SearchFailure):
         return value.model_copy(update={"detail": public_detail(value.code, value.detail)})
     if isinstance(value, BaseModel):

@@ -89,7 +89,7 @@ def _worker_app(settings: Settings, key: str | None, gc_threshold: int) -> FastA
 
 
 def _stop_with_parent() -> None:
-    """Otherwise the workers of a server that was killed would keep its port."""
+    """End this worker when its parent dies, or it would keep the port of a server that was killed."""
     if parent := multiprocessing.parent_process():
         parent.join()
         signal.raise_signal(signal.SIGTERM)

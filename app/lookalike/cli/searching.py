@@ -1,4 +1,4 @@
-"""`lookalike search`, `classify`, `compare` and `duplicates`."""
+"""`lookalike search`, `classify` and `compare`."""
 
 import json
 import os

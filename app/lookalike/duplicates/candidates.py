@@ -63,7 +63,7 @@ def _near_a_new_one(keys: Matrix, is_new: np.ndarray, advance: Advance) -> np.nd
 
 
 class _Neighbors:
-    """Contents that each have a neighbour, as rows in the order of `rank_of`."""
+    """Pairs up the contents that have a close sketch. Its rows are in the order of `rank_of`."""
 
     def __init__(self, database: Database, verdicts: Verdicts, images: Sequence[Image], new: Ids) -> None:
         self._verdicts = verdicts
@@ -90,7 +90,7 @@ class _Neighbors:
             yield from ((int(self._ids[row]), other) for other in self._ids[others].tolist())
 
     def _like(self, row: int, others: Ids) -> Ids:
-        """Those of the same proportions, with nearly the same coarse sketch."""
+        """Narrow `others` to the rows with this one's proportions and nearly its coarse sketch."""
         stretch = np.log(self._long[others] / self._short[others] * self._short[row] / self._long[row])
         others = others[np.abs(stretch) <= 0.004 + 1.5 / np.minimum(self._short[others], self._short[row])]
         limits = np.full(len(others), sketches.MAX_CELL_ERROR, np.float32)
@@ -98,6 +98,7 @@ class _Neighbors:
         return np.compress((errors <= sketches.MAX_ERROR**2) & (others != row), others)
 
     def _inspect(self, rows: Ids, advance: Advance) -> None:
+        """Read the fine sketches and quantisation steps that these rows lack."""
         lacking = rows[np.isnan(self._steps[rows])].tolist()
         for done, row in enumerate(lacking):
             if len(lacking) > CROWD:
@@ -109,7 +110,10 @@ class _Neighbors:
                 self._fine[row], self._steps[row] = fine, step_of(encoding)
 
     def _nearest(self, row: int, others: Ids) -> Ids:
-        """By fine sketches. Files that were saved alike err alike, so each kind of file gives its nearest."""
+        """Choose the nearest of many by their fine sketches.
+
+        Files that were saved alike err alike, so each kind of file gives its own nearest.
+        """
         others = others[np.isfinite(self._steps[others] + self._steps[row])]
         steps, short = np.hypot(self._steps[others], self._steps[row]), self._short[others]
         limits = np.where(short == self._short[row], np.where(steps > 0, 4, 1), 14) + 0.4 * steps
@@ -120,9 +124,8 @@ class _Neighbors:
         kinds = self._kinds(others)
         chosen = [np.empty(0, np.int64)]
         firsts = np.unique(kinds, return_index=True)[1]
-        largest = firsts[
-            np.argsort(others[firsts])[:1]
-        ]  # where the original is, however many copies are nearer
+        # The original is of the largest kind, however many copies are nearer.
+        largest = firsts[np.argsort(others[firsts])[:1]]
         for first in {*np.sort(firsts)[:KINDS].tolist(), *largest.tolist()}:
             is_other_kind = kinds[first] != self._kinds(np.array([row]))[0]
             own = np.flatnonzero(kinds == kinds[first])[: MOST_OF_ANOTHER if is_other_kind else MOST]

@@ -55,7 +55,10 @@ class OpenFile:
 
     @cached_property
     def with_own_luma(self) -> Planes | None:
-        """A JPEG's colour is coarser than its luma. At vivid edges that spoils its RGB's lightness."""
+        """The frame with a JPEG's stored luma, or None for another format.
+
+        A JPEG's colour is coarser than its luma, which at vivid edges spoils the lightness of its RGB.
+        """
         luma = self.encoding and originals.jpeg_luma(self.data, self.encoding)
         if luma is None or luma.shape != self.stored.luma.plane.shape:
             return None
@@ -66,7 +69,10 @@ class OpenFile:
 
 
 def may_match(first: Encoding | None, second: Encoding | None) -> bool:
-    """By the headers alone. A camera RAW has no `Encoding`, and is a duplicate only of its own bytes."""
+    """Whether two files' headers allow them to be one picture.
+
+    A camera RAW has no `Encoding`, and is a duplicate only of its own bytes.
+    """
     if first is None or second is None or first.frames != second.frames:
         return False
     times = [(first.shot_at, second.shot_at), (first.subsecond, second.subsecond)]
@@ -74,7 +80,10 @@ def may_match(first: Encoding | None, second: Encoding | None) -> bool:
 
 
 def compare(first: OpenFile, second: OpenFile, turns: int) -> Verdict:
-    """`turns` are the quarters by which the second must be turned anticlockwise to lie over the first."""
+    """Judge whether two files are one picture, and which is the better.
+
+    `turns` are the quarters by which the second must be turned anticlockwise to lie over the first.
+    """
     if math.prod(first.size) < math.prod(second.size):
         return compare(second, first, -turns % 4).swapped()
     if not (first.encoding and second.encoding and may_match(first.encoding, second.encoding)):

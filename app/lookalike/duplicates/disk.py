@@ -24,23 +24,25 @@ AWAY = "Its folder cannot be reached. Connect its drive."
 
 
 class File(NamedTuple):
+    """An image whose file is on the disk as it was indexed."""
+
     image: Image
     identity: tuple[int, int] | None = None  # the device and inode, which hard and symbolic links share
-    names: int = 1  # its hard links
+    link_count: int = 1  # of hard links
     is_symbolic: bool = False
 
     @property
-    def place(self) -> bytes:
-        return place_of(self.image)
+    def full_path(self) -> bytes:
+        return full_path_of(self.image)
 
 
-def place_of(image: Image) -> bytes:
+def full_path_of(image: Image) -> bytes:
     """An image's full path; for an upload, its name."""
     return os.path.normpath(os.path.join(image.folder or b"", image.path))
 
 
 class Disk:
-    """One search's view. Each content's files are looked at once."""
+    """Checks images' files against the disk for one search, and remembers the outcome by content."""
 
     def __init__(self, store: Store, selection: Selection, advance: Advance) -> None:
         self.files: dict[int, list[File]] = {}  # by content: those that are as they were indexed
@@ -56,6 +58,7 @@ class Disk:
         return [content for content, files in self.files.items() if not files]
 
     def check(self, contents: Iterable[int]) -> None:
+        """Look at the files of these contents, unless that is done. It fills `files` and `unchecked`."""
         wanted = sorted(set(contents) - self.files.keys())
         for start in range(0, len(wanted), BATCH):
             self._advance("checking files", start, len(wanted))
@@ -82,14 +85,15 @@ class Disk:
         return None
 
     def _look_at(self, image: Image) -> File | str:
+        """Give the image's file, or the reason why it cannot be used."""
         if image.folder is None:
             return File(image)
-        if is_placeholder(place_of(image)):
+        if is_placeholder(full_path_of(image)):
             return IN_THE_CLOUD
         try:
-            status = os.lstat(place_of(image))
+            status = os.lstat(full_path_of(image))
             if is_symbolic := stat.S_ISLNK(status.st_mode):
-                status = os.stat(place_of(image))
+                status = os.stat(full_path_of(image))
         except (FileNotFoundError, NotADirectoryError):
             return AWAY if self._is_away(image.folder) else GONE
         except OSError as error:

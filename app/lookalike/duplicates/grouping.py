@@ -26,7 +26,9 @@ class Group(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Forming:
+class _DraftGroup:
+    """A group that contents are still joining. Its best can change."""
+
     best: int
     members: list[int] = field(default_factory=list)
     # One encoding for each time of taking: an undated best must not unite two exposures.
@@ -70,23 +72,23 @@ def form_groups(
     """Group one connected part. `tick` is called for each content."""
     waiting = sorted(neighbors, key=rank)
     while len(waiting) > 1:
-        group_of: dict[int, _Forming] = {}
+        group_of: dict[int, _DraftGroup] = {}
         for content in waiting:
             near = {group_of[other]: None for other in sorted(neighbors[content]) if other in group_of}
             group_of[content] = _join(content, near, verdicts)
             tick()
         waiting = []
-        for forming in dict.fromkeys(group_of.values()):
-            found = _settle(forming, verdicts)
+        for draft in dict.fromkeys(group_of.values()):
+            found = _compare_with_best(draft, verdicts)
             waiting += [one for one, verdict in found.items() if verdict.error is None]
             if others := {
                 one: _reason(verdict) for one, verdict in found.items() if verdict.error is not None
             }:
-                yield Group(forming.best, others)
+                yield Group(draft.best, others)
         waiting.sort(key=rank)
 
 
-def _settle(group: _Forming, verdicts: Verdicts) -> dict[int, Verdict]:
+def _compare_with_best(group: _DraftGroup, verdicts: Verdicts) -> dict[int, Verdict]:
     """Compare every member with the last best, which those that joined earlier have not met."""
     tried = set()
     while True:
@@ -99,11 +101,11 @@ def _settle(group: _Forming, verdicts: Verdicts) -> dict[int, Verdict]:
 
 
 def _reason(verdict: Verdict) -> Reason | None:
-    """Evidence can run in a circle. A member that beats the best then counts as its equal."""
+    """Why the best beats this member. Verdicts can be circular, so one that beats the best gets None."""
     return verdict.reason if verdict.better > 0 else None
 
 
-def _join(content: int, near: Iterable[_Forming], verdicts: Verdicts) -> _Forming:
+def _join(content: int, near: Iterable[_DraftGroup], verdicts: Verdicts) -> _DraftGroup:
     """Add a content to the group that it matches most closely, or begin one."""
     encoding = verdicts.encoding(content)
     matches = [
@@ -112,7 +114,7 @@ def _join(content: int, near: Iterable[_Forming], verdicts: Verdicts) -> _Formin
         if all(may_match(encoding, other) for other in group.times.values())
         and (verdict := verdicts.between(content, group.best)).error is not None
     ]
-    _, better, group = min(matches, key=lambda match: match[0], default=(0, 1, _Forming(content)))
+    _, better, group = min(matches, key=lambda match: match[0], default=(0, 1, _DraftGroup(content)))
     group.members.append(content)
     if better > 0:
         group.best = content

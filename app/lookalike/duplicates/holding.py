@@ -9,7 +9,9 @@ import hashlib
 import os
 import shutil
 import stat
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import count
 from typing import NamedTuple
 
 from lookalike_indexer.paths import HOLDING_SUFFIX
@@ -23,6 +25,8 @@ class Changed(OSError):
 
 
 class Snapshot(NamedTuple):
+    """A file's SHA-256 and status at the moment when it was read."""
+
     hash: bytes
     status: os.stat_result
 
@@ -45,6 +49,7 @@ def snapshot(path: bytes) -> Snapshot:
 
 
 def holds(path: bytes, content_hash: bytes) -> bool:
+    """Whether the file can be read and has this hash."""
     try:
         return snapshot(path).hash == content_hash
     except OSError:
@@ -52,7 +57,7 @@ def holds(path: bytes, content_hash: bytes) -> bool:
 
 
 def held_path(parent: bytes, source: bytes, number: int = 1) -> bytes:
-    """A holding folder repeats each file's whole path, so that a person can put files back by hand."""
+    """Where a file goes in a holding folder, which repeats its whole path for putting it back by hand."""
     drive, rest = os.path.splitdrive(source)
     steps = [
         step
@@ -61,6 +66,12 @@ def held_path(parent: bytes, source: bytes, number: int = 1) -> bytes:
     ]
     name = f"spares{'' if number == 1 else f'-{number}'}{HOLDING_SUFFIX}"
     return os.path.join(parent, os.fsencode(name), *steps)
+
+
+def free_paths(parent: bytes, sources: Sequence[bytes]) -> list[bytes]:
+    """Where to hold these files: in the first numbered holding folder that has none of their paths."""
+    choices = ([held_path(parent, source, number) for source in sources] for number in count(1))
+    return next(paths for paths in choices if not any(map(os.path.lexists, paths)))
 
 
 def holding_folder_of(held: bytes) -> bytes:
@@ -90,7 +101,7 @@ def move(source: bytes, target: bytes, seen: Snapshot) -> None:
 
 
 def remove(path: bytes) -> None:
-    """Only for a file whose checked copy is in place."""
+    """Delete a file. Call it only for a partial copy, or once a checked copy is in place."""
     if os.name == "nt":  # which refuses a read-only file
         os.chmod(path, stat.S_IWRITE)
     os.unlink(path)
@@ -102,7 +113,7 @@ def clear_partial(target: bytes) -> None:
 
 
 def remove_empty_folders(held: bytes) -> None:
-    """Those above a held file that has gone back, as far as the holding folder."""
+    """Remove the empty folders above a held file that has gone back, up to the holding folder itself."""
     top, folder = holding_folder_of(held), os.path.dirname(held)
     while len(folder) >= len(top):
         with suppress(OSError):
@@ -111,7 +122,7 @@ def remove_empty_folders(held: bytes) -> None:
 
 
 def _rename(source: bytes, target: bytes) -> None:
-    """POSIX's rename replaces a file at the target, whereas a new link fails there."""
+    """Rename without overwriting. POSIX's rename replaces the target, whereas a new link fails there."""
     if os.name != "nt":
         try:
             os.link(source, target)
@@ -131,7 +142,7 @@ def _rename(source: bytes, target: bytes) -> None:
 
 
 def _copy(source: bytes, target: bytes, seen: Snapshot) -> None:
-    """The target appears only once it is whole, on the disk, and read back."""
+    """Copy to another drive. The target appears only once it is whole, on the disk, and read back."""
     partial = _partial(target)
     clear_partial(target)
     try:

@@ -7,13 +7,13 @@ import os
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import count
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection
 
 from lookalike.duplicates import holding
-from lookalike.duplicates.disk import is_away, place_of
+from lookalike.duplicates.disk import full_path_of, is_away
 from lookalike.duplicates.holding import Snapshot
 from lookalike.search.store import Store
 from lookalike_indexer.catalog import contents, files, folders, images, moves
@@ -36,7 +36,7 @@ FAULTS = (OSError, Refused, StorageFull, StorageUnavailable)
 
 
 def by_picture(rows: Sequence[Move]) -> list[list[Move]]:
-    """Each picture's row, followed by those of its sidecars."""
+    """Group the journal's rows: each picture's row, followed by those of its sidecars."""
     together: list[list[Move]] = []
     for move in rows:
         if move.image or not together or together[-1][0].image_id != move.image_id:
@@ -46,47 +46,30 @@ def by_picture(rows: Sequence[Move]) -> list[list[Move]]:
 
 
 class Journal:
+    """Moves and returns files, keeping the journal and the images' rows in step with the disk."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
 
     def hold(self, spare: Image, keeper: Image, sidecars: Sequence[bytes], parent: bytes) -> list[Move]:
         """Move a spare to a holding folder in `parent`. After one of `FAULTS`, it has not moved."""
-        sources = [place_of(spare), *sidecars]
+        sources = [full_path_of(spare), *sidecars]
         seen = [_checked(spare, "It"), *map(holding.snapshot, sidecars)]
         kept = _checked(keeper, "The copy to keep")
         if os.path.islink(sources[0]) or seen[0].status.st_nlink > 1:
             raise Refused("It is a link, so moving it would free nothing.")
-        if _is_one_file(sources[0], place_of(keeper)):
+        if _is_one_file(sources[0], full_path_of(keeper)):
             raise Refused("It is the copy to keep, under another name.")
-        targets = next(
-            paths
-            for number in count(1)
-            if not any(
-                map(os.path.lexists, paths := [holding.held_path(parent, one, number) for one in sources])
-            )
-        )
+        targets = holding.free_paths(parent, sources)
         with self._store.database.write() as db:
-            record = _record(db, spare, keeper)
-            rows = moves.add(
-                db,
-                [
-                    Move(
-                        spare.collection_id,
-                        spare.id,
-                        source,
-                        target,
-                        *_facts(file),
-                        None if index else record,
-                    )
-                    for index, (source, target, file) in enumerate(zip(sources, targets, seen, strict=True))
-                ],
-            )
+            picture, *others = map(partial(_move_of, spare), sources, targets, seen)
+            rows = moves.add(db, [picture._replace(image=_record(db, spare, keeper)), *others])
         try:
             os.makedirs(holding.holding_folder_of(targets[0]), mode=0o700, exist_ok=True)
             for move, file in zip(rows, seen, strict=True):
                 holding.move(move.source, move.held, file)
             # It could have gone in that moment, or by another machine's `dedupe`.
-            if not (os.path.exists(place_of(keeper)) and kept.is_current(place_of(keeper))):
+            if not (os.path.exists(full_path_of(keeper)) and kept.is_current(full_path_of(keeper))):
                 raise Refused("The copy to keep changed while it was being moved.")
             self._finish(rows)
         except FAULTS:
@@ -129,7 +112,7 @@ class Journal:
             spare, keeper = found.get(rows[0].image_id), found.get(record["keeper"])
             if spare and keeper:
                 record |= self._pass_on(db, spare, keeper)
-            if spare and place_of(spare) == rows[0].source:
+            if spare and full_path_of(spare) == rows[0].source:
                 images.change(db, spare, missing=True)
             moves.finish(db, [rows[0]._replace(image=record), *rows[1:]])
 
@@ -154,8 +137,9 @@ def reason_for(error: Exception) -> str:
 
 
 def _checked(image: Image, subject: str) -> Snapshot:
+    """Read an image's file, and refuse it unless it has the bytes that were indexed."""
     try:
-        seen = holding.snapshot(place_of(image))
+        seen = holding.snapshot(full_path_of(image))
     except OSError as error:
         raise Refused(f"{subject} cannot be read ({error.strerror}).") from error
     if seen.hash != image.hash:
@@ -164,19 +148,30 @@ def _checked(image: Image, subject: str) -> Snapshot:
 
 
 def _is_one_file(first: bytes, second: bytes) -> bool:
-    """By inode; and by path, for drives that have none."""
+    """Whether two paths lead to one file: by inode, and by path for drives that have no inodes."""
     one, other = os.stat(first), os.stat(second)
     if one.st_ino and os.path.samestat(one, other):
         return True
     return os.path.normcase(os.path.realpath(first)) == os.path.normcase(os.path.realpath(second))
 
 
-def _facts(seen: Snapshot) -> tuple[bytes, int, int, int]:
-    return seen.hash, seen.status.st_size, seen.status.st_mtime_ns, stat.S_IMODE(seen.status.st_mode)
+def _move_of(spare: Image, source: bytes, held: bytes, seen: Snapshot) -> Move:
+    """The journal's row for one file of a spare: its picture or a sidecar."""
+    return Move(
+        collection_id=spare.collection_id,
+        image_id=spare.id,
+        source=source,
+        held=held,
+        hash=seen.hash,
+        size=seen.status.st_size,
+        mtime_ns=seen.status.st_mtime_ns,
+        mode=stat.S_IMODE(seen.status.st_mode),
+        image=None,
+    )
 
 
 def _record(db: Connection, spare: Image, keeper: Image) -> dict[str, Any]:
-    """All that is needed to make the image again, should it be purged while its file is held."""
+    """Record what an undo needs, even if the image is purged meanwhile. Refuses one that has changed."""
     found = images.by_id(db, [spare.id, keeper.id])
     for image in (spare, keeper):
         now = found.get(image.id)
@@ -188,7 +183,7 @@ def _record(db: Connection, spare: Image, keeper: Image) -> dict[str, Any]:
     return {
         "keeper": keeper.id,
         "path": spare.path.hex(),
-        "mount": _mount_point(place_of(spare)).hex(),
+        "mount": _mount_point(full_path_of(spare)).hex(),
         "row": {name: row[name] for name in OWN_COLUMNS},
         "content": [spare.width, spare.height, spare.media_type],
     }
@@ -202,6 +197,7 @@ def is_lost(move: Move) -> bool:
 
 
 def _return_file(move: Move) -> None:
+    """Put one file back, from whatever state a finished or interrupted move left it in."""
     holding.clear_partial(move.source)
     holding.clear_partial(move.held)
     if not os.path.lexists(move.held):
@@ -265,7 +261,7 @@ def _restore_image(db: Connection, move: Move) -> None:
     if any(row.id != move.image_id and not row.missing for row in files.at_paths(db, folder_id, [path])):
         return  # it has been indexed anew meanwhile
     if image := found.get(move.image_id):
-        if image.missing and (image.hash, place_of(image)) == (move.hash, move.source):
+        if image.missing and (image.hash, full_path_of(image)) == (move.hash, move.source):
             images.change(db, image, missing=False, mtime_ns=move.mtime_ns)
     elif (row := moves.image_row(db, move.image_id)) and row["collection_id"] == move.collection_id:
         width, height, media_type = record["content"]

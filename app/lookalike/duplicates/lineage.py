@@ -45,8 +45,8 @@ class Fit(NamedTuple):
         return self.within >= 0.97
 
     @property
-    def is_echo(self) -> bool:
-        """The other picture bears the JPEG's rounding."""
+    def bears_rounding(self) -> bool:
+        """Whether the other picture bears the JPEG's rounding, and so was made from it."""
         return self.distance < 0.19
 
 
@@ -94,7 +94,7 @@ class Blocks:
         return cast(Matrix, enlarged.reshape(-1, TILE, TILE).astype(np.float32))
 
     def fit(self, other: Matrix, *, resized: bool = False) -> Fit | None:
-        """None unless the copy is a JPEG with steps coarse enough to show."""
+        """Measure how `other` lies around this JPEG's coefficients. None if no steps are coarse enough."""
         if not self._copy.encoding.quantization:
             return None
         steps = np.array(self._copy.encoding.quantization[1:], np.float32).clip(1)

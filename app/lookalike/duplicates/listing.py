@@ -36,21 +36,24 @@ class FileGroup(NamedTuple):
 
     @property
     def reclaimable_bytes(self) -> int:
-        """A file's space comes back only when every one of its names is spare."""
+        """The space that moving the spares would free. A file counts only if all its links are spare."""
         spare = [entry.file for entry in self.entries if entry.is_spare]
         kept = {entry.file.identity for entry in self.entries if not entry.is_spare}
-        places = {file.place: file.identity for file in spare if not file.is_symbolic}
+        places = {file.full_path: file.identity for file in spare if not file.is_symbolic}
         names = Counter(places.values())
         freed = {
             file.identity or file.image.id: file.image.size
             for file in spare
-            if not file.identity or (file.identity not in kept and names[file.identity] >= file.names)
+            if not file.identity or (file.identity not in kept and names[file.identity] >= file.link_count)
         }
         return sum(freed.values())
 
 
 def list_groups(families: Sequence[Sequence[Group]], disk: Disk, dismissed: Dismissed) -> list[FileGroup]:
-    """A family is a group of copies and, at the level `edited`, its edits. The largest saving is first."""
+    """Turn families into groups of files, the largest saving first.
+
+    A family is a group of copies and, at the level `edited`, the groups that are edits of it.
+    """
     listed = []
     for family in families:
         for groups in _without_dismissed(family, disk, dismissed):
@@ -64,7 +67,10 @@ def list_groups(families: Sequence[Sequence[Group]], disk: Disk, dismissed: Dism
 
 
 def _without_dismissed(family: Sequence[Group], disk: Disk, dismissed: Dismissed) -> Iterator[list[Group]]:
-    """Of the contents that one dismissal names, only the first stays. Each other one stands alone."""
+    """Split a family by the users' dismissals.
+
+    Of the contents that one dismissal names, only the first stays. Each other one stands alone.
+    """
     seen: set[str] = set()
     kept = []
     for group in family:
@@ -84,6 +90,8 @@ def _without_dismissed(family: Sequence[Group], disk: Disk, dismissed: Dismissed
 
 
 def _entries(group: Group, disk: Disk, dismissed: Dismissed) -> list[Entry]:
+    """List a group's files, the best first, each with its reason."""
+
     def files_of(content: int) -> list[File]:
         files = sorted(disk.files[content], key=_preference)
         were_dismissed = max(dismissed.get(files[0].image.hash, {}).values(), default=0) > 1
@@ -112,7 +120,7 @@ def _entries(group: Group, disk: Disk, dismissed: Dismissed) -> list[Entry]:
 
 
 def _preference(file: File, stems: Collection[str] = ()) -> tuple[bool, bool, bool, int, int, int]:
-    """Among equally good files: a real file, beside its twin, with no copy's name, the oldest."""
+    """Sort key among equally good files: no link, beside its twin, not named as a copy, the oldest."""
     image, stem = file.image, _stem_of(file)
     extends_another = any(stem[: mark.start()] in stems for mark in re.finditer(r"[ _.(-]", stem))
     is_copy_name = extends_another or bool(_COPY_NAME.search(stem))

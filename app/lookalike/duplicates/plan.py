@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from lookalike.duplicates.disk import File, place_of
+from lookalike.duplicates.disk import File, full_path_of
 from lookalike.duplicates.listing import Entry, FileGroup
 from lookalike.duplicates.search import DuplicateSearch
 from lookalike_indexer.catalog import images, moves
@@ -38,7 +38,10 @@ class Plan:
 
 
 class Planner:
-    """`keep` are folders never to touch, `prefer` images to keep, and `only` the images that may move."""
+    """Chooses each group's keeper, and the files that can safely move.
+
+    `keep` are folders never to touch, `prefer` images to keep, and `only` the images that may move.
+    """
 
     def __init__(
         self,
@@ -49,7 +52,8 @@ class Planner:
     ) -> None:
         self._search = search
         self._keep = [os.stat(folder) for folder in keep]
-        self._prefer, self._only = prefer, only
+        self._prefer = set(prefer)
+        self._only = None if only is None else set(only)
         self._by_stem = cache(_names_by_stem)
         self._own_sidecars = cache(self._find_own_sidecars)
         self._is_kept = cache(self._is_in_kept_folder)
@@ -65,32 +69,36 @@ class Planner:
             for file in (entry.file for entry in group.entries if entry.file is not keeper):
                 if self._only is not None and file.image.id not in self._only:
                     continue
-                if file.is_symbolic or file.names > 1 or (file.identity and file.identity in targets):
+                if file.is_symbolic or file.link_count > 1 or (file.identity and file.identity in targets):
                     plan.left.append((file, "It is a link, or a link leads to it."))
-                elif reason := self._objection(file, keeper):
+                elif reason := self._reason_to_leave(file, keeper):
                     plan.left.append((file, reason))
                 else:
                     pairs.append((file, keeper))
         self._search.verdicts.save()
 
-        moving = {file.place for file, _ in pairs}
-        staying = {file.place for file, _ in pairs if self._has_partner_that_stays(file, moving)}
+        moving = {file.full_path for file, _ in pairs}
+        staying = {file.full_path for file, _ in pairs if self._has_partner_that_stays(file, moving)}
         for file, keeper in pairs:
-            if file.place in staying:
+            if file.full_path in staying:
                 plan.left.append(
                     (file, "It belongs with a RAW, JPEG or video of the same name, which stays.")
                 )
             else:
-                plan.steps.append(Step(file, keeper, list(self._sidecars(file.place))))
+                plan.steps.append(Step(file, keeper, list(self._sidecars(file.full_path))))
         return plan
 
     def _keeper_order(self, entry: Entry) -> tuple[bool, bool, bool]:
-        """A file that has to stay is the keeper only if it is as good as the best."""
+        """Sort key for choosing the keeper.
+
+        A file that has to stay is the keeper only if it is as good as the best.
+        """
         image = entry.file.image
         stays = image.external_id is not None or self._protection(entry.file) is not None
         return image.id not in self._prefer, not entry.is_as_good, not stays
 
-    def _objection(self, file: File, keeper: File) -> str | None:
+    def _reason_to_leave(self, file: File, keeper: File) -> str | None:
+        """Why this spare must stay where it is, or None if it may move."""
         image = file.image
         if reason := self._protection(file):
             return reason
@@ -98,7 +106,7 @@ class Planner:
             return "It was chosen to be kept."
         with self._search.store.database.read() as db:
             named = images.by_id(db, moves.ids_with_external_id(db, image.content_id)).values()
-        if any(place_of(other) == file.place for other in named):
+        if any(full_path_of(other) == file.full_path for other in named):
             return "It has an external id, so another program may rely on it."
         if file.identity and file.identity == keeper.identity:
             return "It is the copy to keep, under another name."
@@ -110,15 +118,18 @@ class Planner:
 
     def _protection(self, file: File) -> str | None:
         """Why the file's folder must not be touched, or None if it may be."""
-        places = {file.place, os.path.realpath(file.place)}
-        if any(map(PHOTO_LIBRARY.search, places)):
+        paths = {file.full_path, os.path.realpath(file.full_path)}
+        if any(map(PHOTO_LIBRARY.search, paths)):
             return "It is in another program's photo library. Remove it in that program."
-        if self._keep and any(self._is_kept(os.path.dirname(place)) for place in places):
+        if self._keep and any(self._is_kept(os.path.dirname(path)) for path in paths):
             return "It is in a folder to keep."
         return None
 
     def _is_in_kept_folder(self, folder: bytes) -> bool:
-        """By identity, since letter case, Unicode forms and mounts give one folder several spellings."""
+        """Whether a folder is, or lies in, one to keep.
+
+        It compares by identity, since letter case, Unicode forms and mounts give a folder many spellings.
+        """
         try:
             status = os.stat(folder)
         except OSError:
@@ -127,22 +138,23 @@ class Planner:
             return True
         return (parent := os.path.dirname(folder)) != folder and self._is_kept(parent)
 
-    def _namesakes(self, place: bytes) -> Iterator[tuple[bytes, bytes]]:
+    def _namesakes(self, picture: bytes) -> Iterator[tuple[bytes, bytes]]:
         """The other files whose names begin with this one's stem and a dot: each path, and the rest."""
-        folder, name = os.path.split(place)
+        folder, name = os.path.split(picture)
         stem = os.path.splitext(name)[0].lower()
         for other in self._by_stem(folder).get(name.lower().partition(b".")[0], ()):
             if other != name and other.lower().startswith(stem + b"."):
                 yield os.path.join(folder, other), other.lower()[len(stem) :]
 
     def _has_partner_that_stays(self, file: File, moving: Collection[bytes]) -> bool:
-        is_raw = os.path.splitext(file.place)[1].lower() in _RAWS
+        """Whether the other half of a RAW and JPEG pair, or of a Live Photo, is not among those `moving`."""
+        is_raw = os.path.splitext(file.full_path)[1].lower() in _RAWS
         partners = _PICTURES - _RAWS if is_raw else {*_RAWS, *VIDEOS}
-        return any(rest in partners and path not in moving for path, rest in self._namesakes(file.place))
+        return any(rest in partners and path not in moving for path, rest in self._namesakes(file.full_path))
 
-    def _sidecars(self, place: bytes) -> Iterator[bytes]:
-        """Those that are this picture's alone. A shared one stays, since the other picture may."""
-        (folder, name), namesakes = os.path.split(place), list(self._namesakes(place))
+    def _sidecars(self, picture: bytes) -> Iterator[bytes]:
+        """List the sidecars that belong to this picture alone. One that another picture shares stays."""
+        (folder, name), namesakes = os.path.split(picture), list(self._namesakes(picture))
         suffix = os.path.splitext(name)[1].lower()
         shares_stem = any(rest in _PICTURES or rest in VIDEOS for _, rest in namesakes)
         endings = {suffix + ending for ending in EDITORS_SIDECARS} | set(
@@ -154,7 +166,7 @@ class Planner:
                 yield path
 
     def _find_own_sidecars(self, folder: bytes) -> dict[bytes, list[bytes]]:
-        """By picture or video: the XMP and Takeout files that no other one claims."""
+        """Map each picture or video in a folder to the XMP and Takeout files that no other one claims."""
         names = [name for names in self._by_stem(folder).values() for name in names]
         sidecars, owners = Sidecars(names), {*_PICTURES, *VIDEOS}
         claims = {name: sidecars.of(name) for name in names if os.path.splitext(name)[1].lower() in owners}

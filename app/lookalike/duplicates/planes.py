@@ -20,13 +20,15 @@ Size = tuple[int, int]  # width, height
 
 
 class Luma:
+    """A plane of lightness, with its smoothed and reduced forms."""
+
     def __init__(self, plane: Plane) -> None:
         self.plane = plane
         self.size: Size = plane.shape[1], plane.shape[0]
 
     @cached_property
     def smooth(self) -> Plane:
-        """With the finest noise averaged out, over about four pixels. A large picture is halved for it."""
+        """The plane with its finest noise averaged out, over about four pixels. A large one is halved."""
         if self.plane.size >= LARGE:
             return self.half.plane
         return cast(Plane, cv2.GaussianBlur(self.plane, (3, 3), 0))
@@ -42,7 +44,7 @@ class Luma:
         return self.resized((max(1, self.size[0] // 2), max(1, self.size[1] // 2)), cv2.INTER_LINEAR)
 
     def reduced(self, size: Size) -> "Luma":
-        """By averaging. Interpolating is quicker, and enough for a picture that `smooth` then halves."""
+        """Shrink to a size by averaging, or by quicker interpolation if `smooth` will halve the result."""
         if size == self.size:
             return self
         if min(self.size[0] / size[0], self.size[1] / size[1]) >= 2:  # halving is much the quicker
@@ -73,6 +75,8 @@ class Chroma:
 
 
 class Planes:
+    """One frame's lightness and colour."""
+
     def __init__(self, frame: Frame) -> None:
         self.luma = Luma(frame.luma)
         self.color = frame.color
@@ -83,14 +87,14 @@ class Planes:
         return bool(self.chroma(self.luma.size).saturation.max() > VIVID)
 
     def turned(self, turns: int) -> "Planes":
-        """Anticlockwise, by quarters."""
+        """Rotate anticlockwise by quarter turns."""
         if turns % 4 == 0:
             return self
         luma, color = (cv2.rotate(one, _ROTATIONS[turns % 4 - 1]) for one in (self.luma.plane, self.color))
         return Planes(Frame(cast(Plane, luma), cast(Pixels, color)))
 
     def chroma(self, luma_size: Size) -> Chroma:
-        """For a comparison of lightness at this size."""
+        """The colour planes that go with a comparison of lightness at this size."""
         scale = min(1 / 3, CHROMA_SIDE / max(luma_size))
         size = max(1, round(luma_size[0] * scale)), max(1, round(luma_size[1] * scale))
         if size not in self._chromas:

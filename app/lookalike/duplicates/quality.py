@@ -52,7 +52,7 @@ Choice = tuple[int, Reason | None]  # 1 for the first, -1 for the second, 0 for 
 
 
 def better_of(larger: Copy, smaller: Copy, reduced: Luma) -> Choice:
-    """`reduced` is the larger copy at the size of the smaller."""
+    """Choose the better of two copies. `reduced` is the larger copy at the size of the smaller."""
     if larger.luma.size != smaller.luma.size:
         return (-1, "enlarged") if _is_enlargement(larger, smaller, reduced) else (1, "pixels")
     for lead, reason in _evidence(larger, smaller):
@@ -73,10 +73,10 @@ def _is_enlargement(larger: Copy, smaller: Copy, reduced: Luma) -> bool:
     down = small.fit(small.of(reduced), resized=True)
     if fits := [fit for guess in guesses if (fit := large.fit(guess, resized=True))]:
         up = max(fits)
-        if down and down.is_echo:
+        if down and down.bears_rounding:
             return up.within >= 0.6
-        return up.within >= 0.88 and not up.is_echo and (down is None or up.within > down.within)
-    if down and down.is_echo:
+        return up.within >= 0.88 and not up.bears_rounding and (down is None or up.within > down.within)
+    if down and down.bears_rounding:
         return True
     # With no rounding to go by, only a picture with real contrast can show that it adds nothing.
     contrast = float(large.pixels.std(axis=(1, 2)).mean()) if len(large.pixels) else 0
@@ -87,7 +87,7 @@ def _is_enlargement(larger: Copy, smaller: Copy, reduced: Luma) -> bool:
 
 
 def _evidence(first: Copy, second: Copy) -> Iterator[tuple[float, Reason]]:
-    """For copies of one size, the surest first. A number above zero speaks for the first."""
+    """Yield the evidence on two copies of one size, the surest first. Above zero favours the first."""
     one, other = first.encoding, second.encoding
     ours, theirs = Blocks(first), Blocks(second)
     if not len(ours.pixels) or not len(theirs.pixels):
@@ -125,9 +125,12 @@ def _evidence(first: Copy, second: Copy) -> Iterator[tuple[float, Reason]]:
 
 
 def _source_of_jpegs(first: Fit, second: Fit) -> float:
-    """Each fit is of the other JPEG around that one's own coefficients."""
+    """Say which JPEG the other was made from: above zero for the first.
+
+    Each fit is of the other JPEG around that one's own coefficients.
+    """
     coarser, finer, lead = (first, second, 1) if first.step > second.step else (second, first, -1)
-    if coarser.step > 1.3 * finer.step and coarser.is_echo:
+    if coarser.step > 1.3 * finer.step and coarser.bears_rounding:
         return lead
     if max(first.within, second.within) < 0.93:
         # On a page, white is cut off and blurs the rounding, but a faint echo still shows.
@@ -141,7 +144,7 @@ def _source_of_jpegs(first: Fit, second: Fit) -> float:
 
 def _source_of_jpeg(fit: Fit, other: Copy) -> int:
     """1 if the other file is the better, -1 if the JPEG is."""
-    if fit.is_echo:
+    if fit.bears_rounding:
         return -1
     if fit.reproduces or (other.media_type in CAMERA_FORMATS and other.encoding.camera and fit.within > 0.8):
         return 1

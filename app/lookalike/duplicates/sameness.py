@@ -84,7 +84,7 @@ class Overlay:
 
     @property
     def error(self) -> float:
-        """Says which of several matches is the closest."""
+        """How much the frames differ, for choosing the closest of several matches."""
         return float(self._peaks.mean() + self._peaks.max() / 4)
 
     def closest(self) -> "Overlay":
@@ -96,12 +96,15 @@ class Overlay:
         return self
 
     def _differs_in_one_place(self) -> bool:
-        """Another way of reducing would change every edge, so it cannot explain a lone difference."""
+        """Whether the difference is a lone spot. Another way of reducing would change every edge."""
         worst = int(self._peaks.max())
         return worst > NEAR_MISS and bool((self._peaks > worst / 3).sum() < MIN_TILES)
 
     def _differs_in_tone(self) -> bool:
-        """Over about 16 pixels, where compression leaves little: exposure, contrast, a faint watermark."""
+        """Whether exposure, contrast or a faint watermark differs, over about 16 pixels.
+
+        Compression leaves little error at that scale.
+        """
         first, second = _coarse(self.reduced), _coarse(self._smaller)
         low, high = sorted(float(cv2.meanStdDev(luma.smooth)[1][0, 0]) for luma in (first, second))
         if high - low > (0.06 if self._resized else 0.03) * high + 0.3 + 0.03 * self._step:
@@ -121,7 +124,7 @@ class Overlay:
         return bool(shifts.mean() > 2 + 0.1 * self._step or unexplained.max() > 6 + 0.3 * self._step)
 
     def _has_two_grains(self) -> bool:
-        """Two exposures each have grain that the other lacks. A copy can only lose or distort the one."""
+        """Whether each frame has noise that the other lacks, as two exposures do and a copy does not."""
         height, width = self._smaller.smooth.shape
         contrast = np.maximum(self.reduced.contrast, self._smaller.contrast)
         contrast = contrast[: height // TILE, : width // TILE]
@@ -145,6 +148,7 @@ class Overlay:
         return bool(own > 0.3**2 + (0.125 * self._step) ** 2)
 
     def _differs_in_detail(self) -> bool:
+        """Whether some tile differs by more than is usual for its contrast, or than compression explains."""
         peaks, step = self._peaks, self._step
         contrast = np.maximum(self.reduced.contrast, self._smaller.contrast)
         levels = np.arange(256, dtype=np.float32)
@@ -188,7 +192,10 @@ def _coarse(luma: Luma) -> Luma:
 
 
 def _equally_sharp(plane: Plane, like: Plane) -> Plane:
-    """Resizing filters differ mostly in sharpness, which one least-squares gain takes out."""
+    """Sharpen or soften a plane to match another.
+
+    Resizing filters differ mostly in sharpness, which one least-squares gain takes out.
+    """
     softer = cv2.GaussianBlur(plane, (3, 3), 0)
     rows = slice(None, None, max(1, len(plane) // 100))
     detail = np.subtract(plane[rows], softer[rows], dtype=np.float32).ravel()

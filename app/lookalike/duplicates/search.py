@@ -53,7 +53,10 @@ class Results:
 
 
 class DuplicateSearch:
-    """`filter_spec` is the selection's filter as the user wrote it, which names the stored result."""
+    """Finds the groups of copies in a selection.
+
+    `filter_spec` is the selection's filter as the user wrote it, which names the stored result.
+    """
 
     def __init__(self, store: Store, selection: Selection, filter_spec: Any, advance: Advance) -> None:
         self.store = store
@@ -95,6 +98,7 @@ class DuplicateSearch:
         return np.setdiff1d(self.contents, np.array(self.disk.unavailable, np.int64), assume_unique=True)
 
     def _update(self, last: Result, usable: Ids) -> list[Group]:
+        """Bring the last result up to date: drop the contents that have gone, and group the new ones."""
         gone = set(np.setdiff1d(last.covered, usable, assume_unique=True).tolist())
         new = set(np.setdiff1d(usable, last.covered, assume_unique=True).tolist())
         kept: dict[int, Group] = {}

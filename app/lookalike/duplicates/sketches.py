@@ -32,7 +32,7 @@ _COSINES[0] /= np.sqrt(2)
 
 
 def read_sketches(database: Database, contents: Sequence[int]) -> tuple[Ids, Sketches]:
-    """Those of these contents that have one, in order."""
+    """Read the coarse sketches of these contents, in order. Those without one are left out."""
     with database.read() as db:
         stored = duplicates.stored_vectors(db, SKETCH, contents)
     ids = [content for content in contents if content in stored]
@@ -60,7 +60,10 @@ def likely_turns(first: Plane, second: Plane) -> list[int]:
 
 
 def fine_sketch(luma: Luma) -> Plane:
-    """Its cells overlap. At a hard edge between cells, resizing would move ink from one to the next."""
+    """Reduce a picture to `FINE_SIDE` cells a side.
+
+    The cells overlap. At a hard edge between cells, resizing would move ink from one to the next.
+    """
     while min(luma.size) >= 8 * FINE_SIDE and not (luma.size[0] % 2 or luma.size[1] % 2):
         luma = luma.half
     thirds = luma.resized((3 * FINE_SIDE, 3 * FINE_SIDE), cv2.INTER_AREA).plane

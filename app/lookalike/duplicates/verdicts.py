@@ -24,7 +24,10 @@ SAVE_SECONDS = 2
 
 
 class Verdicts:
-    """Call `save` at the end, however it comes, so that a cancelled search keeps its work."""
+    """Compares contents, with a cache of verdicts and of open files.
+
+    Call `save` at the end, however it comes, so that a cancelled search keeps its work.
+    """
 
     def __init__(self, store: Store, disk: Disk) -> None:
         self._store = store
@@ -54,7 +57,7 @@ class Verdicts:
                 self._verdicts[row.first_id, row.second_id] = Verdict(row.error, row.better, row.reason)
 
     def encoding(self, content: int) -> Encoding | None:
-        """None where the pixels cannot be compared."""
+        """How a content's file is encoded, or None if its pixels cannot be compared."""
         self.load([content])
         if content not in self._encodings:
             self._opened(content)
@@ -77,6 +80,7 @@ class Verdicts:
         return np.frombuffer(zlib.decompress(packed), np.uint8).reshape(FINE_SIDE, -1) if packed else None
 
     def between(self, first: int, second: int) -> Verdict:
+        """The verdict on two contents: the stored one, or else a new one from their files."""
         if first > second:
             return self.between(second, first).swapped()
         self.load([first, second])
@@ -111,10 +115,8 @@ class Verdicts:
         ]
         self._new_inspections, self._new_verdicts, self._saved_at = set(), set(), time.monotonic()
         if inspected or compared:
-            with (
-                suppress(StorageFull, StorageUnavailable),
-                self._store.database.write() as db,
-            ):  # costs only time
+            # Verdicts that cannot be stored only have to be made again.
+            with suppress(StorageFull, StorageUnavailable), self._store.database.write() as db:
                 duplicates.store(db, inspected, compared)
 
     def _save_if_due(self) -> None:

@@ -42,7 +42,10 @@ class Outcome:
 
 @dataclass
 class PhotoEvaluation:
-    """Shares are of the `present` queries unless they say otherwise, and None where there are none."""
+    """The outcome of searching by a user's own photos.
+
+    Shares are of the `present` queries unless they say otherwise, and None where there are none.
+    """
 
     method: str
     images: int

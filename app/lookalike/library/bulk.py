@@ -40,14 +40,14 @@ def update(store: Store, edit: BulkEdit) -> Affected:
 
 
 def forget(store: Store, selection: Selection) -> Affected:
-    spare: list[bytes] = []
+    unused: list[bytes] = []
 
     def drop(db: Connection, part: list[Image]) -> None:
-        spare.extend(forget_images(db, part))
+        unused.extend(forget_images(db, part))
 
     affected = _apply(store, selection, drop)
     if affected.count and not selection["dry_run"]:
-        store.pictures.erase(spare)
+        store.pictures.erase(unused)
     return affected
 
 

@@ -98,9 +98,9 @@ class Collections:
         with self._store.database.write() as db:
             folders.remember_exclusions(db, folders.every(db, collection.id))
             collections.remove(db, collection.id)
-            spare = contents.drop_unused(db)
+            unused = contents.drop_unused(db)
         self._store.indexes.drop(collection)
-        self._store.pictures.erase(spare)
+        self._store.pictures.erase(unused)
         self._described.pop(name, None)
 
     def purge(self, name: str = DEFAULT_COLLECTION, *, include_empty: bool = False) -> int:
@@ -112,8 +112,8 @@ class Collections:
         with self._store.database.write() as db:
             rows, _ = roots.to_purge(db, collection.id, include_empty)
             roots.destroy(db, collection.id, rows)
-            spare = contents.drop_unused(db)
-        self._store.pictures.erase(spare)
+            unused = contents.drop_unused(db)
+        self._store.pictures.erase(unused)
         return len(rows)
 
     def failures(self, name: str = DEFAULT_COLLECTION, limit: int = 100, offset: int = 0) -> FailurePage:

@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from lookalike import restrictions
@@ -15,14 +15,14 @@ from lookalike_indexer.catalog import moves
 from lookalike_indexer.catalog.moves import Move
 from lookalike_indexer.paths import as_text, relative_to, resolved
 from lookalike_types.errors import Conflict, InvalidRequest, StorageFull, StorageUnavailable
-from lookalike_types.options import DedupeOptions, UndoOptions
+from lookalike_types.options import DedupeOptions, DuplicateScope, UndoOptions
 from lookalike_types.replies import DedupeReport, LeftFile, MovedFile
 from lookalike_types.reports import Advance
 
 # Shown the plan, it says whether to carry it out.
 Confirm = Callable[[DedupeReport], bool]
 
-FULL = (errno.ENOSPC, errno.EDQUOT)
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 class Dedupe:
@@ -34,31 +34,25 @@ class Dedupe:
     def run(self, options: DedupeOptions, confirm: Confirm, advance: Advance) -> DedupeReport:
         collection = self._store.collection(options["collection"])
         keep = list(map(_existing_folder, options["keep"]))
-        parent = resolved(options.get("to") or self._store.settings.holding_folder or self._store.folder)
-        if any(relative_to(folder, parent) is not None for folder in keep):
-            raise InvalidRequest(
-                "The holding folder would be inside a folder to keep. Name another with --to."
-            )
-        if os.path.exists(parent) and not os.path.isdir(parent):
-            raise InvalidRequest(f"{as_text(parent)} is not a folder. Name another with --to.")
+        parent = self._holding_parent(options.get("to"), keep)
         with self._store.database.read() as db:
             known_images(db, options["prefer"], collection.name)
-        self._store.filter(collection, spec := options.get("filter"))
+        self._store.filter(collection, spec := options.get("filter"))  # refuses a malformed one
         if unknown := self._store.unknown_keys(collection, spec):  # with `ne`, it would pass every image
             raise InvalidRequest(" ".join([*unknown, "Nothing was moved: correct the filter."]))
-        with self._alone():
+        with self._exclusive_lock():
             if not options["dry_run"]:
                 self._journal.recover(collection.id)
+            scope = DuplicateScope(collection=collection.name, level=options["level"], filter=spec)
             # An upload is in no folder, so it can neither move nor stand in for a file.
-            groups, search = self._finder.find(options, advance, with_uploads=False)  # type: ignore[arg-type]
-            only = options.get("only")
-            plan = Planner(search, keep, set(options["prefer"]), None if only is None else set(only)).plan(
-                groups
-            )
+            groups, search = self._finder.find(scope, advance, with_uploads=False)
+            plan = Planner(search, keep, options["prefer"], options.get("only")).plan(groups)
             report = DedupeReport(
-                files=[_planned(step, holding.held_path(parent, step.spare.place)) for step in plan.steps],
+                files=[
+                    _planned(step, holding.held_path(parent, step.spare.full_path)) for step in plan.steps
+                ],
                 left=[
-                    LeftFile(id=file.image.id, path=as_text(file.place), reason=why)
+                    LeftFile(id=file.image.id, path=as_text(file.full_path), reason=why)
                     for file, why in plan.left
                 ],
                 holding_folder=as_text(holding.holding_folder_of(holding.held_path(parent, b"/file"))),
@@ -72,7 +66,7 @@ class Dedupe:
                 try:
                     rows = self._journal.hold(step.spare.image, step.keeper.image, step.sidecars, parent)
                 except FAULTS as error:
-                    if _failed(report, step.spare.image.id, step.spare.place, error):
+                    if _record_failure(report, step.spare.image.id, step.spare.full_path, error):
                         break
                 else:
                     report.files.append(_planned(step, rows[0].held))
@@ -80,7 +74,7 @@ class Dedupe:
 
     def undo(self, options: UndoOptions, confirm: Confirm, advance: Advance) -> DedupeReport:
         collection = self._store.collection(options["collection"])
-        with self._alone():
+        with self._exclusive_lock():
             with self._store.database.read() as db:
                 rows = moves.of_collection(db, collection.id, with_orphans=not restrictions.only_collection())
             if (only := options.get("only")) is not None:
@@ -102,15 +96,26 @@ class Dedupe:
                 try:
                     report.warnings += self._journal.put_back(together)
                 except FAULTS as error:
-                    if _failed(report, together[0].image_id, together[0].source, error):
+                    if _record_failure(report, together[0].image_id, together[0].source, error):
                         break
                 else:
                     report.files.append(_held(together))
             return report
 
+    def _holding_parent(self, to: str | None, keep: Sequence[bytes]) -> bytes:
+        """Choose and check the folder in which the holding folder is made."""
+        parent = resolved(to or self._store.settings.holding_folder or self._store.folder)
+        if any(relative_to(folder, parent) is not None for folder in keep):
+            raise InvalidRequest(
+                "The holding folder would be inside a folder to keep. Name another with --to."
+            )
+        if os.path.exists(parent) and not os.path.isdir(parent):
+            raise InvalidRequest(f"{as_text(parent)} is not a folder. Name another with --to.")
+        return parent
+
     @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """Two runs at once could each move the other's keeper."""
+    def _exclusive_lock(self) -> Iterator[None]:
+        """Allow one run at a time on an index. Two runs at once could each move the other's keeper."""
         from filelock import FileLock, Timeout  # it imports asyncio, which a search does not need
 
         lock = FileLock(self._store.folder / "dedupe.lock")
@@ -125,16 +130,16 @@ class Dedupe:
 
 
 def _existing_folder(name: str) -> bytes:
-    """A misspelt folder would protect nothing."""
+    """Resolve a folder to keep, and refuse one that is not there: misspelt, it would protect nothing."""
     if not os.path.isdir(folder := resolved(name)):
         raise InvalidRequest(f"There is no folder {as_text(folder)} to keep. Nothing was moved.")
     return folder
 
 
-def _failed(report: DedupeReport, image_id: int, place: bytes, error: Exception) -> bool:
+def _record_failure(report: DedupeReport, image_id: int, path: bytes, error: Exception) -> bool:
     """Record a file that did not move. True if the others would fare no better."""
-    report.failed.append(LeftFile(id=image_id, path=as_text(place), reason=reason_for(error)))
-    stops = isinstance(error, StorageFull | StorageUnavailable) or getattr(error, "errno", None) in FULL
+    report.failed.append(LeftFile(id=image_id, path=as_text(path), reason=reason_for(error)))
+    stops = isinstance(error, StorageFull | StorageUnavailable) or getattr(error, "errno", None) in DISK_FULL
     if stops:
         report.warnings.append(
             "It stopped there, and no file is lost. Make room on the disk and run it again."
@@ -145,12 +150,12 @@ def _failed(report: DedupeReport, image_id: int, place: bytes, error: Exception)
 def _planned(step: Step, held: bytes) -> MovedFile:
     return MovedFile(
         id=step.spare.image.id,
-        path=as_text(step.spare.place),
+        path=as_text(step.spare.full_path),
         size=step.spare.image.size,
         held_at=as_text(held),
         sidecars=list(map(as_text, step.sidecars)),
         keeper_id=step.keeper.image.id,
-        keeper=as_text(step.keeper.place),
+        keeper=as_text(step.keeper.full_path),
     )
 
 

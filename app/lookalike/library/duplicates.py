@@ -23,7 +23,7 @@ from lookalike_types.replies import DuplicateFile, DuplicateGroup, Duplicates, U
 from lookalike_types.reports import Advance
 from lookalike_types.validation import checked
 
-PATIENCE_SECONDS = 2  # for a caller that does not wait, before the work becomes a job
+INLINE_SECONDS = 2  # for a caller that does not wait, before the work becomes a job
 LISTED_UNCHECKED = 100
 QUICK_STAGE = "checking files"
 
@@ -38,13 +38,14 @@ class DuplicateFinder:
         self._locks: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 
     def page(self, options: DuplicateOptions, advance: Advance) -> Duplicates:
+        """Give one page of groups. Without `wait`, a search that takes long is handed to a job."""
         if options["wait"]:
             return self._page(options, advance)
         collection = self._store.collection(options["collection"])
         self._selection(collection, options)  # so that bad options are refused here, and not in a job
         scope = {name: options.get(name) for name in ("level", "filter", "against")}
         job = unfinished_like(self._store, collection, "duplicates", scope)
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + INLINE_SECONDS
 
         def until_deadline(stage: str, done: int, total: int | None) -> None:
             # Files are checked for every answer, so a job could not do that ahead.
@@ -62,11 +63,18 @@ class DuplicateFinder:
         self._page(checked(DuplicateOptions, job.options | {"collection": job.collection}), advance)
 
     def find(
-        self, scope: DuplicateScope, advance: Advance, **changes: bool
+        self,
+        scope: DuplicateScope,
+        advance: Advance,
+        *,
+        with_uploads: bool = True,
+        with_forgotten: bool = False,
     ) -> tuple[list[FileGroup], DuplicateSearch]:
-        """All the groups. `changes` are to the `Selection`."""
+        """Find all the groups. The search that found them comes too, for its verdicts and unchecked files."""
         collection = self._store.collection(scope["collection"])
-        selection = self._selection(collection, scope)._replace(**changes)  # type: ignore[arg-type]
+        selection = self._selection(collection, scope)._replace(
+            with_uploads=with_uploads, with_forgotten=with_forgotten
+        )
         names = [collection.name, *filter(None, [scope.get("against")])]
 
         def until_stopping(stage: str, done: int, total: int | None) -> None:
@@ -74,7 +82,7 @@ class DuplicateFinder:
                 raise Busy("Lookalike is shutting down. Try again once it is back.")
             advance(stage, done, total)
 
-        with self._turn(collection, until_stopping):
+        with self._collection_lock(collection, until_stopping):
             search = DuplicateSearch(self._store, selection, scope.get("filter"), until_stopping)
             groups = search.identical() if scope["level"] == "identical" else search.same()
             families = [[group] for group in groups]
@@ -148,8 +156,8 @@ class DuplicateFinder:
         return Selection(collection.id, allowed, against.id if against else None)
 
     @contextmanager
-    def _turn(self, collection: Collection, advance: Advance) -> Iterator[None]:
-        """One search at a time in each collection, so that a second finds the first one's verdicts."""
+    def _collection_lock(self, collection: Collection, advance: Advance) -> Iterator[None]:
+        """Allow one search at a time in a collection, so that a second finds the first one's verdicts."""
         lock = self._locks[collection.id]
         while not lock.acquire(timeout=0.2):
             advance("waiting for another search", 0, None)
@@ -189,7 +197,7 @@ def _time_of(nanoseconds: int | None) -> str | None:
 
 
 def as_csv(reply: Duplicates) -> bytes:
-    """A row for each file, with its group's number."""
+    """Write the groups as CSV: a row for each file, with its group's number."""
     fields = (
         "id",
         "collection",

@@ -49,8 +49,8 @@ class Folders:
                 collections.next_revision(db, collection_id)
                 folders.remember_exclusions(db, [whole])
                 folders.remove(db, whole.id)
-            spare = contents.drop_unused(db)
-        self._store.pictures.erase(spare)
+            unused = contents.drop_unused(db)
+        self._store.pictures.erase(unused)
         return len(rows)
 
     def plan_forget(self, folder: FolderPath, collection: str = DEFAULT_COLLECTION) -> Loss:

@@ -130,10 +130,10 @@ class Images:
             else:
                 image_id = earlier.id
                 images.change(db, earlier, **values)
-            spare = contents.drop_unused(db, [earlier.content_id]) if earlier else []
+            unused = contents.drop_unused(db, [earlier.content_id]) if earlier else []
             [image] = known_images(db, [image_id])
         if earlier and earlier.hash != content.hash:
-            self._store.pictures.erase(spare)
+            self._store.pictures.erase(unused)
         return Added(image_reply(ImageInfo, image), earlier is None)
 
     def update(self, image_id: int, collection: str | None = None, **changes: Unpack[ImageEdit]) -> ImageInfo:
@@ -163,9 +163,9 @@ class Images:
         """Take an image out of the index. An upload is destroyed; a file stays, and later runs skip it."""
         with self._store.database.write() as db:
             [image] = known_images(db, [image_id], collection)
-            spare = bulk.forget_images(db, [image])
+            unused = bulk.forget_images(db, [image])
         if image.folder is None:
-            self._store.pictures.erase(spare)
+            self._store.pictures.erase(unused)
 
     def update_many(self, **options: Unpack[BulkEdit]) -> Affected:
         """Change the label or metadata of every image that a filter passes, all at once or not at all."""

@@ -1,4 +1,4 @@
-"""An indexing run as users ask for it: which folders, which methods, and the upkeep afterwards."""
+"""An indexing run as users ask for it: which folders and methods, then updating the search indexes."""
 
 import os
 from collections.abc import Sequence
@@ -66,10 +66,10 @@ class Indexing:
         ours = [os.fsencode(folder) for folder in (self._store.cache, self._store.folder / DEMO_FOLDER)]
         run.sync(paths, ours, self._store.settings.follow_links)
         on_progress(Progress("fitting", 0, None, run.report))
-        self.upkeep(collection)
+        self.update_indexes(collection)
         return run.report
 
-    def upkeep(self, collection: Collection) -> None:
+    def update_indexes(self, collection: Collection) -> None:
         """Refit and rebuild what is due, so that no search has to."""
         with self._store.database.read() as db:
             collection = collections.current(db, collection.id)

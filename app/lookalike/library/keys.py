@@ -22,7 +22,7 @@ SIGNED_QUERY = re.compile(r"signature=(?P<key>[0-9]{1,15})\.(?P<expires>[0-9]{1,
 
 
 class Keys:
-    """Every server on the index sees a change here with its next request."""
+    """Adds, finds and removes keys. Every server on the index sees a change here with its next request."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -102,7 +102,7 @@ def settings_key(key: str, role: Role) -> Key:
 
 
 def hash_of(secret: bytes) -> bytes:
-    """A quick hash is enough: the stored keys and cookies are 256 random bits."""
+    """Hash a key or a cookie. A quick hash is enough, since the stored ones are 256 random bits."""
     return hashlib.sha256(secret).digest()
 
 

@@ -59,6 +59,7 @@ def is_marked(cell: str) -> bool:
 
 
 def _needs_mark(text: str) -> bool:
+    """Whether a spreadsheet or an import would read this text as anything but itself."""
     text = text.lstrip(TEXT_MARK)
     changed = not text or text != tidy(text) or text.lower() in BOOLEANS
     return changed or bool(_NOT_LEFT_AS_TEXT.match(text) or _readings(text))

@@ -1,1 +1,1 @@
-"""Questions in, ranked answers out."""
+"""Search: the methods, their indexes, and the engine that ranks a collection for a query."""

@@ -72,7 +72,10 @@ def vote(neighbours: Sequence[Neighbour]) -> Vote | None:
 
 
 class Calibration(NamedTuple):
-    """Its limits are for a unanimous vote for a usual label. Other votes have a handicap."""
+    """The similarity that a vote needs, and its chance of being right.
+
+    The values are for a unanimous vote for a usual label. Other votes have a `handicap`.
+    """
 
     near: float
     midpoint: float  # the similarity at which a known kind and a stranger are equally likely
@@ -81,7 +84,7 @@ class Calibration(NamedTuple):
 
     @classmethod
     def fit(cls, trials: Sequence[Trial], prior: float) -> "Calibration":
-        """`prior` is the method's own `near`."""
+        """Fit a calibration to the sample's trials. `prior` is the method's own `near`."""
 
         def with_prior(statistic: float, samples: int, expected: float) -> float:
             return float(np.interp(samples, (0, ENOUGH_SAMPLES), (expected, statistic)))

@@ -32,7 +32,10 @@ Hit = tuple[int, Image]  # a position in the ranking, and the image there
 
 
 class Search:
-    """Making one runs it. `data` is an uploaded picture, and `required` a filter on top of the user's."""
+    """One search, which runs when it is made.
+
+    `data` is an uploaded picture, and `required` a filter on top of the user's.
+    """
 
     def __init__(
         self, store: Store, given: SearchOptions, data: bytes | None, required: Filter | None = None
@@ -178,7 +181,10 @@ class Search:
                     yield position, image
 
     def _best_of_groups(self, groups_of: Callable[[Image], Iterable[Any]]) -> Iterator[Hit]:
-        """An image with no value is a group of its own; one with a list belongs to each item's group."""
+        """Yield each group's best result.
+
+        An image with no value is a group of its own; one with a list belongs to each item's group.
+        """
         seen: set[Hashable] = set()
         for position, image in self.hits():
             groups = set(map(canonical, groups_of(image)))

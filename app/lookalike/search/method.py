@@ -22,7 +22,7 @@ Effort = Literal["close", "usual", "exact"]
 
 
 class Neighbours(NamedTuple):
-    """Nearest first, ties by id."""
+    """The ids and distances of a query's nearest images: nearest first, ties by id."""
 
     ids: Ids
     distances: Vector  # Euclidean, not squared; exactly 0 for an equal vector

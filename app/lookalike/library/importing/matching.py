@@ -40,7 +40,7 @@ class NotIndexed(FileUnavailable):
 class Match(NamedTuple):
     image: Stored | None  # None if one is to be added
     hash: bytes | None  # None if the picture has to be read to know it
-    left: Stored | None = None  # another image, which the row stood for until now
+    previous: Stored | None = None  # another image, which the row stood for until now
 
 
 class Matcher:
@@ -88,7 +88,7 @@ class Matcher:
         return None
 
     def match(self, entry: Entry) -> Match:
-        """Raises a `LookalikeError` if the row cannot be imported."""
+        """Find the image that a row stands for. Raises a `LookalikeError` if the row cannot be imported."""
         earlier = self.earlier_image(entry)
         if entry.problem:
             # The picture was imported before, so its file need not be at hand to change its price.
@@ -101,12 +101,12 @@ class Matcher:
         else:
             image = earlier if earlier and earlier.folder_id is None else None
             content = entry.hash or self._unchanged_hash(entry)
-        left = earlier if earlier and (image is None or image.id != earlier.id) else None
-        if left:
-            _check_id_is_imported(left)
+        previous = earlier if earlier and (image is None or image.id != earlier.id) else None
+        if previous:
+            _check_id_is_imported(previous)
         if image and image.id != entry.own_id and entry.external_id not in (None, image.external_id):
             _check_id_is_imported(image)
-        return Match(image, content, left)
+        return Match(image, content, previous)
 
     def _file_image(self, entry: Entry, earlier: Stored | None) -> Stored | None:
         """The indexed file's image, or None if another row has it and this one needs a copy."""
@@ -171,12 +171,17 @@ def annotations(entry: Entry, image: Stored | None, columns: Sequence[str]) -> d
 
 def with_users_edits(values: dict[str, Any], replaced: Stored) -> dict[str, Any]:
     """Add to `values` the label and metadata that no import set on an image that is about to be destroyed."""
-    fields = replaced.fields or ()
-    metadata = {key: value for key, value in (replaced.metadata or {}).items() if f".{key}" not in fields}
+    label = None if LABEL in (replaced.fields or ()) else replaced.user_label
     return values | {
-        "user_label": values["user_label"] or (None if LABEL in fields else replaced.user_label),
-        "metadata": metadata | (values["metadata"] or {}) or None,
+        "user_label": values["user_label"] or label,
+        "metadata": _users_metadata(replaced) | (values["metadata"] or {}) or None,
     }
+
+
+def _users_metadata(image: Stored) -> dict[str, Any]:
+    """The part of an image's metadata that no import has set."""
+    fields = image.fields or ()
+    return {key: value for key, value in (image.metadata or {}).items() if f".{key}" not in fields}
 
 
 def has_annotations(image: Stored, values: dict[str, Any]) -> bool:
@@ -219,7 +224,7 @@ def has_record(image: Stored, record: Record) -> bool:
 def undone(image: Stored) -> dict[str, Any]:
     """The label, id and metadata of an image that was there before any import, without what imports set."""
     fields, original = image.fields or (), image.original or {}
-    metadata = {key: value for key, value in (image.metadata or {}).items() if f".{key}" not in fields}
+    metadata = _users_metadata(image)
     metadata |= {key: value for key, value in original["metadata"].items() if f".{key}" in fields}
     return {
         "user_label": original[LABEL] if LABEL in fields else image.user_label,

@@ -14,9 +14,7 @@ from lookalike.library.importing.matching import Entry
 from lookalike.library.importing.sources import NOT_ALLOWED, STORED, Locator, is_address
 from lookalike.library.importing.tally import Tally
 from lookalike.search.store import Store
-from lookalike_indexer.catalog import (
-    imports,
-)
+from lookalike_indexer.catalog import imports
 from lookalike_indexer.content import content_hash, read_file
 from lookalike_indexer.paths import relative_to
 from lookalike_indexer.sync import roots
@@ -39,7 +37,10 @@ class Picture(NamedTuple):
 
 
 class PictureReader:
-    """A server fetches only from the listed hosts. The operator's own run does so if any are listed."""
+    """Reads files and downloads addresses.
+
+    A server fetches only from the listed hosts. The operator's own run does so if any are listed.
+    """
 
     def __init__(self, store: Store, collection_id: int, locator: Locator, tally: Tally) -> None:
         self._store, self._collection_id, self._locator, self._tally = store, collection_id, locator, tally
@@ -67,11 +68,11 @@ class PictureReader:
             if not ahead:
                 return
             entry, download = ahead.popleft()
-            self._tally.tell("importing")
+            self._tally.progress("importing")
             while download and not download.done():
                 began = time.monotonic()
                 wait([download], POLL_SECONDS)
-                self._tally.tell("importing")
+                self._tally.progress("importing")
                 if (waited := waited + time.monotonic() - began) > COMMIT_SECONDS:
                     waited = 0.0
                     yield None

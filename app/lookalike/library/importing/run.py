@@ -16,14 +16,7 @@ from lookalike.library.indexing import Indexing
 from lookalike.lists.reading import BadRow, PictureList, Row
 from lookalike.search import methods
 from lookalike.search.store import Store
-from lookalike_indexer.catalog import (
-    collections,
-    contents,
-    files,
-    folders,
-    imports,
-    vectors,
-)
+from lookalike_indexer.catalog import collections, contents, files, folders, imports, vectors
 from lookalike_indexer.catalog.imports import ListIndex, Stored
 from lookalike_indexer.paths import as_on_disk
 from lookalike_indexer.sync.compare import Spool
@@ -43,7 +36,7 @@ SAME_PICTURE = "Line {} has the same picture. Rows that share a picture need ids
 
 
 class ImportRun:
-    """Each batch is one transaction, so a run that is cut short is resumed by running it again.
+    """Imports one list. Each batch is one transaction, so an interrupted import resumes when run again.
 
     `allowed` are the only folders that it may read, on a server; None allows any path and any host.
     """
@@ -74,7 +67,9 @@ class ImportRun:
     def run(self, picture_list: PictureList) -> ImportReport:
         report = self.report
         with self._resources:
-            rows = picture_list.rows(self._store.folder, lambda done: self._tally.tell("reading", done, None))
+            rows = picture_list.rows(
+                self._store.folder, lambda done: self._tally.progress("reading", done, None)
+            )
             self._columns = list(picture_list.columns)
             report.columns = {key: column.kind for key, column in picture_list.columns.items()}
             report.notes += picture_list.notes
@@ -106,20 +101,25 @@ class ImportRun:
             same_id = self._listed.add_ids(
                 [(entry.external_id, entry.line, entry.source) for entry in located if entry.external_id]
             )
-            located = [entry for entry in located if not self._repeats(entry, same_id, SAME_ID)]
+            located = [entry for entry in located if not self._fail_if_repeat(entry, same_id, SAME_ID)]
             same_source = self._listed.add_sources([(entry.source, entry.line) for entry in located])
             for entry in located:
                 if entry.line not in same_source:
                     entries.append(entry)
-                elif entry.external_id or entry.own_id or not self._repeats(entry, same_source, SAME_PICTURE):
+                elif (
+                    entry.external_id
+                    or entry.own_id
+                    or not self._fail_if_repeat(entry, same_source, SAME_PICTURE)
+                ):
                     entries.append(entry._replace(is_first=False))
-            self._tally.tell("checking", self._tally.rows, None)
+            self._tally.progress("checking", self._tally.rows, None)
         return entries
 
     def _located(self, row: Row | BadRow) -> Entry | None:
+        """Find where a row's picture is. A bad row is counted as failed, and gives None."""
         if isinstance(row, BadRow):
             self.report.fail(FailedRow(row.line, "", row.reason))
-            self._spare(row.texts)
+            self._keep_images_named(row.texts)
             return None
         try:
             if row.external_id is None and self._options.get("id_column"):
@@ -129,16 +129,16 @@ class ImportRun:
             return Entry(*row, *self._locator.locate(row.image))
         except LookalikeError as error:
             self._tally.fail(row, str(error))
-            self._spare([row.image, row.external_id or ""])
+            self._keep_images_named([row.image, row.external_id or ""])
             return None
 
-    def _repeats(self, entry: Entry, first_lines: dict[int, int], reason: str) -> bool:
+    def _fail_if_repeat(self, entry: Entry, first_lines: dict[int, int], reason: str) -> bool:
         if entry.line in first_lines:
             self._tally.fail(entry, reason.format(first_lines[entry.line]))
-            self._spare([entry.image])
+            self._keep_images_named([entry.image])
         return entry.line in first_lines
 
-    def _spare(self, texts: Sequence[str]) -> None:
+    def _keep_images_named(self, texts: Sequence[str]) -> None:
         """Keep --sync from removing the image of a bad row, whichever of its texts names it."""
         if not self._options["sync"]:
             return
@@ -175,7 +175,7 @@ class ImportRun:
 
     def _compare(self, batch: list[Entry], ready: Spool[Entry], to_read: Spool[Entry]) -> list[Entry]:
         """Sort a batch. Returns the entries whose folders must be indexed first."""
-        self._tally.tell("comparing", self.report.rows + len(ready) + len(to_read), self._tally.rows)
+        self._tally.progress("comparing", self.report.rows + len(ready) + len(to_read), self._tally.rows)
         with self._database.read() as db:
             matcher = Matcher(db, self._collection_id, self._listed, batch)
             respelt = [entry if matcher.has_file(entry) else _as_on_disk(entry) for entry in batch]
@@ -218,7 +218,7 @@ class ImportRun:
         image = match.image
         return (
             image is not None
-            and match.left is None
+            and match.previous is None
             and match.hash == image.hash
             and matching.has_annotations(image, matching.annotations(entry, image, self._columns))
             and (
@@ -230,7 +230,7 @@ class ImportRun:
     def _index(self, paths: Sequence[bytes]) -> None:
         options = checked(IndexOptions, {"collection": self._options["collection"]})
         indexed = self._indexing.run(
-            paths, options, lambda now: self._tally.tell("indexing", now.done, now.total), self._cores
+            paths, options, lambda now: self._tally.progress("indexing", now.done, now.total), self._cores
         )
         self.report.described += indexed.described
         self.report.notes += indexed.folder_errors
@@ -250,7 +250,7 @@ class ImportRun:
         self.report.notes += notes
         workers = self._indexing.workers(recipe, self._cores)
         self._resources.callback(workers.reset)
-        pipeline = Pipeline(workers, recipe, lambda _: self._tally.tell("importing"))
+        pipeline = Pipeline(workers, recipe, lambda _: self._tally.progress("importing"))
         pictures = reader.read(entries)
         for first in filter(None, pictures):
             # Each pass ends when downloads keep it waiting, and commits what has arrived.
@@ -270,7 +270,7 @@ class ImportRun:
                 self._writer.write(described, recipe)
 
     def _tasks(self, pictures: Iterator[Picture], recipe: Recipe) -> Iterator[Task[Picture]]:
-        """The pictures that need describing. The others are written from here."""
+        """Yield the pictures that need describing, and write the others at once."""
         known: list[Picture] = []
         size = 0
         for picture in pictures:
@@ -304,6 +304,7 @@ class ImportRun:
         return self._tally.not_kept(imported), len(imported)
 
     def _check_removal(self) -> None:
+        """Refuse a --sync that would remove over half of the imported images, unless it is forced."""
         dropped, imported = self._dropped()
         if 2 * len(dropped) > imported and not self._options["force"]:
             refusal = (
@@ -320,7 +321,7 @@ class ImportRun:
             self.report.removed = len(dropped)
             return
         for start in range(0, len(dropped), BATCH):
-            self._tally.tell("removing", start, len(dropped))
+            self._tally.progress("removing", start, len(dropped))
             with self._database.write() as db:
                 found = imports.with_ids(db, self._collection_id, dropped[start : start + BATCH])
                 self._writer.release(db, found)
@@ -337,20 +338,21 @@ class ImportRun:
             return
         # Only now, since one row may take the picture that another has given up.
         with self._database.write() as db:
-            spare = contents.drop_unused(db)
+            unused = contents.drop_unused(db)
             collection = collections.current(db, self._collection_id)
             wanted = methods.descriptors_of(methods.switched_on(collection.methods))
             if not vectors.count_lacking(db, collection, wanted):  # spares each new process from counting
                 vectors.mark_complete(db, collection, wanted)
-        self._store.pictures.erase(spare)
-        self._tally.tell("fitting", 0, None)
-        self._indexing.upkeep(collection)
+        self._store.pictures.erase(unused)
+        self._tally.progress("fitting", 0, None)
+        self._indexing.update_indexes(collection)
 
 
 def _is_stale(image: Stored | None, entry: Entry) -> bool:
     """Whether an indexed file has changed since it was indexed."""
-    is_file = image is not None and image.folder_id is not None and entry.problem is None
-    return image is not None and is_file and file_state_of(image.size, image.mtime_ns) != entry.file_state
+    if image is None or image.folder_id is None or entry.problem:
+        return False
+    return file_state_of(image.size, image.mtime_ns) != entry.file_state
 
 
 def _as_on_disk(entry: Entry) -> Entry:

@@ -42,7 +42,10 @@ def file_state_of(size: int | None, mtime_ns: int | None) -> str:
 
 
 class Locator:
-    """Relative paths start from `base`. On a server, only the files in `allowed` folders can be named."""
+    """Turns a row's picture cell into a `Location`.
+
+    Relative paths start from `base`. On a server, only the files in `allowed` folders can be named.
+    """
 
     def __init__(
         self,
@@ -59,7 +62,7 @@ class Locator:
         self._directory = lru_cache(maxsize=4096)(self._resolve_directory)
 
     def locate(self, text: str) -> Location:
-        """Raises a `LookalikeError` if the text cannot name a picture. It reads no file."""
+        """Locate a picture without reading it. Raises a `LookalikeError` if the text cannot name one."""
         if not text:
             raise InvalidRequest("It names no picture.")
         if len(text) > MAX_SOURCE or not (text.isprintable() or _is_storable(text)):
@@ -125,7 +128,7 @@ def _short(name: bytes) -> bytes:
 
 
 def _other_spellings(text: str) -> Iterator[bytes]:
-    """A list made on another system has other separators, or stores accents differently."""
+    """Yield a path as another system would spell it, with other separators or composed accents."""
     forms = {unicodedata.normalize(form, text.replace("\\", "/")).encode() for form in ("NFC", "NFD")}
     if os.name != "nt":  # where a name that is not UTF-8 can exist
         forms |= spellings(text)

@@ -54,7 +54,7 @@ class Tally:
         shown = row.image[:300].encode(errors="backslashreplace").decode().replace("\0", "\\x00")
         self.report.fail(FailedRow(row.line, shown, reason))
 
-    def tell(self, stage: str, done: int | None = None, total: int | None = None) -> None:
+    def progress(self, stage: str, done: int | None = None, total: int | None = None) -> None:
         """Report progress: by default, how many of the rows have been counted."""
         counted = (self.report.rows, self.rows) if done is None else (done, total)
         self._on_progress(stage, *counted, self.report)

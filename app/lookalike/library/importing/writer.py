@@ -9,14 +9,7 @@ from lookalike.library.importing import matching
 from lookalike.library.importing.matching import Entry, Matcher
 from lookalike.library.importing.pictures import Picture
 from lookalike.library.importing.tally import Tally
-from lookalike_indexer.catalog import (
-    attributes,
-    contents,
-    files,
-    images,
-    imports,
-    vectors,
-)
+from lookalike_indexer.catalog import attributes, contents, files, images, imports, vectors
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.imports import ListIndex, Record, Stored
 from lookalike_indexer.sync.describe import Recipe
@@ -24,7 +17,10 @@ from lookalike_types.errors import Conflict, LookalikeError
 
 
 class Writer:
-    """Each batch is matched again inside its transaction, so that imports at the same time double nothing."""
+    """Writes batches of rows.
+
+    Each batch is matched again inside its transaction, so that imports at the same time double nothing.
+    """
 
     def __init__(
         self, database: Database, collection_id: int, listed: ListIndex, columns: Sequence[str], tally: Tally
@@ -36,7 +32,7 @@ class Writer:
         """Write a batch in one transaction, or in a dry run only count it. `recipe` described it."""
         if not pictures:
             return
-        self._tally.tell("importing")
+        self._tally.progress("importing")
         with self._database.read() if self._dry_run else self._database.write() as db:
             content_ids = {} if self._dry_run else self._store_contents(db, pictures, recipe)
             entries = [picture.entry for picture in pictures]
@@ -77,21 +73,21 @@ class Writer:
         for stored in imports.with_hashes(db, self._collection_id, unnamed):
             alike.setdefault(stored.hash, []).append(stored)
         later, touched = [], set[int]()
-        left: list[Stored] = []
+        released: list[Stored] = []
         added: list[tuple[Entry, dict[str, Any]]] = []
         changes: dict[int, dict[str, Any]] = {}
         records: list[Record] = []
         for entry in entries:
             try:
-                image, content, leaves = matcher.match(entry)
+                image, content, previous = matcher.match(entry)
                 image = image or self._same_upload(entry, alike.get(content, ()))
-                concerned = {other.id for other in (image, leaves) if other}
+                concerned = {other.id for other in (image, previous) if other}
                 if concerned & touched and not self._dry_run:
                     later.append(entry)
                     continue
                 values = matching.annotations(entry, image, self._columns)
-                if leaves and leaves.was_brought:
-                    values = matching.with_users_edits(values, leaves)
+                if previous and previous.was_brought:
+                    values = matching.with_users_edits(values, previous)
                 changed = (
                     image is None or content != image.hash or not matching.has_annotations(image, values)
                 )
@@ -106,8 +102,8 @@ class Writer:
                 continue
             touched |= concerned
             self._tally.keep(image)
-            self._tally.count(image or leaves, changed or leaves is not None)
-            left += [leaves] if leaves else []
+            self._tally.count(image or previous, changed or previous is not None)
+            released += [previous] if previous else []
             if image is None:
                 added.append((entry, values))
             else:
@@ -115,7 +111,7 @@ class Writer:
                     records.append(matching.record_of(entry, image.id, image))
                 changes |= {image.id: values} if changed else {}
         if not self._dry_run:
-            self.release(db, left)
+            self.release(db, released)
             self._change(db, changes)
             new_ids = images.add_many(db, self._collection_id, [values for _, values in added])
             for (entry, _), image_id in zip(added, new_ids, strict=True):

@@ -41,7 +41,7 @@ class IdSet:
         return IdSet(by_id)
 
     def __and__(self, other: "IdSet") -> "IdSet":
-        """The result's `by_id` is as long as this set's."""
+        """Intersect two sets. The result's `by_id` is as long as this set's."""
         by_id, shared = np.zeros_like(self.by_id), min(len(self.by_id), len(other.by_id))
         by_id[:shared] = self.by_id[:shared] & other.by_id[:shared]
         return IdSet(by_id)
@@ -70,7 +70,10 @@ class FilterCache:
         return allowed
 
     def _first_use(self, collection: Collection, wanted: Filter) -> IdSet:
-        """The set may also have ids that are not this collection's, which no search comes upon."""
+        """Find the images that a filter allows.
+
+        The set may also have ids that are not this collection's, which no search comes upon.
+        """
         with self._database.read() as db:
             if wanted.opposite is None:
                 return IdSet.of(images.ids_meeting(db, collection.id, wanted.condition))

@@ -59,7 +59,7 @@ class Cluster(NamedTuple):
 
 @dataclass(frozen=True)
 class ClusterTree:
-    """Clusters are numbered from 0, those of the top level first."""
+    """A fitted tree of clusters. They are numbered from 0, those of the top level first."""
 
     fitted: Fitted  # the method's fit, which gives the space
     centroids: Matrix
@@ -69,7 +69,7 @@ class ClusterTree:
 
     @property
     def version(self) -> str:
-        """The same for as long as each number means the same cluster."""
+        """A tag that stays the same for as long as each number means the same cluster."""
         return hashlib.sha256(self.centroids.tobytes()).hexdigest()[:8]
 
     def images_in(self, node: int) -> Ids:
@@ -114,7 +114,10 @@ class ClusterTree:
 
 
 class StoredClusters(Lifecycle[ClusterTree]):
-    """A build stores the tree and every image's place in it. Catching up places the changed ones."""
+    """Keeps one collection's cluster tree up to date.
+
+    A build stores the tree and every image's place in it. Catching up places the changed ones.
+    """
 
     def __init__(
         self, database: Database, tasks: BackgroundTasks, collection: Collection, fit: Fit, stored: StoredFit
@@ -123,7 +126,10 @@ class StoredClusters(Lifecycle[ClusterTree]):
         self._fit, self._stored_fit = fit, stored
 
     def update_if_large(self) -> None:
-        """A small collection's tree takes moments, and is left until it is asked for."""
+        """Build a large collection's tree if it is due.
+
+        A small collection's tree takes moments, and is left until it is asked for.
+        """
         status = self._status()
         if status.record.images + status.changed > QUICK_FIT:
             self.update()

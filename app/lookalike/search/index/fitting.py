@@ -25,7 +25,10 @@ def cluster_count(collection: Collection, counts: images.Counts) -> int:
 
 
 class StoredFit(Lifecycle[Fitted]):
-    """Its view is the fitted arrays, which are empty while no image has the vectors."""
+    """A method's fit on one collection.
+
+    Its view is the fitted arrays, which are empty while no image has the vectors.
+    """
 
     def __init__(self, database: Database, tasks: BackgroundTasks, collection: Collection, fit: Fit) -> None:
         super().__init__(database, tasks, collection, fit.descriptor, "fit")

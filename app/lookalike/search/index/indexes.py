@@ -35,7 +35,10 @@ Kept = TypeVar("Kept", bound=Lifecycle[Any])
 
 
 class Indexes:
-    """Every answer includes all that was committed up to `collection.revision`."""
+    """Opens the indexes and fits, and searches them.
+
+    Every answer includes all that was committed up to `collection.revision`.
+    """
 
     def __init__(self, database: Database, cache: Path, tasks: BackgroundTasks) -> None:
         self._database = database

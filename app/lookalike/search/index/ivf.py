@@ -76,7 +76,10 @@ class _Selection(NamedTuple):
 
 
 class IvfIndex(FlatIndex):
-    """The lists hold the vectors as the catalog does, so distances are exact: a search can only miss."""
+    """Vectors in K-means cells.
+
+    The lists hold the vectors as the catalog does, so distances are exact: a search can only miss.
+    """
 
     def __init__(self, image_ids: Ids, lists: InvertedLists, centroids: Matrix) -> None:
         super().__init__(image_ids, lists)
@@ -150,7 +153,10 @@ class IvfIndex(FlatIndex):
 
 
 def _vectors_to_scan(count: int, allowed: int, effort: Effort) -> int:
-    """Cells grow as the root of the collection, so this keeps to about the same number of them."""
+    """How many vectors a query is compared with.
+
+    Cells grow as the root of the collection, so this keeps to about the same number of cells.
+    """
     if effort == "exact":
         return MIN_NPROBE * allowed
     share = math.sqrt(allowed / 1e6) * (CLOSE_SHARE if effort == "close" else 1)

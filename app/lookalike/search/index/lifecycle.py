@@ -27,8 +27,8 @@ from lookalike_types.errors import Busy, NotFound, StorageFull
 
 REFIT_SHARE = 0.1
 # After a build, searches start no other for this many times as long, so that a long import is not starved.
-REST = 3
-REST_AFTER_FAILURE_SECONDS = 60
+BACKOFF_FACTOR = 3
+BACKOFF_AFTER_FAILURE_SECONDS = 60
 
 NEVER_BUILT = FitRecord(token="", revision=0, images=0, clusters=0)
 
@@ -83,7 +83,7 @@ class Lifecycle(ABC, Generic[View]):
         self._unsaved: Build | None = None  # one that the catalog had no room for
         self._was_updated = False
         self._cache_failed = False  # searches then stop waiting for builds
-        self._resting_until = 0.0
+        self._next_build_at = 0.0
         self._catching_up = threading.Lock()
         self._building = threading.Lock()  # whoever holds this never waits for the other lock
 
@@ -98,7 +98,7 @@ class Lifecycle(ABC, Generic[View]):
                 if self._opened is None or self._opened.revision < revision or self._was_updated:
                     self._opened = self._refreshed(self._opened)
                 opened, health = self._opened, "sound"
-        if (opened.is_due or health == "lost") and time.monotonic() >= self._resting_until:
+        if (opened.is_due or health == "lost") and time.monotonic() >= self._next_build_at:
             self._tasks.submit(self._update_in_background)
         return opened.view
 
@@ -108,14 +108,14 @@ class Lifecycle(ABC, Generic[View]):
             status = self._status()
             if self._needs_build(status):
                 began = time.monotonic()
-                self._resting_until = began + REST_AFTER_FAILURE_SECONDS
+                self._next_build_at = began + BACKOFF_AFTER_FAILURE_SECONDS
                 try:
                     self._save(self._new_build(status), replacing=status.record)
                 except OSError as error:
                     log.warning("The search cache cannot be written, which costs time: %s", error)
                     self._cache_failed = True
                 else:
-                    self._resting_until = time.monotonic() + REST * (time.monotonic() - began)
+                    self._next_build_at = time.monotonic() + BACKOFF_FACTOR * (time.monotonic() - began)
                     self._cache_failed = False
                 finally:
                     self._discard_all_but(self._status().record)
@@ -144,14 +144,14 @@ class Lifecycle(ABC, Generic[View]):
         return True
 
     def _health(self, view: View) -> Health:
-        """Asked before every search, so it must be quick."""
+        """Say whether a view can still be used. Asked before every search, so it must be quick."""
         return "sound"
 
     def _discard_all_but(self, record: FitRecord) -> None:
         """Delete what other builds made outside the catalog."""
 
     def _check_open(self) -> None:
-        """Long builds call this often."""
+        """Raise `Busy` if the library is closing. Long builds call this often."""
         if self._tasks.stopping.is_set():
             raise Busy("Lookalike is closing. Try again once it has restarted.")
 
@@ -215,6 +215,6 @@ class Lifecycle(ABC, Generic[View]):
             self._unsaved = build
 
     def _update_in_background(self) -> None:
-        if time.monotonic() >= self._resting_until:
+        if time.monotonic() >= self._next_build_at:
             with suppress(NotFound, Busy):  # the collection is gone, or the library is closing
                 self.update()

@@ -71,7 +71,7 @@ class LocalIndex(Lifecycle[Snapshot[AnySegment]], Generic[AnyDescriptor, AnySegm
 
     @abstractmethod
     def _invert(self, ids: Ids, records: Sequence[bytes], trained: Fitted) -> InvertedLists:
-        """`trained` is empty for a segment in memory."""
+        """Sort these images' records into inverted lists. `trained` is empty for a segment in memory."""
 
     @abstractmethod
     def _segment(self, ids: Ids, lists: InvertedLists, trained: Fitted) -> AnySegment: ...
@@ -93,7 +93,7 @@ class LocalIndex(Lifecycle[Snapshot[AnySegment]], Generic[AnyDescriptor, AnySegm
         return Build(record, trained)
 
     def _open(self, build: Build) -> Snapshot[AnySegment]:
-        """Without a file, catching up starts from nothing."""
+        """Map a build's file. Without a file, catching up starts from nothing."""
         if build.record.images > self.min_images and self._exists(build.record):
             with suppress(OSError, EOFError), open(self._path(build.record), "rb") as file:
                 segment = self._segment(*inverted_lists.read(file), build.arrays)
@@ -120,7 +120,10 @@ class LocalIndex(Lifecycle[Snapshot[AnySegment]], Generic[AnyDescriptor, AnySegm
         return is_lost or status.changed > MAX_BEHIND
 
     def _exists(self, record: FitRecord) -> bool:
-        """The file is read through only if its date has changed, as it does when a data folder is copied."""
+        """Whether a build's file is there and whole.
+
+        It is read through only if its date has changed, as it does when a data folder is copied.
+        """
         with suppress(OSError):
             if self._has_its_date(record):
                 return True
@@ -131,7 +134,10 @@ class LocalIndex(Lifecycle[Snapshot[AnySegment]], Generic[AnyDescriptor, AnySegm
         return False
 
     def _health(self, view: Snapshot[AnySegment]) -> Health:
-        """Deleting a file does its mapping no harm, but reading past its new end would end the process."""
+        """Check the mapped file.
+
+        Deleting a file does its mapping no harm, but reading past its new end would end the process.
+        """
         if view.record is None:
             return "sound"
         try:
@@ -140,7 +146,7 @@ class LocalIndex(Lifecycle[Snapshot[AnySegment]], Generic[AnyDescriptor, AnySegm
             return "lost"
 
     def _discard_all_but(self, record: FitRecord) -> None:
-        """On Windows a file that is still mapped stays, until the next build."""
+        """Delete the other builds' files. On Windows one that is still mapped stays until the next build."""
         for path in self._folder.glob("*"):
             if path != self._path(record):
                 with suppress(OSError):
@@ -162,7 +168,7 @@ class LocalIndex(Lifecycle[Snapshot[AnySegment]], Generic[AnyDescriptor, AnySegm
 
 
 class LocalVectorIndex(LocalIndex[Descriptor, FlatIndex]):
-    """The file is an IVF index, and what came later is scanned."""
+    """Searches vectors: an IVF index in the file, and a scan of what came later."""
 
     min_images = 20_000  # up to here, scanning them all is about as quick
 
@@ -175,7 +181,10 @@ class LocalVectorIndex(LocalIndex[Descriptor, FlatIndex]):
         return [best(answers, count) for answers in zip(*found, strict=True)]
 
     def cached_vectors(self, revision: int, ids: Ids) -> Matrix | None:
-        """None unless the index is already open at this revision. Zeros for an image that it lacks."""
+        """These images' vectors from the index, with zeros for those that it lacks.
+
+        None unless the index is already open at this revision.
+        """
         if self._opened is None or self._opened.revision < revision:
             return None
         found = np.zeros((len(ids), self._descriptor.size), np.float32)

@@ -29,7 +29,10 @@ POLL_SECONDS = 0.1
 
 
 class PgvectorIndex(Lifecycle[Space | None]):
-    """Catching up copies vectors into pgvector's types. A build makes an IVFFlat index of those."""
+    """Searches one descriptor's vectors in pgvector.
+
+    Catching up copies vectors into pgvector's types. A build makes an IVFFlat index of those.
+    """
 
     min_images = 20_000  # up to here, looking at every vector is about as quick
 
@@ -58,7 +61,7 @@ class PgvectorIndex(Lifecycle[Space | None]):
         return [best([Neighbours(*answer)], count) for answer in found]
 
     def update(self) -> None:
-        """One process builds at a time, and the others then find nothing due."""
+        """Build if a build is due. One process builds at a time, and the others then find nothing due."""
         build_if_due = super().update
 
         def work() -> None:
@@ -89,7 +92,10 @@ class PgvectorIndex(Lifecycle[Space | None]):
         return bool(space and space.lists)
 
     def _health(self, view: Space | None) -> Health:
-        """An index can be dropped, and a crash of PostgreSQL can lose the last catching up."""
+        """Check that the index is as it was opened.
+
+        An index can be dropped, and a crash of PostgreSQL can lose the last catching up.
+        """
         with self._database.read() as db:
             now = pgvector.find(db, self._collection_id, self._descriptor)
         is_same = (
@@ -101,12 +107,15 @@ class PgvectorIndex(Lifecycle[Space | None]):
         pgvector.drop_replaced(self._database, self._collection_id, self._descriptor, record.token)
 
     def _estimate_share(self, revision: int, allowed: Filter) -> float:
-        """The revision only dates the remembered answer."""
+        """Estimate the share of images that a filter allows. `revision` is only part of the cache's key."""
         with self._database.read() as db:
             return pgvector.share_allowed(db, self._collection_id, allowed.condition)
 
     def _scan(self, queries: Matrix, count: int, allowed: Filter | None) -> list[Neighbours]:
-        """Many queries share one pass over the vectors, of which only a batch is in memory at a time."""
+        """Search exhaustively in this process.
+
+        Many queries share one pass over the vectors, of which only a batch is in memory at a time.
+        """
         descriptor, where = self._descriptor, [allowed.condition] if allowed else []
         found = [NOTHING] * len(queries)
         for ids, batch in vectors.batches(self._database, self._collection_id, descriptor, *where):

@@ -24,7 +24,7 @@ NOTHING = Neighbours(NO_IDS, np.empty(0, np.float32))
 
 
 class Segment:
-    """It is never changed. An image that is edited or removed only leaves `live`."""
+    """Some images' inverted lists, which never change. An edited or removed image only leaves `live`."""
 
     def __init__(self, image_ids: Ids, lists: InvertedLists) -> None:
         self.image_ids = image_ids

@@ -1,4 +1,4 @@
-"""`copy`: where did this picture come from?"""
+"""`copy`: find the pictures that a query was made from, or that were made from it."""
 
 from typing import Any
 
@@ -58,7 +58,7 @@ def rank(query: Query, scope: Scope) -> Ranking:
 
 
 def rank_unseen(image: QueryImage, scope: Scope) -> Ranking:
-    """An indexed image whose pixels cannot be had still has its fingerprint, but gets no verdicts."""
+    """Rank by the stored fingerprint alone, with no verdicts, when an image's pixels cannot be read."""
     ids, distances = scope.nearest(FINGERPRINT, image.vector(FINGERPRINT)[None], DEPTH)[0]
     scores = (UNPROVEN_SCORE * (1 - distances / 2).clip(0, 1)).astype(np.float32)
     return Ranking(ids, scores, lambda _: {"compared": False}, [None] * len(ids))
@@ -70,7 +70,10 @@ def resemblance(distances: Vector) -> Vector:
 
 
 def score_of(verdict: Verdict) -> float:
-    """Among copies, one that holds all of the query comes before one that it cannot have been cut from."""
+    """Score a verdict.
+
+    Among copies, one that holds all of the query comes before one that it cannot have been cut from.
+    """
     if not verdict.is_copy:
         return UNPROVEN_SCORE * verdict.agreement
     of_candidate, of_query = verdict.overlap

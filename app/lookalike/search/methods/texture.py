@@ -58,7 +58,10 @@ def _views(query: Query) -> tuple[Matrix, Matrix]:
 
 @kernel
 def _squared_distances(stored: Matrix, views: Matrix) -> tuple[Matrix, Matrix]:
-    """Between patterns, and between colours. Each is (stored views, query's views, images)."""
+    """Squared distances between patterns, and between colours.
+
+    Each is (stored views, query's views, images).
+    """
     size = views.shape[1]
     squares = np.zeros((2, stored.shape[1] // size, len(views), len(stored)), np.float32)
     for image, part, view in np.ndindex(len(stored), squares.shape[1], len(views)):
