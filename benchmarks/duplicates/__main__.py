@@ -196,7 +196,7 @@ def main() -> None:
     )
     parser.add_argument("--alone", action="store_true", help="leave out PHash and PDQ")
     parser.add_argument("--files", type=Path, help="keep the generated files here, for the next run")
-    parser.add_argument("--seed", type=int, default=8)
+    parser.add_argument("--seed", type=int, default=7)
     arguments = parser.parse_args()
     arguments.photos = arguments.photos or [DATA / "wallpapers" / "held-out", DATA / "camera"]
     cv2.setNumThreads(1)
