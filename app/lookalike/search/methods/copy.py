@@ -66,7 +66,8 @@ def rank_unseen(image: QueryImage, scope: Scope) -> Ranking:
 
 def resemblance(distances: Vector) -> Vector:
     """The similarity of pictures that are no copies, from the distances between their `fusion` vectors."""
-    return (LOOKALIKE_SCORE * (1 - distances / 2).clip(0, 1)).astype(np.float32)
+    similarities: Vector = LOOKALIKE_SCORE * (1 - distances / 2).clip(0, 1)
+    return similarities
 
 
 def score_of(verdict: Verdict) -> float:
