@@ -12,7 +12,6 @@ from sqlalchemy import text
 
 from lookalike_indexer import content
 from lookalike_indexer.imaging import decode
-from lookalike_indexer.sync import sidecars
 from lookalike_indexer.sync.sidecars import Sidecars
 from lookalike_types.errors import InvalidRequest
 from tests.image_files import dng
@@ -206,7 +205,6 @@ def test_a_takeout_folder_gives_dates_but_no_place(sqlite_library, tmp_path):
     )
     assert sqlite_library.index(folder).skipped == {".json": 1}
     assert sqlite_library.images.get(1).taken_at == "2019-07-14T12:00:00"
-    assert sidecars.of_file(os.fsencode(folder / "a.jpg")) == [os.fsencode(folder / name)]
     assert not any(b"48.858" in path.read_bytes() for path in sqlite_library.settings.data.glob("*.db*"))
 
 

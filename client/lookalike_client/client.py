@@ -22,12 +22,12 @@ from lookalike_types.options import (
     ClusterOptions,
     DedupeChoices,
     Dismissal,
+    DismissalUndo,
     DuplicateOptions,
     ExportOptions,
     ImportOptions,
     IndexOptions,
     ListOptions,
-    Reconsidering,
     SearchOptions,
     UndoOptions,
 )
@@ -199,7 +199,7 @@ class Client:
 
     def reconsider_duplicates(self, ids: Sequence[int] | None, collection: str | None = None) -> int:
         """Take back the dismissals that name any of these images, or all with None. Returns how many."""
-        query, body = {"collection": collection}, given(Reconsidering, {"ids": ids})
+        query, body = {"collection": collection}, given(DismissalUndo, {"ids": ids})
         return self._server.ask(Affected, "POST", "/duplicates/reconsider", query=query, json=body).count
 
     def dedupe(self, *, confirm: Confirm | None = None, **options: Unpack[DedupeChoices]) -> DedupeReport:

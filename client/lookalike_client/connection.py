@@ -27,6 +27,8 @@ HTTP_DEFAULTS: dict[str, Any] = {
 
 
 class Connection:
+    """An HTTP client for one server, which waits while it is busy and raises its errors."""
+
     def __init__(self, url: str, key: str | None, retry_seconds: float, **http_options: Any) -> None:
         self._retry_seconds = retry_seconds
         self.http = httpx2.Client(base_url=url, **HTTP_DEFAULTS | http_options)
@@ -34,6 +36,7 @@ class Connection:
             self.http.headers.update({b"Authorization": b"Bearer " + key.encode()})
 
     def ask(self, reply: type[Reply], method: str, path: str, **request: Any) -> Reply:
+        """Send a request, and parse its reply as this model."""
         return reply.model_validate_json(self.send(method, path, **request).content)
 
     def send(
@@ -51,7 +54,7 @@ class Connection:
         deadline = time.monotonic() + self._retry_seconds
         request |= {"params": _as_text(query), "data": _as_text(form)}
         while True:
-            with self._reaching():
+            with self._translating_errors():
                 built = self.http.build_request(method, prefix + path, **request)
                 response = self.http.send(built, stream=stream)
                 if response.is_success or response.status_code == httpx2.codes.NOT_MODIFIED:
@@ -66,14 +69,14 @@ class Connection:
         """Ask now, so that an error is raised now, and return the body as it arrives."""
 
         def chunks() -> Iterator[bytes]:
-            with closing(response), self._reaching():
+            with closing(response), self._translating_errors():
                 yield from response.iter_bytes()
 
         response = self.send("GET", path, query=query, stream=True)
         return chunks()
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except httpx2.TransportError as error:
@@ -96,7 +99,7 @@ def upload(picture: PictureSource, name: str | None = None) -> tuple[str, bytes]
 
 
 def _as_text(options: Mapping[str, object] | None) -> dict[str, str]:
-    """In a form or a URL, everything but text is JSON."""
+    """Encode options for a form or a URL: text as it is, everything else as JSON, and None not at all."""
     present = {name: value for name, value in (options or {}).items() if value is not None}
     return {name: value if isinstance(value, str) else json.dumps(value) for name, value in present.items()}
 

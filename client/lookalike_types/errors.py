@@ -2,7 +2,7 @@
 
 
 class LookalikeError(Exception):
-    """`code` is stable for programs; `status` is the HTTP status that tells the same truth."""
+    """The base of all errors. `code` is stable for programs, and `status` is its HTTP status."""
 
     code = "error"
     status = 400
@@ -95,7 +95,7 @@ class StorageFull(LookalikeError):
 
 
 class ServerUnreachable(LookalikeError):
-    """Only the client raises it: no reply came."""
+    """No reply came from the server. Only the client raises it."""
 
     code = "unreachable"
     status = 503

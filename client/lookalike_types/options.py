@@ -211,7 +211,7 @@ class Dismissal(TypedDict):
     ids: Annotated[list[ImageId], Option("Images that are not duplicates.", min_length=2, max_length=10_000)]
 
 
-class Reconsidering(TypedDict):
+class DismissalUndo(TypedDict):
     ids: Annotated[
         list[ImageId] | None, Option("Images whose dismissals go. Null takes back all.", max_length=10_000)
     ]
@@ -244,7 +244,7 @@ class DedupeOptions(DedupeChoices, total=False):
 
 
 class ImageChanges(TypedDict, total=False):
-    """A field left out stays as it is; null clears it."""
+    """What a user can set on an image. A field left out stays as it is; null clears it."""
 
     label: Annotated[Name | None, Option("Overrides the folder's label.")]
     external_id: Annotated[Name | None, Option("Your own id. An upload replaces the one that has it.")]
@@ -252,7 +252,7 @@ class ImageChanges(TypedDict, total=False):
 
 
 class ImageEdit(ImageChanges, total=False):
-    """A field left out stays as it is; null clears it."""
+    """An edit of one image. A field left out stays as it is; null clears it."""
 
     if_revision: Annotated[
         int | None,
@@ -272,7 +272,7 @@ class Selection(InCollection, total=False):
 
 
 class BulkEdit(Selection, total=False):
-    """A field left out stays as it is."""
+    """An edit of every image that a filter passes. A field left out stays as it is."""
 
     label: Annotated[Name | None, Option("Overrides the folder's label; null brings that back.")]
     metadata: Annotated[
@@ -281,7 +281,7 @@ class BulkEdit(Selection, total=False):
 
 
 class CollectionChanges(TypedDict, total=False):
-    """A field left out stays as it is; null brings back its default."""
+    """A collection's settings. A field left out stays as it is; null brings back its default."""
 
     default_method: Annotated[Text | None, Option("The method of searches that name none.")]
     clusters: Annotated[int | None, Option("The k of `two-phase`.", ge=1, le=1000)]
@@ -353,22 +353,22 @@ ListFormat = Literal["csv", "jsonl"]
 LIST_FORMATS: dict[str, ListFormat] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
-class Chosen(InCollection, total=False):
+class FilteredImages(InCollection, total=False):
     """The present images that a filter passes, or all."""
 
     filter: Filter
 
 
-class ListOptions(Chosen, total=False):
+class ListOptions(FilteredImages, total=False):
     format: Annotated[ListFormat, Option("CSV or JSON Lines.", default="csv")]
 
 
-class VectorOptions(Chosen, total=False):
+class VectorOptions(FilteredImages, total=False):
     after: Annotated[ImageId, Option("Only images with a higher id than this.", default=0)]
     limit: Annotated[int | None, Option("At most this many, with the lowest ids.", ge=1)]
 
 
-class ExportOptions(Chosen, total=False):
+class ExportOptions(FilteredImages, total=False):
     vectors: Annotated[Text | None, Option("Also write this method's vectors, to an .npz file.")]
     pictures: Annotated[
         bool, Option("Write out imported pictures too, not their paths and addresses.", default=False)

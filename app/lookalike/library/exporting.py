@@ -23,7 +23,7 @@ from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_indexer.paths import as_text, join
 from lookalike_indexer.sync.compare import Spool
 from lookalike_types.errors import FileUnavailable, InvalidRequest
-from lookalike_types.options import LIST_FORMATS, Chosen, ExportOptions, ListFormat
+from lookalike_types.options import LIST_FORMATS, ExportOptions, FilteredImages, ListFormat
 from lookalike_types.reports import ExportReport, Vectors
 
 PAGE = 1000
@@ -43,7 +43,7 @@ class _Row(NamedTuple):
 class Export:
     """The present images of a collection that a filter passes. They are read a page at a time."""
 
-    def __init__(self, store: Store, chosen: Chosen) -> None:
+    def __init__(self, store: Store, chosen: FilteredImages) -> None:
         self._store = store
         self._collection: Collection = store.collection(chosen["collection"])
         allowed = store.filter(self._collection, chosen.get("filter"))

@@ -123,7 +123,7 @@ class Images:
             had = contents.descriptor_versions(db, content.hash)
             vectors.store(db, recipe.descriptors, {content_id: encoded})
             if had and any(had.get(wanted.name) != wanted.version for wanted in recipe.descriptors):
-                vectors.announce(db, [content_id])  # other images with these bytes have gained a vector
+                vectors.mark_images_changed(db, [content_id])  # others with these bytes gained a vector
             values |= {"content_id": content_id, "path": path, "size": len(data)}
             if earlier is None:
                 image_id = images.add(db, collection.id, **values)

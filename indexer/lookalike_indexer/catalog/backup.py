@@ -55,7 +55,7 @@ def restore(database: Database, backup: Path) -> None:
 
 
 def _overwrite(live: Path, staged: Path) -> None:
-    """Copy page by page, which also mends a damaged `live`, and keep what must outlast a restore."""
+    """Copy `staged` over `live`, page by page, which also mends damage. `_carry_over` says what is kept."""
     with _connected(staged, live) as (reader, writer):
         carried = False
 

@@ -150,7 +150,7 @@ class Database:
                     return
 
     def _truncate_log(self) -> bool:
-        """Returns whether the log was emptied. Writers are held up while this waits for readers."""
+        """Try once to empty the log, and say whether it worked. Waiting for readers holds up writers."""
         with suppress(LookalikeError), self.unlocked() as db:
             db.exec_driver_sql(f"PRAGMA busy_timeout = {CLEAR_LOG_WAIT_MS}")
             try:
@@ -210,7 +210,7 @@ def one_of(column: ColumnElement[Any], ids: Sequence[int] | None = None) -> Colu
 
 
 class _IdList(UserDefinedType[Sequence[int]]):
-    """Travels as text: a JSON array for SQLite, and an array literal for PostgreSQL."""
+    """A list of ids, bound as text: a JSON array for SQLite, and an array literal for PostgreSQL."""
 
     cache_ok = True
 

@@ -6,8 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-from sqlalchemy import ColumnElement, Connection, Table, Text, cast, delete, func, insert, select
+from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select
 
 from lookalike_indexer.arrays import Ids
 from lookalike_indexer.catalog import images as image_rows
@@ -54,9 +53,8 @@ class Selection(NamedTuple):
 
 def content_ids(db: Connection, selection: Selection) -> Ids:
     """The content of each selected image, in no order and with repeats."""
-    joined = select(func.aggregate_strings(cast(images.c.content_id, Text), " "))
     owners = images.c.collection_id.in_([selection.collection_id, selection.against_id or 0])
-    return np.fromstring(db.scalar(joined.where(owners, selection.condition)) or "", np.int64, sep=" ")
+    return image_rows.integers(db, select(images.c.content_id).where(owners, selection.condition))
 
 
 def images_with(db: Connection, selection: Selection, wanted: Sequence[int]) -> list[Image]:
@@ -82,7 +80,7 @@ def read_verdicts(db: Connection, version: int, first_ids: Sequence[int]) -> lis
 
 
 def store(db: Connection, inspected: Sequence[dict[str, Any]], compared: Sequence[dict[str, Any]]) -> None:
-    """Rows about contents that were deleted meanwhile are dropped."""
+    """Store inspections and verdicts, but for those of contents that were deleted meanwhile."""
     named = {row["content_id"] for row in inspected} | {
         row[side] for row in compared for side in ("first_id", "second_id")
     }

@@ -35,7 +35,7 @@ def in_folder(db: Connection, folder_id: int) -> dict[bytes, Failure]:
 
 
 def page(db: Connection, collection_id: int, limit: int, offset: int) -> Sequence[tuple[bytes, bytes, str]]:
-    """(folder, path, reason)"""
+    """One page of a collection's failures, as (folder, path, reason)."""
     statement = select(folders.c.path, failures.c.path, failures.c.reason).join_from(failures, folders)
     ordered = statement.where(folders.c.collection_id == collection_id).order_by(
         folders.c.path, failures.c.path

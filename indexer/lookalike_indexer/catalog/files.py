@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, true, update
+from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, true, update
 
 from lookalike_indexer.catalog import collections, facts
 from lookalike_indexer.catalog.database import Database, chunks
@@ -98,10 +98,6 @@ def for_pairing(db: Connection, folder_id: int) -> Iterator[Any]:
         images.c.taken_at,
     )
     return iter(db.execute(select(*columns).where(images.c.folder_id == folder_id, PRESENT)))
-
-
-def highest_id(db: Connection) -> int:
-    return db.scalar(select(func.max(images.c.id))) or 0
 
 
 def add(db: Connection, collection_id: int, rows: Sequence[dict[str, Any]]) -> None:

@@ -56,7 +56,10 @@ ORIENTATIONS = ("landscape", "portrait", "square")
 
 
 class Field(ABC):
-    """Each condition is true or false, never NULL, so that it can be negated. Bad values raise ValueError."""
+    """Something that a filter can test. Its methods build conditions, and raise ValueError for a bad value.
+
+    Each condition is true or false, never NULL, so that it can be negated.
+    """
 
     @abstractmethod
     def is_set(self) -> Condition: ...
@@ -91,7 +94,10 @@ def parse(
     folders: Callable[[], Sequence[Folder]] = list,
     cluster_members: Callable[[str], Sequence[int]] = lambda _: (),
 ) -> Filter | None:
-    """`folders` gives the collection's, and `cluster_members` a cluster's images, when they are needed."""
+    """Turn a user's filter into SQL, or raise `InvalidRequest`. An empty one gives None.
+
+    `folders` gives the collection's folders and `cluster_members` a cluster's images, only if needed.
+    """
     if not spec:
         return None
     condition, opposite = _Parser(folders, cluster_members).all_of(spec), None
@@ -101,7 +107,7 @@ def parse(
 
 
 def _excluded(spec: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """A filter for each kind of image that this one leaves out; none unless it does nothing else."""
+    """Negate each condition of a filter that only excludes. Any other filter gives an empty list."""
     excluded: list[dict[str, Any]] = []
     for name, tests in spec.items():
         for test, value in tests.items() if isinstance(tests, dict) else [("eq", tests)]:
@@ -238,7 +244,7 @@ class _ContentColumn(_Column):
 
 
 class _DateColumn(_Column):
-    """A year, a month or a date with no time stands for all of it."""
+    """A date and time. A year, a month or a day stands for all of its moments."""
 
     def among(self, values: list[Any]) -> Condition:
         return self._holds(
@@ -272,7 +278,10 @@ class _Folder(Field):
         raise ValueError("use contains on `path`")
 
     def _at_any_depth(self, place: str) -> Condition:
-        """The first name may be an indexed folder's own. After `./`, the rest starts directly in one."""
+        """Match a relative folder at any depth, or after `./` only directly in an indexed folder.
+
+        Its first name may be that of an indexed folder itself.
+        """
         path, names = images.c.folded_path, posixpath.normpath(place) + "/"
         if place.startswith("./"):
             return path.startswith("/" + names, autoescape=True)

@@ -178,7 +178,7 @@ def count(db: Connection, collection_id: int, *where: ColumnElement[bool]) -> in
 
 def ids(db: Connection, collection_id: int, *where: ColumnElement[bool]) -> Ids:
     """The ids of the images that meet the conditions, in no order."""
-    return _numbers(db, select(images.c.id).where(images.c.collection_id == collection_id, *where))
+    return integers(db, select(images.c.id).where(images.c.collection_id == collection_id, *where))
 
 
 def ids_meeting(db: Connection, collection_id: int, condition: ColumnElement[bool]) -> Ids:
@@ -187,7 +187,7 @@ def ids_meeting(db: Connection, collection_id: int, condition: ColumnElement[boo
         case BinaryExpression(operator=operators.in_op, left=left, right=ScalarSelect() as listed) if (
             left is images.c.id
         ):
-            return _numbers(db, listed.element)
+            return integers(db, listed.element)
     return ids(db, collection_id, condition)
 
 
@@ -196,8 +196,8 @@ def last_id(db: Connection) -> int:
     return db.scalar(select(func.max(images.c.id))) or 0
 
 
-def _numbers(db: Connection, column: SelectBase) -> Ids:
-    """Fetching one joined string is several times quicker than a row for each number."""
+def integers(db: Connection, column: SelectBase) -> Ids:
+    """Fetch a column of integers as one joined string, which is several times quicker than as rows."""
     text = db.scalar(select(func.aggregate_strings(cast(column.subquery().c[0], Text), " ")))
     return np.fromstring(text or "", np.int64, sep=" ")
 

@@ -75,11 +75,13 @@ def file_of(db: Connection, job_id: int) -> bytes | None:
 
 
 def next_waiting(db: Connection) -> Job | None:
+    """The oldest job that is queued, or whose runner has gone silent."""
     waiting = _newest(db, _UNFINISHED & (jobs.c.heartbeat < time.time() - LEASE_SECONDS))
     return waiting[-1] if waiting else None
 
 
 def claim(db: Connection, runner: str) -> Job | None:
+    """Give the next waiting job to this runner, and return it."""
     if job := next_waiting(db):
         db.execute(
             update(jobs)

@@ -35,7 +35,7 @@ def add(db: Connection, planned: Sequence[Move]) -> list[Move]:
 
 
 def of_collection(db: Connection, collection_id: int, *, with_orphans: bool) -> list[Move]:
-    """The oldest first. Orphans are the moves of collections that have been deleted since."""
+    """A collection's moves, the oldest first. `with_orphans` adds those of deleted collections."""
     chosen: ColumnElement[bool] = moves.c.collection_id == collection_id
     if with_orphans:
         chosen |= moves.c.collection_id.not_in(select(collections.c.id))
@@ -77,6 +77,6 @@ def image_row(db: Connection, image_id: int) -> dict[str, Any] | None:
 
 
 def ids_with_external_id(db: Connection, content_id: int) -> list[int]:
-    """In every collection."""
+    """The images with this content, in any collection, that have an `external_id`."""
     named = select(images.c.id).where(images.c.content_id == content_id, images.c.external_id.is_not(None))
     return list(db.scalars(named))

@@ -230,6 +230,6 @@ def _type_of(descriptor: Descriptor) -> str:
 
 
 def _indexed(descriptor: Descriptor) -> str:
-    """An index needs a fixed length, which the shared column lacks."""
+    """The indexed expression: the shared column, cast to the fixed length that an index needs."""
     kind = _type_of(descriptor)
     return f"CAST(embeddings.{kind} AS {kind}({descriptor.size // descriptor.parts}))"

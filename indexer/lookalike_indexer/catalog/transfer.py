@@ -8,7 +8,7 @@ from lookalike_indexer.catalog.tables import collections, folders, images, schem
 from lookalike_types.errors import Conflict, InvalidRequest
 from lookalike_types.reports import Advance
 
-TELL_EVERY = 5000  # rows
+PROGRESS_EVERY = 5000  # rows
 
 
 def transfer(source: Database, target: Database, advance: Advance) -> None:
@@ -44,6 +44,6 @@ def _copy(reader: Connection, writer: Connection, table: Table, advance: Advance
     with postgresql.copying(writer, f"{table.name} ({names})") as copy:
         copy.set_types([column.type.compile(writer.dialect).lower() for column in table.c])
         for done, row in enumerate(reader.execute(select(table))):
-            if done % TELL_EVERY == 0:
+            if done % PROGRESS_EVERY == 0:
                 advance(f"copying {table.name}", done, total)
             copy.write_row(row)

@@ -46,7 +46,7 @@ def store(
     upsert(db, vectors, rows)
 
 
-def announce(db: Connection, content_ids: Sequence[int]) -> None:
+def mark_images_changed(db: Connection, content_ids: Sequence[int]) -> None:
     """Mark as changed, in every collection, the images whose contents have just gained vectors."""
     theirs = images.c.content_id.in_(content_ids)
     for collection_id in db.scalars(select(images.c.collection_id).distinct().where(theirs)).all():
@@ -97,6 +97,7 @@ def sample(db: Connection, descriptor: Descriptor, ids: Ids, most: int) -> Matri
 
 
 def changes(db: Connection, collection_id: int, descriptor: BaseDescriptor, since: int) -> Iterator[Changes]:
+    """Yield, in batches, the images that have changed since a revision."""
     statement = (
         select(images.c.id, vectors.c.data)
         .outerjoin_from(images, vectors, and_(_vector_of_image(descriptor), PRESENT))
@@ -138,6 +139,7 @@ def count_lacking(
 
 
 def complete_at(collection: Collection, descriptors: Sequence[BaseDescriptor]) -> int:
+    """The last revision at which no image was found to lack any of these descriptors."""
     return min(collection.described.get(key_of(descriptor), 0) for descriptor in descriptors)
 
 
@@ -165,7 +167,7 @@ def _vector_of_image(descriptor: BaseDescriptor) -> ColumnElement[bool]:
 
 @cache
 def _of_images(descriptor: BaseDescriptor) -> Select[int, bytes]:
-    """Building the statement takes longer than running it."""
+    """Select the vectors of the images bound as `ids`. Cached: building it costs more than running it."""
     return _with_vectors(descriptor).where(one_of(images.c.id))
 
 

@@ -56,7 +56,7 @@ def contrast(shares: Floats) -> Floats:
 
 
 def correlation(shares: Floats) -> Floats:
-    """Of a symmetric matrix; 1 for a flat plane."""
+    """The correlation of the two levels of a pair, for a symmetric matrix. A flat plane gives 1."""
     levels = np.arange(shares.shape[-1], dtype=np.float64)
     marginal = shares.sum(axis=-1)
     variance = marginal @ levels**2 - (marginal @ levels) ** 2

@@ -122,8 +122,8 @@ class Descriptor(BaseDescriptor):
     def records(self, images: Sequence[DecodedImage]) -> list[bytes]:
         return [self.encode(vector) for vector in self.describe_all(images)]
 
-    def describe_all(self, samples: Sequence[DecodedImage]) -> Matrix:
-        return np.stack([self.describe(sample) for sample in samples])
+    def describe_all(self, images: Sequence[DecodedImage]) -> Matrix:
+        return np.stack([self.describe(image) for image in images])
 
     def split(self, vectors: Matrix) -> Matrix:
         """A row for each part of each vector."""

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike_indexer.arrays import Matrix, Pixels
-from lookalike_indexer.features.palette import color_points, nearest_of, picked, squared_distances
+from lookalike_indexer.features.palette import color_points, nearest_of, squared_distances, subsampled
 
 MAX_DOMINANT = 6
 MIN_DOMINANT_SHARE = 0.01
@@ -13,7 +13,7 @@ MIN_DOMINANT_DISTANCE = 0.8
 
 def dominant_colors(pixels: Pixels) -> list[tuple[str, float]]:
     """Up to six colours as `#rrggbb`, each with its share of the picture, largest first."""
-    colors = picked(pixels).reshape(-1, 3)
+    colors = subsampled(pixels).reshape(-1, 3)
     groups = _group(color_points(colors))
     found = []
     for group in np.unique(groups):
@@ -25,7 +25,7 @@ def dominant_colors(pixels: Pixels) -> list[tuple[str, float]]:
 
 
 def _group(points: Matrix) -> NDArray[np.intp]:
-    """K-means with no chance in it: each new centre starts where it helps most, until none is distinct."""
+    """Group the points by K-means with no random start, adding centres until a new one is not distinct."""
     trials = points[::31]
     to_trials = squared_distances(points, trials)
     centres, groups = points.mean(axis=0, keepdims=True), np.zeros(len(points), np.intp)

@@ -100,16 +100,16 @@ def waves(spans: tuple[Span, ...], share: float) -> Matrix:
     return cast(Matrix, (emphasis * cosines * window).reshape(-1, SIDE).astype(np.float32))
 
 
-def small_lightness(sample: DecodedImage) -> Matrix:
-    return reduced(lightness(sample.square), SIDE, SIDE)
+def small_lightness(image: DecodedImage) -> Matrix:
+    return reduced(lightness(image.square), SIDE, SIDE)
 
 
-def describe_fingerprint(sample: DecodedImage) -> Vector:
-    return fingerprints(edge_planes(small_lightness(sample)), WHOLE, WHOLE).ravel()
+def describe_fingerprint(image: DecodedImage) -> Vector:
+    return fingerprints(edge_planes(small_lightness(image)), WHOLE, WHOLE).ravel()
 
 
-def describe_sketch(sample: DecodedImage) -> Vector:
-    return np.rint(reduced(lightness(sample.square), SKETCH_SIDE, SKETCH_SIDE)).ravel()
+def describe_sketch(image: DecodedImage) -> Vector:
+    return np.rint(reduced(lightness(image.square), SKETCH_SIDE, SKETCH_SIDE)).ravel()
 
 
 def sketch_similarity(old: Vector, new: Vector) -> float:

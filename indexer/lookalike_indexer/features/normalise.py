@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 
 def unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Of length 1 along the last axis. Zeros stay zeros."""
+    """Scale to length 1 along the last axis. Zeros stay zeros."""
     scaled: NDArray[np.float32] = vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[..., None]
     return scaled
 

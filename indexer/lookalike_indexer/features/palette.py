@@ -41,7 +41,7 @@ def color_points(colors: Pixels) -> Matrix:
 
 
 def color_shares(colors: Pixels) -> Vector:
-    """Each colour is shared among the eight bins around it, so that no shade falls off an edge."""
+    """The share of these colours in each bin. Each is split among the eight bins around it."""
     grid = np.zeros(GRID, np.float32)
     _spread(color_points(colors).T, grid)
     shares = np.bincount(bins().nearest, grid.ravel(), BINS)
@@ -53,15 +53,14 @@ def color_shares(colors: Pixels) -> Vector:
 def bins() -> Bins:
     levels = np.arange(0, 256, 17, dtype=np.uint8)
     reached = np.zeros(GRID, bool)
-    reached[tuple(color_points(np.stack(np.meshgrid(levels, levels, levels), -1)).round().astype(int).T)] = (
-        True
-    )
+    colors = np.stack(np.meshgrid(levels, levels, levels), -1)
+    reached[tuple(color_points(colors).round().astype(int).T)] = True
     points, grid = np.argwhere(reached), np.argwhere(np.ones(GRID))
     return Bins(points.astype(np.float32), nearest_of(grid, points))
 
 
-def picked(pixels: Pixels) -> Pixels:
-    """64 x 64 of the pixels, as they are: averaging would invent colours."""
+def subsampled(pixels: Pixels) -> Pixels:
+    """Take 64 x 64 of the pixels as they are, since averaging would invent colours."""
     return cast(Pixels, cv2.resize(pixels, (64, 64), interpolation=cv2.INTER_NEAREST_EXACT))
 
 
@@ -125,8 +124,8 @@ def _spread(points: Matrix, grid: Matrix) -> None:
                 grid[x + up, y + across, z + 1] += weight * past_z
 
 
-def _describe(sample: DecodedImage) -> Vector:
-    return np.sqrt(color_shares(picked(sample.square)))
+def _describe(image: DecodedImage) -> Vector:
+    return np.sqrt(color_shares(subsampled(image.square)))
 
 
 # The roots of the shares: a unit vector, so that Euclidean distance is Hellinger's.

@@ -153,12 +153,12 @@ def _moments(channels: Vector, levels: NDArray[np.uint8], side: int, moments: Fl
         moments[channel, 2] = entropy
 
 
-def _describe_histogram(sample: DecodedImage) -> Vector:
-    return color_histogram(sample.pixels)
+def _describe_histogram(image: DecodedImage) -> Vector:
+    return color_histogram(image.pixels)
 
 
-def _describe_regions(sample: DecodedImage) -> Vector:
-    return sample.derived(region_features)
+def _describe_regions(image: DecodedImage) -> Vector:
+    return image.derived(region_features)
 
 
 HISTOGRAM = Descriptor("histogram", 1, 32, _describe_histogram, "<f4")

@@ -76,7 +76,7 @@ def _as_image(samples: Samples, mode: str) -> Image.Image:
 
 @lru_cache(maxsize=16)
 def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
-    """None for a profile that is broken, does not fit the pixels, or is sRGB under any name."""
+    """The transform to sRGB. None for a profile that is broken, does not fit the pixels, or is sRGB."""
     from PIL import ImageCms
 
     try:

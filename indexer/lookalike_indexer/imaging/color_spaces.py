@@ -57,14 +57,14 @@ ADOBE_RGB = ColorSpace((*D65, 0.640, 0.330, 0.210, 0.710, 0.150, 0.060), 2.2)
 
 
 def from_code_points(primaries: int, transfer: int) -> ColorSpace | None:
-    """As HEIC, AVIF and PNG name a colour space. None where they leave it open."""
+    """The colour space that H.273 code points name, as in HEIC, AVIF and PNG. None if unspecified."""
     if primaries == transfer == UNSPECIFIED:
         return None
     return ColorSpace(PRIMARIES.get(primaries, BT709), TRANSFERS.get(transfer, "srgb"))
 
 
 def from_numbers(primaries: Sequence[float], transfer: Transfer) -> ColorSpace:
-    """From chromaticities and a curve. Impossible ones are taken for sRGB's."""
+    """The colour space of these chromaticities and this curve. Impossible ones are taken for sRGB's."""
     if isinstance(transfer, float) and not 0.2 <= transfer <= 5:
         transfer = "srgb"
     with suppress(ValueError), np.errstate(all="ignore"):
@@ -74,7 +74,7 @@ def from_numbers(primaries: Sequence[float], transfer: Transfer) -> ColorSpace:
 
 
 def from_exif(exif: Mapping[int, Any]) -> ColorSpace:
-    """A camera that is set to Adobe RGB embeds no profile, and says so in one of these ways."""
+    """The colour space that EXIF states. A camera that is set to Adobe RGB embeds no profile."""
     if exif.get(Base.ColorSpace) == 2 or exif.get(INTEROP_INDEX) == "R03":
         return ADOBE_RGB
     if Base.PrimaryChromaticities in exif and exif.get(Base.ColorSpace) != 1:

@@ -172,7 +172,7 @@ def _best_date(*candidates: tuple[str, DateSource]) -> tuple[datetime | None, Da
 
 
 def _keywords(texts: Iterable[str]) -> tuple[str, ...]:
-    """Each once, in any letter case, as it was first spelt."""
+    """Clean the keywords and drop repeats in any letter case, keeping the first spelling."""
     distinct: dict[str, str] = {}
     for keyword in filter(None, map(_clean, texts)):
         distinct.setdefault(keyword.casefold(), keyword)

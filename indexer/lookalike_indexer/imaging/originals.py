@@ -57,7 +57,7 @@ class Encoding(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """Upright. Colour is kept smaller than lightness, as the eye and most formats keep it."""
+    """One upright frame or page: its lightness at full size, and its colour reduced."""
 
     luma: Plane
     color: Pixels
@@ -65,7 +65,7 @@ class Frame(NamedTuple):
 
 
 def read_encoding(data: bytes) -> Encoding | None:
-    """None for a format whose frames and history cannot be read here, such as camera RAW."""
+    """Read how a file was saved. None for a format that Pillow does not read, such as camera RAW."""
     kind = format_of(data)
     try:
         reader = kind.open(data)
@@ -136,7 +136,7 @@ def later_frames(data: bytes, max_pixels: int) -> Iterator[Frame]:
 
 
 def _samples(reader: PillowReader, media_type: str) -> Pixels:
-    """imagecodecs decodes straight into an array. Copying one out of Pillow costs a second decode."""
+    """Decode into an array, by imagecodecs where it can: copying out of Pillow costs as much as decoding."""
     import imagecodecs
 
     if media_type == "image/jpeg":
@@ -160,7 +160,7 @@ def _opened(data: bytes) -> Image.Image:
 
 
 def _frame_numbers(image: Image.Image) -> list[int]:
-    """Leaves out the reduced copies that a TIFF may hold. The picture that is shown comes first."""
+    """List the frames, the one that is shown first, without the reduced copies that a TIFF may hold."""
     first = image.tell()
     numbers = [first]
     for index in range(getattr(image, "n_frames", 1)):

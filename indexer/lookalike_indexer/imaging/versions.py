@@ -33,10 +33,10 @@ def decodes_differently(data: bytes, since: int) -> bool:
 
 
 def _has_new_colors(reader: Reader) -> bool:
-    """Version 1 knew only ICC profiles, and a colour HEIC's Display P3 and BT.2020."""
+    """Whether the colours differ. Version 1 knew only ICC profiles, and HEIC's Display P3 and BT.2020."""
     from lookalike_indexer.imaging.readers.png import Png
 
-    if isinstance(reader, Png) and b"iCCP" in reader.notes and b"cICP" in reader.notes:
+    if isinstance(reader, Png) and b"iCCP" in reader.extras and b"cICP" in reader.extras:
         return True
     if isinstance(reader, PillowReader):
         nclx = reader.image.info.get("nclx_profile", {})
@@ -48,7 +48,10 @@ def _has_new_colors(reader: Reader) -> bool:
 
 
 def _has_new_frame(reader: Reader) -> bool:
-    """Version 1 kept a reduced JPEG's padding and an AVIF's margins, and missed some of a PNG's EXIF."""
+    """Whether the framing differs.
+
+    Version 1 kept a reduced JPEG's padding and an AVIF's margins, and missed some of a PNG's EXIF.
+    """
     from lookalike_indexer.imaging.readers.jpeg import Jpeg
     from lookalike_indexer.imaging.readers.png import Png
 
@@ -56,12 +59,12 @@ def _has_new_frame(reader: Reader) -> bool:
         draft(reader, WHOLE, WORKING_SIDE, reader.enough)
         return reader.filled != reader.image.size
     if isinstance(reader, Png):
-        return b"Raw profile type APP1" in reader.notes and any(reader.orientation())
+        return b"Raw profile type APP1" in reader.extras and any(reader.orientation())
     return isinstance(reader, PillowReader) and reader.size != reader.image.size
 
 
 def _has_new_range(reader: Reader) -> bool:
-    """Version 1 scrambled deep planes, and scaled all deep samples by the brightest of them."""
+    """Whether deep samples differ. Version 1 scrambled planes, and scaled by the brightest sample."""
     from lookalike_indexer.imaging.readers.tiff import DeepTiff
 
     if isinstance(reader, DeepTiff) and reader.in_planes:

@@ -25,11 +25,13 @@ PAGE = 500
 
 @dataclass
 class Completion:
+    """Describes again the indexed images whose facts or vectors are outdated or lacking."""
+
     database: Database
     collection_id: int
     workers: Workers
     report: IndexReport
-    tell: Callable[[str, int | None, int], None]
+    progress: Callable[[str, int | None, int], None]  # told the stage, its total and how much is done
     away: Sequence[bytes]  # places that cannot be seen now; their images wait for a later run
 
     def upgrade(self, recipe: Recipe, on_new_pixels: Callable[[list[bytes]], None]) -> None:
@@ -47,7 +49,7 @@ class Completion:
                     for found, content_id in ids.items():
                         _renew(db, content_id, batch[found], recipe)
                     facts.combine(db, images.with_contents(list(ids.values())))
-                    vectors.announce(db, list(ids.values()))
+                    vectors.mark_images_changed(db, list(ids.values()))
                 if changed := [found for found, outcome in batch.items() if isinstance(outcome, Described)]:
                     on_new_pixels(changed)
 
@@ -67,13 +69,11 @@ class Completion:
                 with self.database.write() as db:
                     ids = contents.ids_by_hash(db, list(good))
                     vectors.store(db, lacked, {ids[found]: good[found] for found in ids})
-                    vectors.announce(db, list(ids.values()))
+                    vectors.mark_images_changed(db, list(ids.values()))
             collection = self._collection()
             lacked = self._lacked(collection, recipe.descriptors)
         with self.database.write() as db:
-            vectors.mark_complete(
-                db, collection, [whole for whole in recipe.descriptors if whole not in lacked]
-            )
+            vectors.mark_complete(db, collection, [one for one in recipe.descriptors if one not in lacked])
 
     def _collection(self) -> Collection:
         with self.database.read() as db:
@@ -91,7 +91,7 @@ class Completion:
         """Run these images through the workers, and yield batches of outcomes by content hash."""
         with self.database.read() as db:
             total = images.count(db, self.collection_id, chosen)
-        pipeline = Pipeline(self.workers, recipe, partial(self.tell, stage, total))
+        pipeline = Pipeline(self.workers, recipe, partial(self.progress, stage, total))
         for batch in pipeline.run(self._tasks(chosen), total):
             outcomes = {}
             for image, outcome in batch:
@@ -115,10 +115,10 @@ class Completion:
             if not page:
                 return
             after = page[-1].id
-            for image in {image.content_id: image for image in page if self._is_at_hand(image)}.values():
+            for image in {image.content_id: image for image in page if self._is_readable(image)}.values():
                 yield Task(image, self._source(image), image.size)
 
-    def _is_at_hand(self, image: Image) -> bool:
+    def _is_readable(self, image: Image) -> bool:
         if image.folder is None:
             return True
         path = join(image.folder, image.path)

@@ -43,6 +43,8 @@ def release() -> str:
 
 
 class _Child(threading.local):
+    """Each worker thread's child process, and the timer that ends it when it is idle."""
+
     def __init__(self) -> None:
         self.workers = LocalWorkers(1)
         self.idle_timer: threading.Timer | None = None

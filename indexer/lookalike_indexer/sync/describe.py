@@ -93,8 +93,8 @@ def _decoded(data: bytes, recipe: Recipe) -> tuple[Content, DecodedImage]:
 def _described(decoded: Sequence[tuple[Content, DecodedImage]], recipe: Recipe) -> list[Described]:
     if not decoded:
         return []
-    samples = [sample for _, sample in decoded]
-    columns = [descriptor.records(samples) for descriptor in recipe.descriptors]
+    images = [image for _, image in decoded]
+    columns = [descriptor.records(images) for descriptor in recipe.descriptors]
     return [
         Described(content, tuple(vectors)) for (content, _), *vectors in zip(decoded, *columns, strict=True)
     ]

@@ -36,6 +36,8 @@ JUST_LEFT, MAY_HAVE_LEFT, LONG_GONE = range(3)
 
 @dataclass
 class Matcher:
+    """Matches one run's files with the collection's images, and counts the outcomes in its report."""
+
     collection_id: int
     folders: dict[int, Folder]  # all of the collection's
     report: IndexReport
@@ -49,7 +51,7 @@ class Matcher:
         self._still_there: set[int] = set()
 
     def note_vanished(self, db: Connection, batch: Sequence[File]) -> None:
-        """Let other files claim the images at these paths. Writes nothing."""
+        """Note that these files are gone, so that others can claim their images. Writes nothing."""
         for _, rows in self._with_rows(db, batch):
             self._left |= {row.id: _state_of(row) for row in rows if not row.missing}
 
@@ -75,7 +77,7 @@ class Matcher:
         """Match moves, renames and swaps. Returns the files that are none of these."""
         content_ids = self._content_ids(db, batch)
         known = files.with_contents(db, self.collection_id, list(content_ids.values()))
-        candidates = MoveCandidates([(self._kind(row), row) for row in known], self._is_gone)
+        candidates = MoveCandidates([(self._departure(row), row) for row in known], self._is_gone)
         claims, displaced, others = {}, [], []
         for file, rows in self._with_rows(db, batch):
             taken = any(not (row.missing or self._has_left(row)) for row in rows)  # by another indexer
@@ -186,15 +188,17 @@ class Matcher:
         }
 
     def _has_left(self, row: FileRow) -> bool:
+        """Whether this run found the image's file gone or changed, and no run has moved the image since."""
         return not row.missing and self._left.get(row.id) == _state_of(row)
 
-    def _kind(self, row: FileRow) -> int:
+    def _departure(self, row: FileRow) -> int:
+        """How sure it is that an image has left its path."""
         if row.missing:
             return JUST_LEFT if row.revision > self.began else LONG_GONE
         return JUST_LEFT if self._has_left(row) else MAY_HAVE_LEFT
 
     def _is_gone(self, row: FileRow) -> bool:
-        """Look for a file whose folder was not walked, or that may have moved since the walk passed it."""
+        """Check the disk for a file that this run did not walk, or that may have moved since it did."""
         if row.id not in self._still_there and os.path.lexists(join(row.folder, row.path)):
             self._still_there.add(row.id)
         return row.id not in self._still_there
@@ -223,29 +227,35 @@ class MoveCandidates:
         self._taken: set[int] = set()
 
         def preference(candidate: tuple[int, FileRow]) -> tuple[bool, int, int]:
-            kind, row = candidate
-            return row.forgotten, -row.revision if kind == LONG_GONE else 0, row.id
+            departure, row = candidate
+            return row.forgotten, -row.revision if departure == LONG_GONE else 0, row.id
 
-        for kind, row in sorted(rows, key=preference):
-            for key in _match_keys(kind, row):
-                self._queues[kind, row.content_id, *key].append(row)
+        for departure, row in sorted(rows, key=preference):
+            for key in _match_keys(departure, row):
+                self._queues[departure, row.content_id, *key].append(row)
 
     def take(self, file: File, content_id: int) -> FileRow | None:
-        for kind in (JUST_LEFT, MAY_HAVE_LEFT, LONG_GONE):
-            for key in _match_keys(kind, file):
-                queue = self._queues.get((kind, content_id, *key))
+        """Return the image that this file was moved from, if any. Each image is returned once."""
+        for departure in (JUST_LEFT, MAY_HAVE_LEFT, LONG_GONE):
+            for key in _match_keys(departure, file):
+                queue = self._queues.get((departure, content_id, *key))
                 while queue:
                     row = queue.popleft()
-                    if row.id not in self._taken and (kind != MAY_HAVE_LEFT or self._is_gone(row)):
+                    if row.id not in self._taken and (departure != MAY_HAVE_LEFT or self._is_gone(row)):
                         self._taken.add(row.id)
                         return row
         return None
 
 
-def _match_keys(kind: int, file: File | FileRow) -> list[tuple[bytes | None, int | None]]:
-    """(name, time) pairs, the strictest first. A file that may only be unmounted must match in time."""
+def _match_keys(departure: int, file: File | FileRow) -> list[tuple[bytes | None, int | None]]:
+    """The (name, time) pairs by which a move is matched, the strictest first. None matches anything.
+
+    A file in a folder that was not walked may only be unmounted, so its time must match.
+    """
     name, time = _name(file.path), file.mtime_ns
-    return [(name, time), (None, time), (name, None), (None, None)][: 2 if kind == MAY_HAVE_LEFT else None]
+    return [(name, time), (None, time), (name, None), (None, None)][
+        : 2 if departure == MAY_HAVE_LEFT else None
+    ]
 
 
 def is_same_picture(db: Connection, old: int, new: int) -> bool:

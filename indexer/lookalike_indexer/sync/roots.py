@@ -89,6 +89,7 @@ def _register(
     labels: str | None,
     excludes: Sequence[str] | None,
 ) -> None:
+    """Add one folder, or apply the options to it, and merge the indexed folders that it now covers."""
     added = [stored for pattern in excludes or [] if (stored := exclusions.as_stored(pattern, path))]
     folder, outer = next((folder for folder in known if folder.path == path), None), _around(known, path)
     if excludes == []:
@@ -167,7 +168,7 @@ def repoint(db: Connection, folder: Folder, path: bytes) -> None:
 def to_forget(
     db: Connection, collection_id: int, name: str | bytes | os.PathLike[str]
 ) -> tuple[Folder | None, list[FileRow]]:
-    """An indexed folder and its images; or None and the images of a sub-folder that is empty or gone."""
+    """Find what `folders forget` drops: a folder and its images, or None and a vanished sub-folder's."""
     try:
         folder = named(db, collection_id, name)
     except NotFound:
@@ -186,11 +187,11 @@ def to_forget(
 
 
 def to_purge(db: Connection, collection_id: int, include_empty: bool) -> tuple[list[FileRow], Counter[bytes]]:
-    """The images whose files are gone or excluded; and, by folder, how many are spared as it stands empty.
+    """Find the missing and excluded images that `purge` destroys, and count those spared by empty folder.
 
     Forgotten files are never among them, since their rows are what keeps them out of later runs.
     """
-    doomed: list[FileRow] = []
+    purged: list[FileRow] = []
     spared: Counter[bytes] = Counter()
     for folder in folders.every(db, collection_id):
         empty_above = cache(partial(_empty_above, folder))
@@ -205,14 +206,14 @@ def to_purge(db: Connection, collection_id: int, include_empty: bool) -> tuple[l
             if row.forgotten:
                 continue
             if row.excluded or (row.missing and row.path in taken):
-                doomed.append(row)
+                purged.append(row)
             elif not os.path.isfile(place):  # else it is back, and the next run takes it up
                 empty = empty_above(os.path.dirname(place))
                 if empty and not include_empty:
                     spared[empty] += 1
                 elif row.missing or (empty and os.access(empty, os.R_OK)):
-                    doomed.append(row)
-    return doomed, spared
+                    purged.append(row)
+    return purged, spared
 
 
 def destroy(db: Connection, collection_id: int, rows: Sequence[FileRow]) -> None:
@@ -241,6 +242,7 @@ def _around(known: Sequence[Folder], path: bytes) -> Folder | None:
 
 
 def _reaches(outer: Folder, path: bytes) -> bool:
+    """Whether the walk of an indexed folder would enter this sub-folder."""
     return Exclusions(outer.path, outer.excludes).allows(_prefix(outer.path, path))
 
 

@@ -60,11 +60,11 @@ class Run:
             self.report.notes.append("This collection has no folders yet. Name one to index it.")
         try:
             found = self._compare({*left_out, *(folder.path for folder in known)}, follow_links)
-            familiar, unknown = self._sort_by_content(found)
-            self._match_familiar(familiar)
+            known_contents, unknown = self._sort_by_content(found)
+            self._match_known(known_contents)
             self._in_batches("matching", found.vanished, self._matcher.drop_vanished)
             self._describe(unknown)
-            self._read_sidecars(found.with_new_sidecars, familiar)
+            self._read_sidecars(found.with_new_sidecars, known_contents)
             with self.database.read() as db:
                 self.report.removed += images.count(db, self.collection_id, files.lost_since(self._began))
             self._complete([join(place.folder.path, place.path) for place in found.unavailable])
@@ -75,7 +75,7 @@ class Run:
     def _complete(self, away: Sequence[bytes]) -> None:
         """Bring up to date what does not depend on the walk: old contents, twins and lacking vectors."""
         completion = Completion(
-            self.database, self.collection_id, self.workers, self.report, self._tell, away
+            self.database, self.collection_id, self.workers, self.report, self._progress, away
         )
         completion.upgrade(self.recipe, self.on_new_pixels)
         for folder in self._walked:
@@ -85,13 +85,13 @@ class Run:
     def _compare(self, left_out: Collection[bytes], follow_links: bool) -> Comparison:
         found = Comparison(self.database, self.report, self.scratch, self.retry_failed, self.reread)
 
-        def tell() -> None:
-            self._tell("walking", None, self.report.unchanged + len(found.new) + len(found.touched))
+        def progress() -> None:
+            self._progress("walking", None, self.report.unchanged + len(found.new) + len(found.touched))
 
         for folder in self._walked:
-            tell()
+            progress()
             exclusions = Exclusions(folder.path, folder.excludes)
-            found.add(folder, Walk(folder.path, exclusions, left_out, follow_links), tell)
+            found.add(folder, Walk(folder.path, exclusions, left_out, follow_links), progress)
         return found
 
     def _finish(self, found: Comparison) -> None:
@@ -105,7 +105,7 @@ class Run:
                     images.IN_STATE["present"],
                 )
                 self._report_unavailable(place, images.count(db, self.collection_id, *here))
-            last = files.highest_id(db)
+            last = images.last_id(db)
         if report.removed:
             report.notes.append("Removed images keep their labels and metadata until `lookalike purge`.")
             report.notes += [
@@ -152,23 +152,23 @@ class Run:
         self, stage: str, spool: Spool[File], step: Callable[[Connection, list[File]], None]
     ) -> None:
         for batch in spool.batches():
-            self._tell(stage, None, self.report.moved)
+            self._progress(stage, None, self.report.moved)
             with self._writing() as db:
                 step(db, batch)
 
     def _sort_by_content(self, found: Comparison) -> tuple[Spool[File], Spool[File]]:
-        """Settle the files that were only touched. Split the others: of known content, and of unknown."""
+        """Match the files that were only touched, and return the others as (of known content, of unknown)."""
         for batch in found.vanished.batches():
-            self._tell("comparing", None, 0)
+            self._progress("comparing", None, 0)
             with self.database.read() as db:
                 self._matcher.note_vanished(db, batch)
         known, unknown = Spool(File, self.scratch), Spool(File, self.scratch)
         total, done = len(found.touched) + len(found.new), 0
         for spool in (found.touched, found.new):
             for batch in spool.batches():
-                tell = partial(self._tell, "comparing", total, done)
+                progress = partial(self._progress, "comparing", total, done)
                 done += len(batch)
-                batch = list(self._hashed_if_familiar(batch, tell))
+                batch = list(self._hashed_if_size_is_known(batch, progress))
                 if spool is found.touched or any(file.hash for file in batch):
                     with self._writing() as db:
                         batch = self._matcher.by_path_and_content(db, batch)
@@ -178,35 +178,35 @@ class Run:
                     (known if file.hash in stored else unknown).append(file)
         return known, unknown
 
-    def _hashed_if_familiar(self, batch: list[File], tell: Callable[[], None]) -> Iterator[File]:
+    def _hashed_if_size_is_known(self, batch: list[File], progress: Callable[[], None]) -> Iterator[File]:
         """Hash the files whose size some content has. The others are new for certain, and are read once."""
-        tell()
+        progress()
         with self.database.read() as db:
             sizes = contents.known_sizes(db, [file.size for file in batch])
         for file in batch:
             if file.size not in sizes:
                 yield file
                 continue
-            tell()
+            progress()
             try:
-                hashed = file._replace(hash=content_hash(read_file(self._place(file))))
+                hashed = file._replace(hash=content_hash(read_file(self._path_of(file))))
             except OSError as error:
                 with self._writing() as db:
                     self._fail(db, [(file, unreadable(error))])
             else:
                 yield hashed
 
-    def _match_familiar(self, familiar: Spool[File]) -> None:
-        """Match every move before any edit, since an edit would take the moved image's id."""
+    def _match_known(self, known_contents: Spool[File]) -> None:
+        """Match the files of known content. Moves go first, since an edit would take a moved image's id."""
         unmoved = Spool(File, self.scratch)
         self._in_batches(
-            "matching", familiar, lambda db, batch: unmoved.extend(self._matcher.by_content(db, batch))
+            "matching", known_contents, lambda db, batch: unmoved.extend(self._matcher.by_content(db, batch))
         )
         self._in_batches("matching", unmoved, self._matcher.by_path)
 
     def _describe(self, unknown: Spool[File]) -> None:
-        pipeline = Pipeline(self.workers, self.recipe, partial(self._tell, "describing", len(unknown)))
-        tasks = (Task(file, self._place(file), file.size) for file in unknown)
+        pipeline = Pipeline(self.workers, self.recipe, partial(self._progress, "describing", len(unknown)))
+        tasks = (Task(file, self._path_of(file), file.size) for file in unknown)
         for batch in pipeline.run(tasks, len(unknown)):
             with self._writing() as db:
                 self._store(db, batch)
@@ -227,10 +227,10 @@ class Run:
         without = ([file for file in batch if not file.sidecars] for batch in moved.batches())
         done = 0
         for batch in chain(changed.batches(), without):
-            self._tell("reading sidecars", None, done)
+            self._progress("reading sidecars", None, done)
             done += len(batch)
             read = {
-                file: sidecars.read(os.path.dirname(os.fsencode(self._place(file))), file.sidecars)
+                file: sidecars.read(os.path.dirname(os.fsencode(self._path_of(file))), file.sidecars)
                 for file in batch
             }
             with self._writing() as db:
@@ -245,8 +245,8 @@ class Run:
                 FailedFile(as_text(self._folders[file.folder_id].path), as_text(file.path), why.reason)
             )
 
-    def _place(self, file: File) -> Path:
+    def _path_of(self, file: File) -> Path:
         return Path(os.fsdecode(join(self._folders[file.folder_id].path, file.path)))
 
-    def _tell(self, stage: str, total: int | None, done: int) -> None:
+    def _progress(self, stage: str, total: int | None, done: int) -> None:
         self.on_progress(Progress(stage, done, total, self.report))

@@ -54,12 +54,6 @@ class Sidecars:
         return None
 
 
-def of_file(path: bytes) -> list[bytes]:
-    """The paths of a picture file's sidecars. Another picture, such as its RAW, may share some."""
-    directory, name = os.path.split(path)
-    return [os.path.join(directory, found) for found in Sidecars(os.listdir(directory)).of(name)]
-
-
 def signature(directory: bytes, names: Iterable[bytes]) -> bytes | None:
     """These sidecars' names, sizes and times as one value, which changes when any of them does.
 

@@ -34,6 +34,7 @@ def pair(database: Database, folder: Folder) -> None:
 
 
 def _changes(db: Connection, folder: Folder) -> dict[int, dict[str, Any]]:
+    """The new `twin_id` of each image in the folder whose twin has changed."""
     before, raws = {}, defaultdict(list)
     for row in files.for_pairing(db, folder.id):
         if row.twin_id:
@@ -52,7 +53,7 @@ def _changes(db: Connection, folder: Folder) -> dict[int, dict[str, Any]]:
 
 
 def _is_same_shot(db: Connection, raw: Any, developed: Any) -> bool:
-    """A name is not enough, since cameras use their numbers again."""
+    """Whether two files of one name hold the same shot. Cameras use their numbers again."""
     if raw.taken_at and developed.taken_at and abs(raw.taken_at - developed.taken_at) <= SAME_MOMENT:
         return True
     return is_same_picture(db, raw.content_id, developed.content_id)

@@ -22,10 +22,10 @@ _MAX_TIME = 2**63  # what a database can hold: a share may date a file to 1601
 
 @dataclass
 class Walk:
-    """Iterate once for (path within the root, size, mtime_ns, signature of its sidecars).
+    """The pictures under a root, as (path within it, size, mtime_ns, signature of their sidecars).
 
-    That also fills the last four fields. A sub-folder's path ends in a slash, which keeps the walk in
-    byte order, and the root's is empty.
+    Iterate once, which also fills the last four fields. A sub-folder's path ends in a slash, which keeps
+    the walk in byte order, and the root's is empty.
     """
 
     root: bytes

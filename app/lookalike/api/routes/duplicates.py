@@ -12,9 +12,9 @@ from lookalike_types.errors import Forbidden
 from lookalike_types.options import (
     DedupeChoices,
     Dismissal,
+    DismissalUndo,
     DuplicateOptions,
     DuplicateScope,
-    Reconsidering,
     UndoOptions,
 )
 from lookalike_types.replies import Affected, DedupeReport, Duplicates
@@ -53,7 +53,7 @@ async def dismiss(
 @router.post("/duplicates/reconsider")
 @Rule("write")
 async def reconsider(
-    request: Request, where: InCollection, body: Annotated[model_of(Reconsidering), Body()]
+    request: Request, where: InCollection, body: Annotated[model_of(DismissalUndo), Body()]
 ) -> Affected:
     """Take back dismissals, and count them."""
     count = await run(request, lambda library: library.reconsider_duplicates(body.ids, **given(where)))

@@ -16,7 +16,7 @@ from lookalike.library.indexing import Indexing
 from lookalike.lists.reading import BadRow, PictureList, Row
 from lookalike.search import methods
 from lookalike.search.store import Store
-from lookalike_indexer.catalog import collections, contents, files, folders, imports, vectors
+from lookalike_indexer.catalog import collections, contents, folders, images, imports, vectors
 from lookalike_indexer.catalog.imports import ListIndex, Stored
 from lookalike_indexer.paths import as_on_disk
 from lookalike_indexer.sync.compare import Spool
@@ -166,7 +166,7 @@ class ImportRun:
         if len(to_index):
             with self._database.read() as db:
                 revision = collections.current(db, self._collection_id).revision
-                self._tally.before_indexing = files.highest_id(db), revision
+                self._tally.before_indexing = images.last_id(db), revision
             if not self.report.dry_run:
                 self._index([folder.path for folder in self._folders.values() if folder.id in folder_ids])
             for batch in to_index.batches():

@@ -50,7 +50,7 @@ class Writer:
             ids = contents.store(db, [found.content for found in described.values()])
             by_content = {ids[content]: found.vectors for content, found in described.items()}
             vectors.store(db, recipe.descriptors, by_content)
-            vectors.announce(db, [before[content] for content in described if content in before])
+            vectors.mark_images_changed(db, [before[content] for content in described if content in before])
             self._tally.report.described += len(described)
         found_now = contents.ids_and_sizes(db, hashes)
         contents.store_blobs(

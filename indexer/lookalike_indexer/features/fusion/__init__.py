@@ -78,9 +78,9 @@ def _vocabulary(arrays: Mapping[str, NDArray[Any]], name: str) -> Vocabulary:
     return Vocabulary(basis, arrays[f"{name}.shares"], arrays[f"{name}.means"], arrays[f"{name}.variances"])
 
 
-def _describe(sample: DecodedImage) -> Vector:
+def _describe(image: DecodedImage) -> Vector:
     constants = shipped()
-    blocks = describe_blocks(sample, constants.vocabularies)
+    blocks = describe_blocks(image, constants.vocabularies)
     return constants.projection.apply(np.concatenate(list(blocks.values())))
 
 

@@ -32,8 +32,9 @@ _ZONE_MEANS = np.repeat(np.eye(ZONES, dtype=np.float32), GRID // ZONES, axis=1) 
 
 
 class CellMaps(NamedTuple):
-    """The planes are lightness (0..2) and two band ratios: log R/G, and the mean of log R/B and log G/B.
+    """What is measured in each of the 32 x 32 cells.
 
+    The planes are lightness (0..2) and two band ratios: log R/G, and the mean of log R/B and log G/B.
     The eight directions of the gradient turn from rightwards towards downwards.
     """
 
@@ -87,7 +88,7 @@ def _moments(planes: Maps, means: Maps, deviations: Maps) -> None:
 
 @kernel
 def _pool_directions(padded: NDArray[np.float32], edges: Maps) -> None:
-    """Splits each gradient between the two directions on either side of it, which needs no arc tangent."""
+    """Fill `edges` with each cell's mean gradient in 8 directions. Each is split between the nearest two."""
     side = len(padded) - 2
     cell = side // GRID
     zero, diagonal = np.float32(0), np.float32(np.sqrt(2))
@@ -132,7 +133,7 @@ def surface_patches(cells: CellMaps) -> Maps:
 
 
 def orientations(edges: Maps) -> Maps:
-    """Opposite directions summed."""
+    """Sum opposite directions, which leaves four orientations."""
     return edges[:4] + edges[4:]
 
 
@@ -150,13 +151,13 @@ def _block_means(maps: Maps) -> Maps:
 PATCHES = {"edges": edge_patches, "surfaces": surface_patches}
 
 
-def describe_blocks(sample: DecodedImage, vocabularies: Mapping[str, Vocabulary]) -> dict[str, Vector]:
-    cells = measure_cells(sample.square)
+def describe_blocks(image: DecodedImage, vocabularies: Mapping[str, Vocabulary]) -> dict[str, Vector]:
+    cells = measure_cells(image.square)
     return {
         **{name: vocabularies[name].encode(patches(cells)) for name, patches in PATCHES.items()},
         "layout": layout(cells),
         "band_ratios": band_ratio_texture(cells),
-        "regions": sample.derived(region_features),
+        "regions": image.derived(region_features),
     }
 
 

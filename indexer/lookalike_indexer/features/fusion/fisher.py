@@ -28,12 +28,12 @@ class Basis:
 
     def coordinates(self, patches: Maps) -> Matrix:
         """(axes + 2, patches): each patch, mirrored if need be to face one way, and where it lies."""
-        places = _places(patches.shape[1])
-        points = np.empty((len(self.axes) + 2, places.shape[1]), np.float32)
+        positions = _positions(patches.shape[1])
+        points = np.empty((len(self.axes) + 2, positions.shape[1]), np.float32)
         np.matmul(self.axes, patches.reshape(len(patches), -1), out=points[:-2])
         points[:-2] -= self.origin[:, None]
         points[: self.odd] *= np.sign(points[0])
-        points[-2:] = places
+        points[-2:] = positions
         return points
 
 
@@ -47,22 +47,22 @@ class Vocabulary:
     variances: Matrix
 
     def encode(self, patches: Maps) -> Vector:
-        """Unit length, the same for a mirrored picture. Patches count for less towards the border."""
+        """The unit Fisher vector, the same for a mirror image. Patches count for less near the border."""
         points = self.basis.coordinates(patches)
         powers = np.concatenate([np.ones((1, points.shape[1]), np.float32), points, np.square(points)])
-        belonging = self._log_density @ powers
-        belonging -= belonging.max(axis=0)
-        np.exp(np.maximum(belonging, -30, out=belonging), out=belonging)  # denormal numbers are slow
-        belonging *= _attention(patches.shape[1]) / belonging.sum(axis=0)
-        return _normalised(self._departures(belonging @ powers.T))
+        posteriors = self._log_density @ powers
+        posteriors -= posteriors.max(axis=0)
+        np.exp(np.maximum(posteriors, -30, out=posteriors), out=posteriors)  # denormal numbers are slow
+        posteriors *= _centre_weights(patches.shape[1]) / posteriors.sum(axis=0)
+        return _normalised(self._gradients(posteriors @ powers.T))
 
     @cached_property
     def _log_density(self) -> Matrix:
-        """Each word's, as coefficients of 1, x and x squared."""
+        """Each word's log density, as coefficients of 1, x and x squared."""
         constant = np.log(self.shares) - (self.means**2 / self.variances + np.log(self.variances)).sum(1) / 2
         return np.column_stack([constant, self.means / self.variances, -0.5 / self.variances])
 
-    def _departures(self, sums: Matrix) -> Matrix:
+    def _gradients(self, sums: Matrix) -> Matrix:
         """From each word's sums of 1, x and x squared: its share, and how its mean and spread differ."""
         size = self.means.shape[1]
         share, first, second = sums[:, :1], sums[:, 1 : size + 1], sums[:, size + 1 :]
@@ -76,9 +76,9 @@ class Vocabulary:
         return np.divide(np.hstack(parts), np.sqrt(self.shares)[:, None], dtype=np.float32)
 
 
-def _normalised(departures: Matrix) -> Vector:
-    """Roots, of each value and then of each word's length, keep a large plain area from ruling."""
-    rooted = signed_root(departures)
+def _normalised(gradients: Matrix) -> Vector:
+    """Take roots of each value and of each word's length, so that a large plain area cannot dominate."""
+    rooted = signed_root(gradients)
     rooted /= np.sqrt(np.sqrt(np.vecdot(rooted, rooted)) + 1e-3)[:, None]
     return unit(rooted.ravel())
 
@@ -89,13 +89,13 @@ def _centres(side: int) -> NDArray[np.float32]:
 
 
 @cache
-def _places(side: int) -> Matrix:
+def _positions(side: int) -> Matrix:
     y, x = _centres(side)
     return np.stack([y * POSITION_SCALES[0], (np.abs(x) - 0.5) * POSITION_SCALES[1]])
 
 
 @cache
-def _attention(side: int) -> Vector:
+def _centre_weights(side: int) -> Vector:
     weights: Vector = np.exp(-np.square(_centres(side)).sum(axis=0))
     weights /= weights.sum()
     return weights

@@ -62,12 +62,12 @@ def _maxima(values: Vector, levels: NDArray[np.int64], found: Matrix) -> int:
                 column = columns[index]
                 if below[np.uint32(row * to_below), np.uint32(column * to_below)] > here[row, column]:
                     continue  # most fail here, before any interpolation
-                x, y = _summit(here, row, column)
+                x, y = _subpixel_peak(here, row, column)
                 finer, coarser = (
-                    _at(below, x * to_below, y * to_below),
-                    _at(above, x * to_above, y * to_above),
+                    _interpolated(below, x * to_below, y * to_below),
+                    _interpolated(above, x * to_above, y * to_above),
                 )
-                response = _at(here, x, y)
+                response = _interpolated(here, x, y)
                 if response <= max(finer, coarser) or _is_edge(image, row, column) or count == len(found):
                     continue
                 sigma = sigma_of(level + _vertex(finer, response, coarser))
@@ -124,7 +124,7 @@ def _vertex(before: float, peak: float, after: float) -> float:
 
 
 @kernel
-def _summit(responses: Matrix, row: int, column: int) -> tuple[float, float]:
+def _subpixel_peak(responses: Matrix, row: int, column: int) -> tuple[float, float]:
     peak = responses[row, column]
     return (
         column + _vertex(responses[row, column - 1], peak, responses[row, column + 1]),
@@ -133,8 +133,8 @@ def _summit(responses: Matrix, row: int, column: int) -> tuple[float, float]:
 
 
 @kernel
-def _at(plane: Matrix, x: float, y: float) -> float:
-    """By a parabola along each axis, which unlike a line keeps the height of a peak."""
+def _interpolated(plane: Matrix, x: float, y: float) -> float:
+    """Interpolate at (x, y) by a parabola along each axis, which unlike a line keeps the height of a peak."""
     column = min(max(int(x + 0.5), 1), plane.shape[1] - 2)
     row = min(max(int(y + 0.5), 1), plane.shape[0] - 2)
     dx, dy, middle = x - column, y - row, plane[row, column]

@@ -86,7 +86,7 @@ def _sample(
 
 @kernel
 def _gradients(patches: NDArray[np.float32], row: int, column: int, out: Matrix) -> None:
-    """Across, down and their length, between four samples of each patch."""
+    """Fill `out` with each patch's gradient between four samples: across, down and its length."""
     for index in range(BLOCK):
         falling = patches[row + 1, column + 1, index] - patches[row, column, index]
         rising = patches[row, column + 1, index] - patches[row + 1, column, index]
@@ -132,7 +132,7 @@ def _harmonics(values: Vector, levels: NDArray[np.int64], keypoints: Matrix) -> 
 
 @cache
 def _waves() -> Matrix:
-    """From a Fourier series to its smoothed values at each of the angles."""
+    """The matrix from a Fourier series to its smoothed values at each of the angles."""
     orders = np.arange(1, HARMONICS + 1)[:, None]
     phases = orders * np.arange(ANGLES) * 2 * np.pi / ANGLES
     waves = np.stack([np.cos(phases), np.sin(phases)], axis=1) * np.exp(-0.5 * (orders / 3.2) ** 2)[:, None]

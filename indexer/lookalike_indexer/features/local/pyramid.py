@@ -16,7 +16,7 @@ MIN_SIDE = 10
 
 
 class Pyramid(NamedTuple):
-    """Level 0 is the picture itself. Level `n` above it is blurred by `sigma_of(n)` of its pixels."""
+    """A picture at every blur. Level 0 is the picture, and level `n` is blurred by `sigma_of(n)` pixels."""
 
     values: Vector  # every level, row by row, end to end
     levels: NDArray[np.int64]  # for each: its start in `values`, height, width, and the size of its pixels
@@ -67,7 +67,7 @@ def _fill(values: Vector, levels: NDArray[np.int64], taps: Matrix) -> None:
 
 @kernel
 def _blur(source: Matrix, target: Matrix, taps: Vector) -> None:
-    """A target of half the size takes every second row and column."""
+    """Blur `source` into `target`. A target of half the size takes every second row and column."""
     height, width = source.shape
     halving = len(target) < height
     a, b, c, d = taps[0], taps[1], taps[2], taps[3]

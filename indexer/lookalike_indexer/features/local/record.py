@@ -111,14 +111,14 @@ def invert(ids: Ids, records: Sequence[bytes]) -> InvertedLists:
 
 
 def centred(keypoints: Matrix, shape: tuple[int, ...]) -> Matrix:
-    """From pixels to longest sides of the picture, measured from its centre."""
+    """Convert keypoints from pixels to longest sides of the picture, measured from its centre."""
     height, width = shape[:2]
     origin = np.array([(width - 1) / 2, (height - 1) / 2, 0, 0], np.float32)
     return (keypoints - origin) / np.array([max(height, width)] * 3 + [1], np.float32)
 
 
 def resized(pixels: Pixels, area: float) -> Pixels:
-    """To about so many pixels. Halving and then interpolating is much faster than averaging areas."""
+    """Resize to about `area` pixels. Halving and then interpolating is much faster than averaging areas."""
     height, width = pixels.shape[:2]
     scale = min(np.sqrt(area / (height * width)), MAX_ENLARGEMENT)
     if abs(scale - 1) < 0.07:
@@ -132,9 +132,8 @@ def resized(pixels: Pixels, area: float) -> Pixels:
 def _thumbnail(pixels: Pixels) -> bytes:
     small = cv2.cvtColor(resized(pixels, min(THUMBNAIL_AREA, pixels.size / 3)), cv2.COLOR_RGB2BGR)
     for quality in QUALITIES:
-        jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[
-            1
-        ]
+        options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+        _, jpeg = cv2.imencode(".jpg", small, options)
         if len(jpeg) <= THUMBNAIL_BYTES:
             break
     return jpeg.tobytes()

@@ -31,11 +31,11 @@ class NeuralDescriptor(Descriptor):
     def prepare(self) -> None:
         model_folder(self.weights)
 
-    def describe_all(self, samples: Sequence[DecodedImage]) -> Matrix:
-        return run(self.network, self.weights, [sample.pixels for sample in samples])
+    def describe_all(self, images: Sequence[DecodedImage]) -> Matrix:
+        return run(self.network, self.weights, [image.pixels for image in images])
 
-    def _describe_one(self, sample: DecodedImage) -> Vector:
-        vector: Vector = self.describe_all([sample])[0]
+    def _describe_one(self, image: DecodedImage) -> Vector:
+        vector: Vector = self.describe_all([image])[0]
         return vector
 
 

@@ -24,7 +24,7 @@ class Dino:
         self._norm = checkpoint.norm("layernorm")
 
     def __call__(self, pictures: Sequence[Pixels]) -> Tensor:
-        """The class token."""
+        """Each picture's class token, (pictures, width)."""
         patches = self._patches(pictures) + self._positions
         tokens = torch.cat([self._class_token.expand(len(pictures), -1, -1), patches], dim=1)
         for block in self._blocks[:-1]:

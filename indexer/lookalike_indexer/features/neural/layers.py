@@ -77,7 +77,7 @@ class Patches:
 
 
 def _resized(pixels: Pixels, side: int) -> Tensor:
-    """By the filter that both models were trained with."""
+    """Resize to a square, by the filter that both models were trained with."""
     planes = torch.tensor(pixels)[None].permute(0, 3, 1, 2)
     return functional.interpolate(planes, (side, side), mode="bicubic", antialias=True)
 

@@ -37,7 +37,7 @@ class Words:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """No progress bar, and no report of the picture tower's weights being left out."""
+    """Hide the progress bar, and the report that the picture tower's weights are left out."""
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     hook = logging.set_tqdm_hook(lambda bar, items, options: bar(*items, **options | {"disable": True}))

@@ -98,7 +98,7 @@ def haralick(shares: Floats) -> Floats:
 
 
 def _features(first: Bytes, second: Bytes, levels: int) -> Features:
-    """0, 45 and 90 degrees are pooled in one matrix."""
+    """Haralick's features at each distance, from one matrix that pools 0, 45 and 90 degrees."""
     shape = (-1, *first.shape[-2:])
     counts = [
         [

@@ -6,7 +6,6 @@ Pixels have the shape (..., height, width, 3), and a plane the shape (..., heigh
 from collections.abc import Callable
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -67,9 +66,10 @@ def principal_component(pixels: Pixels) -> Plane:
 
 def hue_saturation(pixels: Pixels) -> Plane:
     """Saturation as the modulus and hue as the angle of one complex plane."""
-    rows = pixels.reshape(-1, *pixels.shape[-2:]).astype(np.float32) / 255
-    hsv = cv2.cvtColor(rows, cv2.COLOR_RGB2HSV).reshape(pixels.shape)
-    return np.asarray(hsv[..., 1] * np.exp(1j * np.deg2rad(hsv[..., 0])), np.complex64)
+    from skimage.color import rgb2hsv
+
+    hsv = rgb2hsv(pixels / np.float32(255))
+    return np.asarray(hsv[..., 1] * np.exp(2j * np.pi * hsv[..., 0]), np.complex64)
 
 
 def as_bytes(plane: Plane) -> Bytes:

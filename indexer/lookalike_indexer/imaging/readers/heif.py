@@ -14,7 +14,7 @@ from lookalike_indexer.imaging.reducing import Region
 
 
 class Heic(PillowReader):
-    """libheif crops the picture and turns it upright itself."""
+    """Reads HEIC. libheif crops the picture and turns it upright itself."""
 
     copies = 3
     enough = (5 / 8, 1 / 3)  # admits the 320-pixel copy that phones embed, a hundredth of the work
@@ -38,7 +38,7 @@ class Heic(PillowReader):
 
 
 class Avif(PillowReader):
-    """Pillow passes on neither the colour space nor the crop, so they are read from the container."""
+    """Reads AVIF. The colour space and the crop come from the container, since Pillow omits them."""
 
     copies = 4
 

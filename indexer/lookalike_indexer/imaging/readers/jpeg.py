@@ -48,7 +48,7 @@ class Jpeg(PillowReader):
             self.filled = max(1, int(drafted[1][2])), max(1, int(drafted[1][3]))
 
     def memory(self) -> float:
-        """A file in several scans also keeps all its coefficients, however small the draft."""
+        """The bytes needed. A file in several scans keeps all its coefficients, even for a small draft."""
         if "progressive" not in self.image.info and self.data[self._first_scan + 4] == self.image.layers:
             return super().memory()
         samplings = [across * down for _, across, down, _ in self.image.layer]
@@ -77,7 +77,7 @@ class Jpeg(PillowReader):
         return len(finished) >= self.image.layers
 
     def _has_its_last_rows(self) -> bool:
-        """The decoder paints what is missing mid-grey, to the end of the picture."""
+        """Whether the last rows were decoded. The decoder paints what is missing mid-grey."""
         width, height = self.image.size
         top = int(height * (1 - TOLERATED_LOSS))
         rows: Image.Image = self.image.crop((0, top, width, height))

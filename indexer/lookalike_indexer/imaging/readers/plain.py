@@ -40,7 +40,7 @@ class Ppm(PillowReader):
 
 
 class Webp(PillowReader):
-    """Pillow treats a still as an animation and holds it four times over; OpenCV needs two at most."""
+    """Reads WebP. A still goes through OpenCV, which holds it twice where Pillow holds it four times."""
 
     image: WebPImageFile
     plugin = WebPImageFile

@@ -1,7 +1,7 @@
 """PNG, and APNG's first frame.
 
-Pillow is given only the chunks that hold pixels. It refuses a file over one broken or large note, does
-not know `cICP`, and reaches the notes that follow the pixels only by decoding those.
+Pillow is given only the chunks that hold pixels. It refuses a file over one broken or large extra chunk, does
+not know `cICP`, and reaches the extras that follow the pixels only by decoding those.
 """
 
 import io
@@ -19,40 +19,42 @@ from lookalike_indexer.imaging.readers.base import PillowReader
 
 PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT")
 END_CHUNK = b"\0\0\0\0IEND\xaeB`\x82"
-MAX_NOTE_BYTES = 8 << 20
+MAX_INFLATED_BYTES = 8 << 20
 
-_XMP_NOTE = re.compile(rb"XML:com\.adobe\.xmp\0(.).[^\0]*\0[^\0]*\0", re.DOTALL)
+_XMP_HEADER = re.compile(rb"XML:com\.adobe\.xmp\0(.).[^\0]*\0[^\0]*\0", re.DOTALL)
 
 
 class Png(PillowReader):
     def open(self, data: bytes) -> PngImageFile:
         pixels: list[bytes | memoryview] = [data[:8]]
-        self.notes: dict[bytes, memoryview] = {}  # by chunk type, or for text by its keyword
+        self.extras: dict[bytes, memoryview] = {}  # by chunk type, or for text by its keyword
         for kind, chunk in _chunks(data):
             if kind == b"CgBI":
                 raise NotImplementedError("Apple's variant for apps")
             if kind in PIXEL_CHUNKS:
                 pixels.append(chunk)
             elif kind in (b"tEXt", b"zTXt", b"iTXt"):
-                self.notes.setdefault(bytes(chunk[8:88]).partition(b"\0")[0], chunk)
+                self.extras.setdefault(bytes(chunk[8:88]).partition(b"\0")[0], chunk)
             else:
-                self.notes.setdefault(kind, chunk)
+                self.extras.setdefault(kind, chunk)
         image = PngImageFile(io.BytesIO(b"".join([*pixels, END_CHUNK])))
-        image.info["exif"] = self._note(b"eXIf") or self._raw_profile(b"exif") or self._raw_profile(b"APP1")
+        image.info["exif"] = (
+            self._chunk_content(b"eXIf") or self._raw_profile(b"exif") or self._raw_profile(b"APP1")
+        )
         image.info["xmp"] = self._xmp() or self._raw_profile(b"xmp")
         return image
 
     def icc_profile(self) -> bytes | None:
         if self._code_points():  # the standard puts them first
             return None
-        return _inflated(self._note(b"iCCP").partition(b"\0")[2][1:]) or None
+        return _inflated(self._chunk_content(b"iCCP").partition(b"\0")[2][1:]) or None
 
     def color_space(self) -> ColorSpace:
         if named := self._code_points():
             return named
-        if b"sRGB" in self.notes:
+        if b"sRGB" in self.extras:
             return SRGB
-        gamma, chromaticities = int.from_bytes(self._note(b"gAMA")[:4]), self._note(b"cHRM")
+        gamma, chromaticities = int.from_bytes(self._chunk_content(b"gAMA")[:4]), self._chunk_content(b"cHRM")
         if len(chromaticities) == 32:
             primaries = tuple(number / 1e5 for number in struct.unpack(">8I", chromaticities))
         elif gamma:
@@ -62,21 +64,21 @@ class Png(PillowReader):
         return color_spaces.from_numbers(primaries, 1e5 / gamma if gamma else "srgb")
 
     def _code_points(self) -> ColorSpace | None:
-        named = self._note(b"cICP")
+        named = self._chunk_content(b"cICP")
         return color_spaces.from_code_points(named[0], named[1]) if len(named) == 4 else None
 
-    def _note(self, name: bytes) -> bytes:
-        return bytes(self.notes.get(name, b"")[8:-4])
+    def _chunk_content(self, name: bytes) -> bytes:
+        return bytes(self.extras.get(name, b"")[8:-4])
 
     def _xmp(self) -> bytes:
-        note = self._note(b"XML:com.adobe.xmp")
-        if not (header := _XMP_NOTE.match(note)):
-            return note.partition(b"\0")[2]
-        return note[header.end() :] if header[1] == b"\0" else _inflated(note[header.end() :])
+        text = self._chunk_content(b"XML:com.adobe.xmp")
+        if not (header := _XMP_HEADER.match(text)):
+            return text.partition(b"\0")[2]
+        return text[header.end() :] if header[1] == b"\0" else _inflated(text[header.end() :])
 
     def _raw_profile(self, kind: bytes) -> bytes:
         """EXIF or XMP as ImageMagick writes it: a name, a length, and then hexadecimal digits."""
-        text = self._note(b"Raw profile type " + kind).partition(b"\0")[2]
+        text = self._chunk_content(b"Raw profile type " + kind).partition(b"\0")[2]
         if text.startswith(b"\0"):  # compressed
             text = _inflated(text[1:])
         with suppress(ValueError, IndexError):
@@ -95,5 +97,5 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
 
 def _inflated(data: bytes) -> bytes:
     with suppress(zlib.error):
-        return zlib.decompressobj().decompress(data, MAX_NOTE_BYTES)
+        return zlib.decompressobj().decompress(data, MAX_INFLATED_BYTES)
     return b""

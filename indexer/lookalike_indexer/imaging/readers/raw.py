@@ -57,7 +57,7 @@ class Raw(Reader):
 
     @cached_property
     def tags(self) -> Tags:  # type: ignore[override]
-        """From the file's own directories, and from the preview's where it has no others."""
+        """The file's own tags, and its preview's where it lacks them."""
         header = self._data[:HEADER_BYTES]
         found = [self._preview.tags] if self._preview else []
         found += [tiff_tags(header[start.end() :]) for start in _EMBEDDED_TIFF.finditer(header[:32768])]

@@ -22,6 +22,7 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())  # its remarks o
 
 
 def open_tiff(data: bytes) -> Reader:
+    """Choose the reader for a TIFF."""
     directory = tiff_directory(data)
     bits = max(_numbers(directory.get(Base.BitsPerSample, 1)))
     in_planes = directory.get(Base.PlanarConfiguration) == SEPARATE_PLANES
@@ -36,7 +37,7 @@ def open_tiff(data: bytes) -> Reader:
 
 
 class Tiff(PillowReader):
-    """Pillow turns the picture upright as it loads it."""
+    """Reads the ordinary kinds. Pillow turns the picture upright as it loads it."""
 
     image: TiffImageFile
     plugin = TiffImageFile
@@ -58,6 +59,8 @@ class Tiff(PillowReader):
 
 
 class DeepTiff(Reader):
+    """Reads, through tifffile, floats, odd depths and deep samples that are stored channel by channel."""
+
     def __init__(self, data: bytes) -> None:
         import tifffile
 
@@ -106,7 +109,7 @@ class DeepTiff(Reader):
 
 
 def _stated_white(max_sample_value: Any) -> int | None:
-    """Instruments name their depth in this tag. Other programs put the brightest sample there."""
+    """The white level, if `MaxSampleValue` names a depth. Some programs put the brightest sample there."""
     white = max(_numbers(max_sample_value or 0))
     return white if white in (2**10 - 1, 2**12 - 1, 2**14 - 1) else None
 

@@ -24,7 +24,7 @@ class Weights(NamedTuple):
 
 
 def pattern_of(statistics: Vector) -> Vector:
-    """Of unit length."""
+    """Map a view's statistics to its pattern: 77 values of unit length."""
     weights = _weights()
     reduced = (statistics - weights.usual) @ weights.directions
     pattern = (
