@@ -49,7 +49,7 @@ def learn(pairs: NDArray[np.float16], steps: int) -> Network:
     network = Network(
         first,
         _array(hidden.bias) - mean @ first,
-        _array(output.weight).T * gains,
+        (_array(output.weight).T * gains).astype(np.float32),
         (_array(output.bias) - _array(balance.running_mean)) * gains,
         np.zeros(0, np.float32),
     )

@@ -97,7 +97,9 @@ def _scene(random: Random) -> Grey:
     scene = np.array(image)
     if luck > 0.88:
         height, width = random.integers(12, 50, 2).tolist()
-        window = cv2.resize(_photo(random)[:80, :80], (width, height), interpolation=cv2.INTER_AREA)
+        window = np.asarray(
+            cv2.resize(_photo(random)[:80, :80], (width, height), interpolation=cv2.INTER_AREA), np.uint8
+        )
         window[height // 4 : -height // 5, width // 4 : -width // 4] //= 3
         wall = np.tile(window, (SIDE // height + 1, SIDE // width + 1))[:SIDE, :SIDE]
         scene = np.asarray(cv2.addWeighted(wall, 0.65, scene, 0.35, 0))

@@ -14,7 +14,7 @@ from lookalike_indexer.arrays import Matrix, Vector
 from lookalike_indexer.features.kernel import kernel
 from lookalike_indexer.features.local.network import Codes
 
-Homography = NDArray[np.float64]
+Homography = NDArray[np.floating[Any]]
 Points = NDArray[np.floating[Any]]  # (count, 2)
 
 CHOICES = 3  # query keypoints that each stored one is paired with
@@ -121,7 +121,8 @@ def _pairs(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Code
 @kernel
 def _consensus(pairs: Matrix, stored: int, asked: int) -> tuple[Homography, float, NDArray[np.bool_]]:
     """Each pair implies a turn, zoom and shift. Those with most support grow into homographies."""
-    best, best_evidence, best_inliers = np.zeros((3, 3)), 0.0, np.zeros(len(pairs), np.bool_)
+    best: Homography = np.zeros((3, 3))
+    best_evidence, best_inliers = 0.0, np.zeros(len(pairs), np.bool_)
     weights, used = np.empty(len(pairs), np.float32), np.empty((2, max(stored, asked)), np.bool_)
     columns = np.empty((WEIGHT + 1, len(pairs)), np.float32)
     for column in range(WEIGHT + 1):
@@ -131,7 +132,7 @@ def _consensus(pairs: Matrix, stored: int, asked: int) -> tuple[Homography, floa
     for seed in range(len(supports)):
         supports[seed] = _weigh(columns, _similarity(pairs, seed), seed, SLACKS[0], weights)
     for _ in range(min(FITS, len(supports))):
-        seed = np.int64(0)
+        seed = int(np.int64(0))  # numba would compile its callees anew for a literal
         for other in range(len(supports)):
             if supports[other] > supports[seed]:
                 seed = other

@@ -14,7 +14,7 @@ SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])  # clock
 
 def extent_of(shape: Sequence[int]) -> NDArray[np.float64]:
     """The width and height, in longest sides, of a picture with this height and width in pixels."""
-    return np.array([shape[1], shape[0]]) / max(shape[:2])
+    return np.array([shape[1], shape[0]], np.float64) / float(max(shape[:2]))
 
 
 def to_pixels(size: Sequence[int], shape: Sequence[int]) -> Homography:

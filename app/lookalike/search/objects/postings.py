@@ -1,7 +1,7 @@
 """Look up a query's keypoints in the inverted index."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,11 +32,12 @@ def nearest(
     """For each code, the `count` nearest entries among those with any of its row of `words`."""
     keys = np.full((len(codes), count), NO_HIT << 48, np.int64)
     for lists, allowed in segments:
-        _scan(*map(_read_only, (*lists, allowed)), words, np.ascontiguousarray(codes), keys)
+        offsets, ids, stored, poses = map(_read_only, lists)
+        _scan(offsets, ids, stored, poses, _read_only(allowed), words, np.ascontiguousarray(codes), keys)
     return Hits((keys >> 16).astype(np.uint32), (keys >> 48).astype(np.uint8), keys.astype(np.uint16))
 
 
-def _read_only(array: NDArray[np.generic]) -> NDArray[np.generic]:
+def _read_only(array: Any) -> NDArray[Any]:
     """Mapped and ordinary arrays then share one compiled kernel."""
     view = np.asarray(array).view()
     view.flags.writeable = False
@@ -59,7 +60,7 @@ def _scan(
     near, counts = np.empty(MAX_NEAR, np.int64), np.empty(MAX_DISTANCE + 1, np.int64)
     address = np.int64(codes.ctypes.data)
     for row in range(len(words)):
-        code, found, scanned = wanted[row], np.int64(0), 0
+        code, found, scanned = wanted[row], int(np.int64(0)), 0
         limit = min(MAX_DISTANCE, keys[row, last] >> 48)
         for probe in range(words.shape[1]):
             if probe >= MIN_PROBES and scanned > ENTRIES:

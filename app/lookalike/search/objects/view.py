@@ -42,7 +42,7 @@ def detail_side(picture: Picture, share: float) -> int | None:
         return None
     if whole > CAMERA_PIXELS and height * width > MAX_AREA / 4:
         return None
-    return round(np.sqrt(MAX_AREA * max(height, width) / min(height, width)))
+    return int(np.sqrt(MAX_AREA * max(height, width) / min(height, width)) + 0.5)
 
 
 class Keypoints(NamedTuple):
@@ -94,7 +94,7 @@ class View:
         for factors in (STRETCH**0.5, STRETCH**-0.5), (STRETCH**-0.5, STRETCH**0.5):
             size = np.multiply(grey.shape[::-1], factors).round().clip(1).astype(int)
             frames, patches = _described(cast(Pixels, cv2.resize(grey, size.tolist())), STRETCHED_KEYPOINTS)
-            to_query = np.diag([*extent_of(self.shape) / extent_of(size[::-1]), 1])
+            to_query = np.diag(np.append(extent_of(self.shape) / extent_of(size[::-1].tolist()), 1))
             versions.append(Keypoints(frames, *shipped().embed(patches), to_query))
         return versions
 

@@ -50,7 +50,7 @@ def _maxima(values: Vector, levels: NDArray[np.int64], found: Matrix) -> int:
         return count
     scratch = np.empty((3, levels[0, 1] * levels[0, 2]), np.float32)
     flags, columns = np.empty(levels[0, 2], np.uint8), np.empty(levels[0, 2], np.uint32)
-    first = np.int64(1)  # numba would compile anew for each literal number
+    first = int(np.int64(1))  # numba would compile anew for each literal number
     below = _responses(values, levels, first, scratch[1])
     here = _responses(values, levels, first + 1, scratch[2])
     for level in range(2, len(levels) - 1):

@@ -136,7 +136,7 @@ def _waves() -> Matrix:
     orders = np.arange(1, HARMONICS + 1)[:, None]
     phases = orders * np.arange(ANGLES) * 2 * np.pi / ANGLES
     waves = np.stack([np.cos(phases), np.sin(phases)], axis=1) * np.exp(-0.5 * (orders / 3.2) ** 2)[:, None]
-    return waves.reshape(-1, ANGLES).astype(np.float32)
+    return np.asarray(waves.reshape(-1, ANGLES), np.float32)
 
 
 @kernel

@@ -114,7 +114,7 @@ def centred(keypoints: Matrix, shape: tuple[int, ...]) -> Matrix:
     """Convert keypoints from pixels to longest sides of the picture, measured from its centre."""
     height, width = shape[:2]
     origin = np.array([(width - 1) / 2, (height - 1) / 2, 0, 0], np.float32)
-    return (keypoints - origin) / np.array([max(height, width)] * 3 + [1], np.float32)
+    return np.asarray((keypoints - origin) / np.array([max(height, width)] * 3 + [1], np.float32))
 
 
 def resized(pixels: Pixels, area: float) -> Pixels:
