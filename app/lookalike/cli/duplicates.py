@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lookalike.cli.options import AsJson, Data, Yes, opened, with_options
-from lookalike.cli.output import complain, counted, print_json, print_table, progress_bar, say
+from lookalike.cli.output import complain, counted, print_json, print_table, progress_bar, say, shown_path
 from lookalike_types.options import DedupeOptions, DuplicateOptions
 from lookalike_types.reports import Advance
 
 if TYPE_CHECKING:
-    from lookalike_types.replies import DedupeReport, Duplicates, ImageInfo
+    from lookalike_types.replies import DedupeReport, Duplicates
 
 LISTED = 10
 
@@ -150,15 +150,11 @@ def _megabytes(size: int) -> str:
     return f"{size / 1e6:,.1f} MB"
 
 
-def _place(image: "ImageInfo") -> str:
-    return os.path.join(image.folder, image.path) if image.folder else f"{image.path} (uploaded)"
-
-
 def _print_groups(reply: "Duplicates", *, offers_dedupe: bool) -> None:
     for group in reply.groups:
         kind = "identical files" if group.identical else "edits" if group.edited else "near copies"
         rows = (
-            (image.id, f"{image.width}x{image.height}", f"{image.size:,}", _place(image), image.reason)
+            (image.id, f"{image.width}x{image.height}", f"{image.size:,}", shown_path(image), image.reason)
             for image in group.images
         )
         print_table(("id", "pixels", "bytes", kind, "why"), rows)
@@ -177,7 +173,9 @@ def _print_unchecked(reply: "Duplicates") -> None:
         complain(
             f"{counted(reply.unchecked_total, 'file')} could not be checked, so there may be more groups:"
         )
-    for line in reply.warnings + [f"{_place(image)}: {image.reason}" for image in reply.unchecked[:LISTED]]:
+    for line in reply.warnings + [
+        f"{shown_path(image)}: {image.reason}" for image in reply.unchecked[:LISTED]
+    ]:
         complain(f"  {line}")
 
 

@@ -1,13 +1,17 @@
 """Results go to stdout, and everything else to stderr. Users' text stays text in the terminal."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lookalike_types.reports import Advance
+
+if TYPE_CHECKING:
+    from lookalike_types.replies import ImageInfo
 
 # Control characters, line separators, direction overrides and bytes that are not UTF-8.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -42,6 +46,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def counted(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+def shown_path(image: "ImageInfo") -> str:
+    """An image's full path, or an upload's name."""
+    return os.path.join(image.folder, image.path) if image.folder else f"{image.path} (uploaded)"
 
 
 @contextmanager

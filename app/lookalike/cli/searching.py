@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lookalike.cli.options import AsJson, Collection, Data, opened, with_options
-from lookalike.cli.output import complain, print_json, print_table, say
+from lookalike.cli.output import complain, print_json, print_table, say, shown_path
 from lookalike_indexer.paths import as_text
 from lookalike_types.options import DEFAULT_COLLECTION, ClassifyOptions, SearchOptions
 
 if TYPE_CHECKING:
-    from lookalike_types.replies import ImageInfo, Result, SearchFailure, SearchReply
+    from lookalike_types.replies import Result, SearchFailure, SearchReply
 
 NO_MATCH = "Nothing matches."
 VERDICTS = {True: "yes", False: "no", None: "unknown"}
@@ -129,15 +129,11 @@ def _print_results(results: list["Result"]) -> None:
         "id": [result.id for result in results],
         "label": [result.label for result in results],
         "copy": [None if result.is_copy is None else VERDICTS[result.is_copy] for result in results],
-        "path": [_place(result) for result in results],
+        "path": [shown_path(result) for result in results],
         "why": [result.explain and json.dumps(result.explain) for result in results],
     }
     shown = {name: cells for name, cells in columns.items() if any(cells)}
     print_table(list(shown), zip(*shown.values(), strict=True))
-
-
-def _place(image: "ImageInfo") -> str:
-    return os.path.join(image.folder, image.path) if image.folder else f"{image.path} (uploaded)"
 
 
 def _picture(path: Path) -> Path | bytes:

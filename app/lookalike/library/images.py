@@ -12,6 +12,7 @@ from lookalike.search.pictures import (
     PREVIEW_SIDE,
     check_not_missing,
     read_picture,
+    stored_name,
 )
 from lookalike.search.store import Store, image_reply, known_images
 from lookalike_indexer import imaging
@@ -32,8 +33,6 @@ from lookalike_types.pictures import PictureSource, picture_name
 from lookalike_types.replies import Added, Affected, Features, ImageInfo, ImagePage, Palette, Swatch
 from lookalike_types.reports import Vectors
 from lookalike_types.validation import checked
-
-MAX_NAME_BYTES = 255
 
 
 class Images:
@@ -103,10 +102,7 @@ class Images:
             content, encoded = describe(data, recipe)
         collection = existing or self._store.collection(new["collection"], create=True)
         name = name or picture_name(picture)
-        path = (
-            os.path.basename(name.encode(errors="replace").replace(b"\\", b"/"))[-MAX_NAME_BYTES:]
-            or b"upload"
-        )
+        path = stored_name(os.path.basename(name.encode(errors="replace").replace(b"\\", b"/")))
         given = {
             "user_label": new.get("label"),
             "metadata": new.get("metadata"),

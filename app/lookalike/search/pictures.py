@@ -18,6 +18,7 @@ from lookalike_indexer.paths import as_text, join
 from lookalike_types.errors import FileUnavailable, LookalikeError
 from lookalike_types.pictures import PictureSource, picture_bytes
 
+MAX_NAME_BYTES = 255
 PREVIEW_SIDE = 384
 # Only these are kept; any other size is made from the next one up.
 CACHED_SIDES = (PREVIEW_SIDE, 768, 1280, 2048)
@@ -29,6 +30,11 @@ CHECKSUM_COMMENT = b"\xff\xfe\x00\x0a%08x"
 def read_picture(source: PictureSource, *, compress: bool = False) -> bytes:
     """A caller's picture as a file's bytes. A pipe or a device is refused, never waited for."""
     return picture_bytes(source, compress=compress, read=read_file)
+
+
+def stored_name(name: bytes) -> bytes:
+    """The name under which a picture is stored in the database: never empty, and of bounded length."""
+    return name[-MAX_NAME_BYTES:] or b"upload"
 
 
 def check_not_missing(image: Image) -> None:

@@ -9,13 +9,13 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from lookalike.search.pictures import stored_name
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.paths import relative_to, resolved, spellings
 from lookalike_types.errors import Forbidden, InvalidRequest
 
 STORED = b"sha256:"  # followed by the hash of a picture in the collection, as `GET /export` writes it
 MAX_SOURCE = 8192
-MAX_NAME_BYTES = 255
 
 NOT_ALLOWED = (
     "That path is outside the folders that this server may read. Whoever runs it can name more, "
@@ -70,7 +70,7 @@ class Locator:
         if is_address(source := text.encode()):
             name = unquote(re.split("[?#]", text)[0].rstrip("/").rpartition("/")[2])
             return Location(
-                source, _short(name.replace("\0", "").replace("\\", "/").rpartition("/")[2].encode())
+                source, stored_name(name.replace("\0", "").replace("\\", "/").rpartition("/")[2].encode())
             )
         if re.fullmatch(STORED + rb"[0-9a-f]{64}", source):
             return Location(source, b"upload")
@@ -99,8 +99,8 @@ class Locator:
                     written, name = os.path.split(path := os.path.realpath(path))
                     _, folder_id, prefix = self._directory(written)
         except OSError as error:
-            return Location(path, _short(name), problem=f"The file cannot be read: {error.strerror}.")
-        within = prefix + name if folder_id else _short(name)
+            return Location(path, stored_name(name), problem=f"The file cannot be read: {error.strerror}.")
+        within = prefix + name if folder_id else stored_name(name)
         return Location(path, within, file_state_of(status.st_size, status.st_mtime_ns), folder_id)
 
     def _resolve_directory(self, written: bytes) -> tuple[bytes, int | None, bytes]:
@@ -121,10 +121,6 @@ class Locator:
 
 def _is_storable(text: str) -> bool:
     return not re.search("[\0\ud800-\udfff]", text)
-
-
-def _short(name: bytes) -> bytes:
-    return name[-MAX_NAME_BYTES:] or b"upload"
 
 
 def _other_spellings(text: str) -> Iterator[bytes]:
