@@ -40,17 +40,12 @@ def canvas_of(grey: Matrix, box: Box) -> Canvas:
     return Canvas(integral, np.array(grey.shape[::-1]), part.size / grey.size, np.linalg.inv(box.placement))
 
 
-def seen_through(canvas: Canvas, placement: Placement, candidate: Matrix) -> Matrix:
+def resample_query(canvas: Canvas, placement: Placement, candidate: Matrix) -> Matrix:
     """The query's mean lightness under each cell of the candidate; NaN where the query does not reach."""
-    return resampled(canvas.integral, canvas.inward @ placement, *candidate.shape)
+    return _resample(canvas.integral, canvas.inward @ placement, *candidate.shape)
 
 
-def to_pixels(height: int, width: int) -> Placement:
-    """From fractions about the centre to OpenCV's pixel coordinates."""
-    return np.array([[width, 0, (width - 1) / 2], [0, height, (height - 1) / 2], [0, 0, 1]])
-
-
-def refined(canvas: Canvas, candidate: Matrix, placement: Placement, steps: int) -> tuple[Placement, float]:
+def refine(canvas: Canvas, candidate: Matrix, placement: Placement, steps: int) -> tuple[Placement, float]:
     """The best placement within some Lucas-Kanade steps, and its fit in 0..1.
 
     What is matched is the direction of the slopes, so that tone curves and overlays hardly pull at it.
@@ -58,7 +53,7 @@ def refined(canvas: Canvas, candidate: Matrix, placement: Placement, steps: int)
     wanted = slopes(candidate)
     best, best_fit = placement, 0.0
     for _ in range(steps):
-        system, fit = linearised(wanted, slopes(seen_through(canvas, placement, candidate)))
+        system, fit = _normal_equations(wanted, slopes(resample_query(canvas, placement, candidate)))
         gain = fit - best_fit
         if gain > 0:
             best, best_fit = placement, fit
@@ -71,7 +66,8 @@ def refined(canvas: Canvas, candidate: Matrix, placement: Placement, steps: int)
 
 
 @kernel
-def resampled(query: Integral, placement: Placement, height: int, width: int) -> Matrix:
+def _resample(query: Integral, placement: Placement, height: int, width: int) -> Matrix:
+    """Average the query over each cell of a `height` x `width` grid that the placement lays on it."""
     rows, columns = query.shape[0] - 1, query.shape[1] - 1
     xx, xy = placement[0, 0] * columns / width, placement[0, 1] * columns / height
     yx, yy = placement[1, 0] * rows / width, placement[1, 1] * rows / height
@@ -87,14 +83,15 @@ def resampled(query: Integral, placement: Placement, height: int, width: int) ->
                 continue
             left, right = max(x - reach_x, 0.0), min(x + reach_x, columns - 1e-6)
             top, bottom = max(y - reach_y, 0.0), min(y + reach_y, rows - 1e-6)
-            total = summed(query, right, bottom) - summed(query, left, bottom)
-            total -= summed(query, right, top) - summed(query, left, top)
+            total = _integral_at(query, right, bottom) - _integral_at(query, left, bottom)
+            total -= _integral_at(query, right, top) - _integral_at(query, left, top)
             seen[row, column] = total / ((right - left) * (bottom - top))
     return seen
 
 
 @kernel
-def summed(query: Integral, x: float, y: float) -> float:
+def _integral_at(query: Integral, x: float, y: float) -> float:
+    """The summed-area table at a point between pixels."""
     column, row = np.uint32(x), np.uint32(y)
     right, below = np.uint32(column + 1), np.uint32(row + 1)
     upper = query[row, column] + (x - column) * (query[row, right] - query[row, column])
@@ -126,7 +123,7 @@ def slopes(grey: Matrix) -> Slopes:
 
 
 @kernel
-def linearised(wanted: Slopes, seen: Slopes) -> tuple[NDArray[np.float64], float]:
+def _normal_equations(wanted: Slopes, seen: Slopes) -> tuple[NDArray[np.float64], float]:
     """The 6 x 7 normal equations of one step, and the fields' correlation. A negative fits as well."""
     _, height, width = wanted.shape
     system = np.zeros((6, 7))

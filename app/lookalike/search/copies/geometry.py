@@ -1,4 +1,4 @@
-"""What a placement does to a picture."""
+"""Measure a placement: its rotation, stretch and skew, and where it puts the corners."""
 
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ class Pose(NamedTuple):
 
 
 def pose_of(matrix: Placement) -> Pose:
-    """`matrix` is 2 x 2, from the candidate's pixels to the query's."""
+    """Decompose a 2 x 2 matrix from the candidate's pixels to the query's."""
     longer, shorter = np.linalg.svd(matrix, compute_uv=False)
     cosines = [abs(u @ v) / (np.linalg.norm(u) * np.linalg.norm(v) + 1e-12) for u, v in (matrix, matrix.T)]
     degrees = np.degrees(np.arctan2(*matrix[:, 1]))
@@ -34,7 +34,7 @@ def corners_of(placement: Placement) -> Placement:
 
 
 def flush_with(placement: Placement, box: Box) -> tuple[Placement, float]:
-    """The like placement that fills the box exactly, and how far it moves a corner, in sides of the box."""
+    """Snap a placement to fill the box exactly. Also returns how far a corner moves, in sides of the box."""
     relative = np.linalg.inv(box.placement) @ placement
     distance = np.abs(np.abs(corners_of(relative)) - 0.5).max()
     return box.placement @ relative.round(), float(distance)

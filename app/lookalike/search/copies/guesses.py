@@ -38,12 +38,14 @@ class Guesses(NamedTuple):
 
 
 class Guesser:
+    """Makes the guesses for one query, whose picture may lie in any of `boxes`."""
+
     def __init__(self, grey: Matrix, boxes: Sequence[Box]) -> None:
         self.boxes = boxes
         self.box_planes = [edge_planes(reduced(box.cut_from(grey), SIDE, SIDE)) for box in self.boxes]
 
     def guesses(self) -> Guesses:
-        """The picture as it is comes first. Then turned, zoomed about its centre, or upright and cropped."""
+        """All guesses: the picture as it is, then turned, zoomed, negative, or upright and cropped."""
         whole = self.uncropped()
         return joined(
             oriented(joined(whole, about_centre(self.box_planes[0], ZOOMS, ZOOMS)), EVERY_WAY),
@@ -60,13 +62,13 @@ class Guesser:
         )
 
     def cropped(self) -> Guesses:
-        """The query, without its margins, is any part of the original that holds most of its middle."""
+        """Guess that the query, without its margins, is a crop that holds most of the original's middle."""
         spans = tuple(
             Span(0.5 + (size - 1) * (step / (count - 1) - 0.5 if count > 1 else 0), size)
             for size, count in SLIDES
             for step in range(count)
         )
-        return moved(over(self.box_planes[-1], spans, spans), self.boxes[-1].placement)
+        return moved(at_spans(self.box_planes[-1], spans, spans), self.boxes[-1].placement)
 
 
 def joined(*parts: Guesses) -> Guesses:
@@ -77,8 +79,8 @@ def moved(guesses: Guesses, placement: Placement) -> Guesses:
     return Guesses(guesses.fingerprints, placement @ guesses.placements)
 
 
-def over(planes: Planes, rows: tuple[Span, ...], columns: tuple[Span, ...]) -> Guesses:
-    """An upright picture over each row span with each column span."""
+def at_spans(planes: Planes, rows: tuple[Span, ...], columns: tuple[Span, ...]) -> Guesses:
+    """Guess an upright original at each pair of a row span and a column span."""
     placements = np.zeros((len(rows), len(columns), 3, 3))
     placements[..., 0, [2, 0]] = np.subtract(columns, (0.5, 0))
     placements[..., 1, [2, 1]] = np.subtract(rows, (0.5, 0))[:, None]
@@ -87,13 +89,14 @@ def over(planes: Planes, rows: tuple[Span, ...], columns: tuple[Span, ...]) -> G
 
 
 def about_centre(planes: Planes, heights: Sequence[float], widths: Sequence[float]) -> Guesses:
-    """An upright picture of each height with its own width."""
-    every = over(planes, *(tuple(Span(0.5, size) for size in sizes) for sizes in (heights, widths)))
+    """Guess an upright, centred original of each height, with the width at the same position."""
+    every = at_spans(planes, *(tuple(Span(0.5, size) for size in sizes) for sizes in (heights, widths)))
     diagonal = slice(None, None, len(heights) + 1)
     return Guesses(every.fingerprints[diagonal], every.placements[diagonal])
 
 
 def oriented(guesses: Guesses, ways: Sequence[int]) -> Guesses:
+    """These guesses in each of the chosen `ORIENTATIONS`."""
     parts = []
     for way in ways:
         order, signs, turn = orientation(way)
@@ -103,7 +106,7 @@ def oriented(guesses: Guesses, ways: Sequence[int]) -> Guesses:
 
 @cache
 def orientation(way: int) -> tuple[NDArray[np.intp], NDArray[np.float32], Placement]:
-    """Turning or mirroring a picture only swaps its coefficients and changes their signs."""
+    """How one turn or mirroring reorders a fingerprint and changes its signs, and its placement."""
     turn = np.eye(3)
     turn[:2, :2] = ORIENTATIONS[way]
     flip_x, flip_y = ORIENTATIONS[way].sum(axis=0)

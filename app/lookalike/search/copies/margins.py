@@ -14,7 +14,7 @@ MIN_AREA, MIN_SIDE = 0.05, 0.1  # of the whole: anything smaller is an object, n
 
 
 class Box(NamedTuple):
-    """In fractions of the picture."""
+    """A rectangle, in fractions of the picture."""
 
     left: float = 0.0
     top: float = 0.0
@@ -42,7 +42,7 @@ class Box(NamedTuple):
 
 
 class Margins(NamedTuple):
-    """Either box is the whole picture where there is no such thing."""
+    """Where the content lies within plain margins. Without margins, both boxes are the whole picture."""
 
     content: Box  # all that is not plain margin
     block: Box  # the largest solid thing in it, such as the photo on a web page

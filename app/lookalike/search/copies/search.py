@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from lookalike.search.copies.alignment import Canvas, Placement, canvas_of, refined
+from lookalike.search.copies.alignment import Canvas, Placement, canvas_of, refine
 from lookalike.search.copies.guesses import Guesser
 from lookalike.search.copies.margins import Box, Margins, margins_of
-from lookalike.search.copies.verdict import Verdict, judged
+from lookalike.search.copies.verdict import Verdict, judge
 from lookalike.search.method import Scope, by_distance
 from lookalike.search.objects.outline import nearest_affine
 from lookalike.search.objects.search import find_matches
@@ -25,6 +25,8 @@ MISSES = 2  # previews that prove not to be copies before a round gives up
 
 
 class CopySearch:
+    """One search for the copies of a query picture."""
+
     def __init__(self, image: QueryImage, scope: Scope, left_out: Collection[int]) -> None:
         """Raises `FileUnavailable` if the picture's pixels cannot be had."""
         self._image, self._scope, self._left_out = image, scope, list(left_out)
@@ -32,7 +34,7 @@ class CopySearch:
         self._verdicts: dict[int, Verdict] = {}
 
     def run(self, *, by_keypoints: bool = True) -> dict[int, Verdict]:
-        """Guesses are made only if local features find no copy but the query's own file."""
+        """Judge each candidate. Guesses are made only if local features find no copy but the query's file."""
         identical, placed = [], []
         for image_id, found in find_matches(self._image, self._scope, self._left_out) if by_keypoints else []:
             if found is IDENTICAL:
@@ -57,7 +59,7 @@ class CopySearch:
         best = order[np.sort(np.unique(ids[order], return_index=True)[1])][:SKETCHES]
         sketches = self._scope.vectors(SKETCH, ids[best]).reshape(-1, SKETCH_SIDE, SKETCH_SIDE)
         placed = [
-            (int(ids[at]), *refined(self._canvas, sketch, guesses.placements[rows[at]], 8))
+            (int(ids[at]), *refine(self._canvas, sketch, guesses.placements[rows[at]], 8))
             for at, sketch in zip(best, sketches, strict=True)
         ]
         return sorted((one for one in placed if one[2] >= PROMISING), key=lambda one: -one[2])
@@ -69,7 +71,7 @@ class CopySearch:
             if (preview := self._preview(image_id)) is None:
                 verdict = Verdict(placement, fit, None)
             else:
-                verdict = judged(self._canvas, self._margins, preview, placement)
+                verdict = judge(self._canvas, self._margins, preview, placement)
             earlier = self._verdicts.get(image_id)
             if earlier is None or verdict.is_copy or verdict.agreement > earlier.agreement:
                 self._verdicts[image_id] = verdict
@@ -89,6 +91,6 @@ class CopySearch:
 
     @cached_property
     def _canvas(self) -> Canvas:
-        """A frame hides what a crop has lost, so it is left out; around a small object, the ground counts."""
+        """The part of the query to compare: what lies inside its frame, or all of it for a small object."""
         content = self._margins.content
         return canvas_of(self._grey, content if content.shorter_side >= 0.5 else Box())

@@ -44,10 +44,10 @@ class Moments(NamedTuple):
     products: Matrix
 
 
-def compared(candidate: Matrix, seen: Matrix, blurs: tuple[float, float], *, any_tone: bool) -> Tiles:
-    """`seen` is the query on the candidate's grid, NaN outside the overlap. Each gets its own blur.
+def compare_tiles(candidate: Matrix, seen: Matrix, blurs: tuple[float, float], *, any_tone: bool) -> Tiles:
+    """Compare the candidate with `seen`, the query on its grid, which is NaN outside the overlap.
 
-    `any_tone` lets a tone curve make some smooth tiles steeper than others.
+    Each gets its own blur. `any_tone` lets a tone curve make some smooth tiles steeper than others.
     """
     overlap = np.isfinite(seen).astype(np.float32)
     side = max(4, np.sqrt(overlap.sum()) / TILES)
@@ -79,10 +79,11 @@ def compared(candidate: Matrix, seen: Matrix, blurs: tuple[float, float], *, any
 
     down, across = np.nonzero(kept)
     centres = np.array([(across + 0.5) / columns - 0.5, (down + 0.5) / rows - 0.5, np.ones(len(down))])
-    return classified(centres, moments(0), moments(WIDE_BLUR), any_tone)
+    return _classify_tiles(centres, moments(0), moments(WIDE_BLUR), any_tone)
 
 
-def classified(centres: NDArray[np.float64], fine: Moments, wide: Moments, any_tone: bool) -> Tiles:
+def _classify_tiles(centres: NDArray[np.float64], fine: Moments, wide: Moments, any_tone: bool) -> Tiles:
+    """Decide which tiles have detail, which are smooth, and which of them agree."""
     polarity = 1 if np.sign(fine.products).sum() >= 0 else -1  # a negative is a copy too
     has_detail = (fine.energies - fine.slopes**2).sum(axis=1) > DETAILED**2
     detailed = has_detail.all(axis=0)

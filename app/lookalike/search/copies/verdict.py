@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from lookalike.search.copies.alignment import Canvas, Placement, refined, seen_through
+from lookalike.search.copies.alignment import Canvas, Placement, refine, resample_query
 from lookalike.search.copies.geometry import Pose, corners_of, flush_with, pose_of
 from lookalike.search.copies.margins import Box, Margins
-from lookalike.search.copies.tiles import SLOPE_CLASHES, Tiles, compared
+from lookalike.search.copies.tiles import SLOPE_CLASHES, Tiles, compare_tiles
 from lookalike_indexer.arrays import Matrix
 from lookalike_indexer.features.fingerprint import reduced
 
@@ -48,13 +48,14 @@ class Verdict:
         }
 
 
-def judged(canvas: Canvas, margins: Margins, preview: Matrix, start: Placement) -> Verdict:
-    rough, fit = refined(canvas, grid_for(canvas, preview, start, COARSE), start, 8)
+def judge(canvas: Canvas, margins: Margins, preview: Matrix, start: Placement) -> Verdict:
+    """Refine a first placement against the candidate's preview, and decide whether it is a copy."""
+    rough, fit = refine(canvas, grid_for(canvas, preview, start, COARSE), start, 8)
     if fit < WORTH_COMPARING:
         return Verdict(start, 0.0, False)
     grid = grid_for(canvas, preview, rough, FINE)
-    placement, flush = settled(canvas, margins, grid, (start, rough))
-    seen = seen_through(canvas, placement, grid)
+    placement, flush = _final_placement(canvas, margins, grid, (start, rough))
+    seen = resample_query(canvas, placement, grid)
 
     of_candidate = float(np.isfinite(seen).mean())
     overlap = of_candidate, min(1.0, of_candidate * abs(float(np.linalg.det(placement))) / canvas.area)
@@ -63,7 +64,7 @@ def judged(canvas: Canvas, margins: Margins, preview: Matrix, start: Placement) 
 
     agreement = 0.0
     for blurs in BLURS:
-        tiles = compared(grid, seen, blurs, any_tone=flush)
+        tiles = compare_tiles(grid, seen, blurs, any_tone=flush)
         agreement = max(agreement, tiles.share())
         if not plausible or agreement < MIN_SHARE / 2:
             break
@@ -74,16 +75,16 @@ def judged(canvas: Canvas, margins: Margins, preview: Matrix, start: Placement) 
     return Verdict(placement, agreement, False)
 
 
-def settled(
+def _final_placement(
     canvas: Canvas, margins: Margins, grid: Matrix, starts: tuple[Placement, ...]
 ) -> tuple[Placement, bool]:
     """The final placement, and whether the candidate lies edge to edge with the query or its framed part."""
 
     def fit_of(placement: Placement) -> float:
-        return refined(canvas, grid, placement, 1)[1]
+        return refine(canvas, grid, placement, 1)[1]
 
     # Fine patterns, such as lines of text, can lead a coarse grid astray from a start that was right.
-    placement, fit = refined(canvas, grid, max(starts, key=fit_of), 4)
+    placement, fit = refine(canvas, grid, max(starts, key=fit_of), 4)
     for box in margins.boxes:
         snapped, distance = flush_with(placement, box)
         if distance < 0.008:
@@ -94,6 +95,7 @@ def settled(
 
 
 def agrees(tiles: Tiles) -> bool:
+    """Whether enough tiles agree, and few smooth ones clash."""
     count = tiles.agreeing.sum()
     if tiles.share() < MIN_SHARE or count < max(MIN_TILES, 0.2 * tiles.marked.any(axis=0).sum()):
         return False
@@ -103,6 +105,7 @@ def agrees(tiles: Tiles) -> bool:
 
 
 def beyond_chance(tiles: Tiles, pose: Pose, overlap: float) -> bool:
+    """Whether a placement that is not edge to edge agrees too well to be a look-alike or a second shot."""
     share = tiles.share()
     # A few shapes on a plain ground can be stretched to fit other shapes.
     if tiles.agreeing.mean() < 0.5 and (pose.stretch > MAX_STRETCH or share < 0.8):
@@ -122,7 +125,7 @@ def precision(tiles: Tiles) -> float:
 
 
 def block_agrees(tiles: Tiles, placement: Placement, block: Box) -> bool:
-    """The same page or frame around another picture is no copy."""
+    """Whether a page's main picture agrees. The same page or frame around another picture is no copy."""
     inside = np.abs((np.linalg.inv(block.placement) @ placement @ tiles.centres)[:2]).max(axis=0) < 0.45
     too_plain = (inside & tiles.marked).sum(axis=1).min() < MIN_TILES
     return bool(too_plain or tiles.share(inside) >= MIN_BLOCK_SHARE)

@@ -31,6 +31,8 @@ BATCH = 8  # records read at a time
 
 
 class Effort(NamedTuple):
+    """How hard one version of the query is sought."""
+
     probes: int  # words looked up for each keypoint
     hits: int  # kept for each keypoint
     votes: float  # that an image needs to be judged
@@ -68,6 +70,7 @@ def find_matches(
 
 
 def view_of(image: QueryImage) -> View:
+    """The query's keypoints: from its pixels or, if its file is away, from its stored record."""
     try:
         return image.detail.derived(View.of_pixels)
     except FileUnavailable:
@@ -90,7 +93,7 @@ class ObjectSearch:
         return view_of(self._image)
 
     def by_fingerprint(self) -> None:
-        """Copies of the whole picture: as it is, turned, mirrored or negative."""
+        """Find copies of the whole picture: as it is, turned, mirrored or negative."""
         fingerprint = self._image.vector(FINGERPRINT)
         guesses = oriented(Guesses(fingerprint[None], np.eye(3)[None]), EVERY_WAY)
         queries = np.vstack([guesses.fingerprints, fingerprint * NEGATIVE])
@@ -105,7 +108,7 @@ class ObjectSearch:
                     break
 
     def by_keypoints(self, segments: Sequence[Postings], also: Sequence[int]) -> None:
-        """The query as it is and mirrored. Then stretched, which costs as much again, if little was found."""
+        """Search by the query as it is and mirrored and, if little was found, stretched."""
         view = self._view
         self._judge(view.keypoints, also, len(also))
         ids = shortlist(view.keypoints, segments, STRAIGHT)
@@ -120,7 +123,10 @@ class ObjectSearch:
                 self._judge(keypoints, shortlist(keypoints, segments, STRETCHED), STRETCHED.misses)
 
     def look_again(self) -> None:
-        """At each object with few keypoints, so that its similarity is the pair's own, and at a few more."""
+        """Judge again, with the perspective undone, the weak objects and the best few unverified matches.
+
+        Every weak object is included, so that its similarity does not depend on the other results.
+        """
         weak = [(image_id, found) for image_id, found in self.best_first() if found.evidence < PLENTY]
         objects = [image_id for image_id, found in weak if found.kind == "object"]
         others = [
@@ -138,6 +144,7 @@ class ObjectSearch:
         )
 
     def _judge(self, keypoints: Keypoints, ids: Sequence[int], patience: int) -> None:
+        """Judge these images in order, until `patience` of them in a row prove no match."""
         misses = 0
         for image_id, record in self._records(ids):
             found = verdict.by_keypoints(self._view, keypoints, record)
@@ -145,7 +152,7 @@ class ObjectSearch:
                 break
 
     def _take_identical(self, ids: Ids) -> None:
-        """Equal vectors need no comparing, which a blank or tiny picture would not allow."""
+        """Accept images with equal vectors as copies. A blank or tiny picture could not be compared."""
         if ids.size:
             apart = np.linalg.norm(self._scope.vectors(FUSION, ids) - self._image.vector(FUSION), axis=1)
             self.verdicts |= dict.fromkeys(set(ids[apart < ROUNDING].tolist()) - self._left_out, IDENTICAL)
@@ -158,7 +165,7 @@ class ObjectSearch:
         return 0 if found and found.verified else misses + 1
 
     def _records(self, ids: Sequence[int]) -> Iterator[tuple[int, Record]]:
-        """Of those that are not yet known to be copies, read as they are needed."""
+        """Yield the records of these images, in batches, but for those left out or known to be copies."""
         copies = {image_id for image_id, found in self.verdicts.items() if found.kind == "copy"}
         ids = [image_id for image_id in ids if image_id not in self._left_out and image_id not in copies]
         for start in range(0, len(ids), BATCH):

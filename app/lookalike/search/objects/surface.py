@@ -19,10 +19,8 @@ from lookalike_indexer.features.kernel import kernel
 TILES = 13  # across the overlap, if it is square
 MIN_TILE = 4  # pixels
 FLAT = (0.8, 1.6)  # grey levels a pixel, in a faint picture and in a bold one: a gentler tile is noise
-CHANCE, CERTAIN = (
-    0.35,
-    0.8,
-)  # a tile's correlation counts for nothing below the one, and fully above the other
+# A tile's correlation counts for nothing below the one, and fully above the other.
+CHANCE, CERTAIN = 0.35, 0.8
 SHIFTS = 9  # a tile may be a pixel out of place each way
 
 Flags = NDArray[np.bool_]
@@ -57,7 +55,10 @@ class Surface:
 def compare(
     view: View, thumbnail: Pixels, shape: tuple[int, int], homography: Homography, zoom: float
 ) -> Surface | None:
-    """None if no detail agrees. `shape` is the candidate's, and `zoom` the homography's at the keypoints."""
+    """Compare the query with a candidate's thumbnail. None if no detail agrees.
+
+    `shape` is the candidate's, and `zoom` the homography's at the keypoints.
+    """
     step = zoom * max(view.shape) / max(thumbnail.shape[:2])
     if step < 0.8:  # the query is the coarser
         size = np.maximum(np.multiply(thumbnail.shape[1::-1], step).round(), 1).astype(int)
@@ -106,7 +107,10 @@ def _enclosed(marked: Flags) -> Flags:
 def _color_difference(
     colors: NDArray[np.float32], weights: NDArray[np.float32]
 ) -> tuple[float, float, float]:
-    """In logarithms, where shade adds alike to all channels and a cast adds a constant to each."""
+    """The `color_error`, `hue_error` and `color_cast` between two pictures' tiles.
+
+    They are taken in logarithms, where shade adds alike to all channels and a cast a constant to each.
+    """
     chromas = np.log(colors + np.float32(12))
     chromas -= chromas.sum(axis=1, keepdims=True) / 3
     weights = weights / weights.sum()
@@ -125,7 +129,7 @@ def _color_difference(
 
 @kernel
 def _planes(thumbnail: Pixels, seen: Pixels) -> NDArray[np.float32]:
-    """With a rim of one pixel: where both are known, and there each one's two gradients and three colours."""
+    """11 planes with a rim of a pixel: the overlap, then both pictures' gradients, then their colours."""
     height, width = thumbnail.shape[:2]
     planes = np.zeros((11, height + 2, width + 2), np.float32)
     light = np.empty((3, height, width), np.float32)

@@ -73,7 +73,7 @@ IDENTICAL = Verdict("copy", 1.0, np.eye(3))
 
 
 def by_keypoints(view: View, keypoints: Keypoints, record: Record) -> Verdict | None:
-    """None if too few keypoints agree on a placement. A mirror image counts only if it is a copy."""
+    """Judge one image. None if too few keypoints agree, or if it is a mirror image and no copy."""
     fit = geometry.fit(record.frames(), record.codes(), keypoints.frames, keypoints.codes)
     if fit.evidence < MIN_EVIDENCE:
         return None
@@ -116,7 +116,7 @@ def edge_to_edge(view: View, record: Record, turn: Placement, *, negative: bool 
     surface = compare(view, thumbnail, record.shape, homography, zoom)
     if surface is None or surface.precision < PRECISE or surface.weights.sum() < MIN_TILES:
         return None
-    agreements = surface.agreement(), surface.middle_agreement, _block(view, surface, homography)
+    agreements = surface.agreement(), surface.middle_agreement, _block_agreement(view, surface, homography)
     if min(agreements) < WHOLE_AGREEMENT:
         return None
     return Verdict("copy", _copy_similarity(surface, turn), turn, 0.0, surface)
@@ -131,7 +131,7 @@ def _proven(view: View, fit: Fit, surface: Surface, homography: Homography, clai
         or surface.weights.sum() < MIN_TILES
         or surface.agreement() < MIN_AGREEMENT
         or (middle < MIN_COPY_AGREEMENT if claim == "copy" else surface.hue_error > MAX_HUE_ERROR)
-        or _block(view, surface, homography) < min(MIN_BLOCK_SHARE * surface.agreement(), 0.45)
+        or _block_agreement(view, surface, homography) < min(MIN_BLOCK_SHARE * surface.agreement(), 0.45)
     )
 
 
@@ -146,20 +146,20 @@ def _of_query(surface: Surface, placement: Placement) -> float:
 
 
 def _strength(fit: Fit, surface: Surface) -> float:
-    """From 0 to under 1. Products of one family share most keypoints, so surface and colour count too."""
+    """How strong a match is, under 1. Like products share keypoints, so surface and colour count too."""
     agreement = (surface.agreement() + 1.5 * surface.middle_agreement) * min(1, surface.weights.sum() / 60)
     colors = 5 * surface.hue_error + 2 * surface.color_error + 0.3 * surface.color_cast
     return float(min(max(1.3 * np.log(fit.evidence) + agreement - colors, 0), 9.9) / 10)
 
 
 def _copy_similarity(surface: Surface, placement: Placement) -> float:
-    """A copy that holds all of the query comes before one that it cannot have been cut from."""
+    """A copy's similarity. One that holds all of the query comes before one that holds only a part."""
     of_query = _of_query(surface, placement)
     fidelity = surface.agreement() * surface.precision * np.exp(-surface.color_error - surface.color_cast)
     return float(COPY + (1 - COPY) * fidelity * np.sqrt(of_query) * (0.9 + 0.1 * surface.overlap))
 
 
-def _block(view: View, surface: Surface, homography: Homography) -> float:
+def _block_agreement(view: View, surface: Surface, homography: Homography) -> float:
     """How well the main picture of a page agrees. The same page around another picture is no match."""
     centres = moved(surface.centres[:2].T, homography) / extent_of(view.shape)
     within = np.abs(moved(centres, np.linalg.inv(view.margins.block.placement))).max(axis=1) < 0.4

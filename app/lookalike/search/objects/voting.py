@@ -29,7 +29,7 @@ def shortlist(hits: Hits, frames: Matrix) -> tuple[Ids, Vector]:
 
 @kernel
 def _votes(keys: Ids, poses: NDArray[np.uint16], frames: Matrix, weights: Matrix) -> Vector:
-    """An image's votes are given at the place of its first hit."""
+    """Count each image's votes, and give them at the position of its first hit in `keys`."""
     votes = np.zeros(len(keys), np.float32)
     pairs = np.empty((len(keys), 8), np.float32)
     voter, target = np.zeros(len(frames), np.int64), np.zeros(2**16, np.int32)
@@ -67,6 +67,7 @@ def _votes(keys: Ids, poses: NDArray[np.uint16], frames: Matrix, weights: Matrix
 
 @kernel
 def _agree(pairs: Matrix, a: int, b: int) -> bool:
+    """Whether two hits imply about the same turn, zoom and shift."""
     zooms = pairs[a, 6] * pairs[b, 6]
     if pairs[a, 4] * pairs[b, 4] + pairs[a, 5] * pairs[b, 5] < 0.8 * zooms:
         return False
