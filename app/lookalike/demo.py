@@ -143,7 +143,7 @@ def _snapshot(prints: dict[str, list[tuple[int, int]]]) -> Pixels:
     ground = cv2.blur(cv2.resize(_colorings(PHOTOS["gravel"])[0][:96, :128], size), (15, 15))
     for label, corners in prints.items():
         pixels = _colorings(PHOTOS[label])[0]
-        own = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32) * np.float32(pixels.shape[1::-1])
+        own = np.multiply([(0, 0), (1, 0), (1, 1), (0, 1)], pixels.shape[1::-1]).astype(np.float32)
         view = cv2.getPerspectiveTransform(own, np.array(corners, np.float32))
         cv2.warpPerspective(cv2.blur(pixels, (2, 2)), view, size, ground, borderMode=cv2.BORDER_TRANSPARENT)
     down, across = np.indices(size[::-1])[..., None] / SIDE
