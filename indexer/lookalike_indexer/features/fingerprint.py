@@ -12,6 +12,7 @@ from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 from numpy.typing import NDArray
 
 from lookalike_indexer.arrays import Matrix, Pixels, Vector
@@ -119,7 +120,7 @@ def sketch_similarity(old: Vector, new: Vector) -> float:
     if min(before.std(), after.std()) < 0.5:  # a blank picture has only its tone
         return float(np.abs(old - new).max() <= 2)
     turned = [np.rot90(side, turns).copy() for side in (after, after[:, ::-1]) for turns in range(4)]
-    pairs = [(before, version) for version in turned]
+    pairs: list[tuple[MatLike, MatLike]] = [(before, version) for version in turned]
     whole = cv2.resize(before, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
     sides = range(2 * SKETCH_SIDE, 4 * SKETCH_SIDE // 3 - 1, -2)  # down to two thirds of a side
     pairs += [(whole, cv2.resize(after, (x, y), interpolation=cv2.INTER_CUBIC)) for x in sides for y in sides]

@@ -178,10 +178,10 @@ def _encoding(reader: PillowReader, media_type: str) -> Encoding:
     tables = getattr(image, "quantization", None)
     animated = media_type in WITH_FRAMES and getattr(image, "is_animated", False)
     lossless = media_type in _LOSSLESS and "jpeg" not in str(image.info.get("compression"))
-    bits = {
-        "image/png": lambda: data[24],
-        "image/tiff": lambda: max(image.tag_v2.get(Base.BitsPerSample, (1,))),  # type: ignore[attr-defined]
-    }.get(media_type, lambda: image.info.get("bit_depth", 8))()
+    if media_type == "image/tiff":
+        bits = max(image.tag_v2.get(Base.BitsPerSample, (1,)))  # type: ignore[attr-defined]
+    else:
+        bits = data[24] if media_type == "image/png" else image.info.get("bit_depth", 8)
     return Encoding(
         frames=len(_frame_numbers(_opened(data))) if animated else 1,
         lossless=lossless or (media_type == "image/webp" and _is_lossless_webp(data)),

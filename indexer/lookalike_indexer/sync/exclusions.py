@@ -126,7 +126,7 @@ def _expanded(patterns: Iterable[str]) -> list[str]:
 
     `fnmatch` reads `**/` as at least one folder.
     """
-    forms = []
+    forms: list[str] = []
     for pattern in patterns:
         for start in pattern, re.sub(r"^/?\*\*/", "/", pattern):
             forms += start, re.sub(r"(?<=./)\*\*/", "", start)

@@ -45,6 +45,7 @@ class Fit(NamedTuple):
 
 
 def moved(points: Points, homography: Homography) -> NDArray[np.float64]:
+    """Apply a homography to these points."""
     projected = points @ homography[:, :2].T + homography[:, 2]
     return np.asarray(projected[:, :2] / np.maximum(projected[:, 2:], 1e-3))
 
@@ -56,6 +57,7 @@ def zoom_at(points: Points, homography: Homography) -> float:
 
 
 def fit(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) -> Fit:
+    """Match a candidate's keypoints with the query's, and fit a homography to the matches."""
     pairs = _pairs(frames, codes, query_frames, query_codes)
     pairs = pairs[np.argsort(-pairs[:, WEIGHT], kind="stable")]
     homography, evidence, inliers = _consensus(pairs, len(frames), len(query_frames))
@@ -84,6 +86,7 @@ def as_edit(found: Fit) -> Homography | None:
 
 @kernel
 def _pairs(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) -> Matrix:
+    """Pair each stored keypoint with the nearest of the query, by Hamming distance."""
     count = 0
     pairs = np.empty((CHOICES * len(frames), 11), np.float32)
     packed, nearest = np.empty(len(query_frames), np.int32), np.empty(CHOICES + 1, np.int32)
@@ -120,7 +123,7 @@ def _pairs(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Code
 
 @kernel
 def _consensus(pairs: Matrix, stored: int, asked: int) -> tuple[Homography, float, NDArray[np.bool_]]:
-    """Each pair implies a turn, zoom and shift. Those with most support grow into homographies."""
+    """Find the best homography, by growing the turns, zooms and shifts that most pairs support."""
     best: Homography = np.zeros((3, 3))
     best_evidence, best_inliers = 0.0, np.zeros(len(pairs), np.bool_)
     weights, used = np.empty(len(pairs), np.float32), np.empty((2, max(stored, asked)), np.bool_)
@@ -156,6 +159,7 @@ def _consensus(pairs: Matrix, stored: int, asked: int) -> tuple[Homography, floa
 
 @kernel
 def _similarity(pairs: Matrix, seed: int) -> Homography:
+    """The turn, zoom and shift that one pair implies."""
     x, y, cos, sin = pairs[seed, X], pairs[seed, Y], pairs[seed, COS], pairs[seed, SIN]
     matrix = np.zeros((3, 3))
     matrix[0, 0], matrix[0, 1], matrix[0, 2] = cos, -sin, pairs[seed, U] - cos * x + sin * y
@@ -166,7 +170,7 @@ def _similarity(pairs: Matrix, seed: int) -> Homography:
 
 @kernel
 def _weigh(columns: Matrix, homography: Homography, seed: int, slack: float, weights: Vector) -> float:
-    """Each pair's weight, falling to 0 as its position, turn or zoom departs from the homography's."""
+    """Weigh each pair, down to 0 as its position, turn or zoom departs from the homography's."""
     single = np.float32
     a, b, c = single(homography[0, 0]), single(homography[0, 1]), single(homography[0, 2])
     d, e, f = single(homography[1, 0]), single(homography[1, 1]), single(homography[1, 2])
@@ -209,6 +213,7 @@ def _one_to_one(pairs: Matrix, weights: Vector, used: NDArray[np.bool_]) -> floa
 
 @kernel
 def _least_squares(pairs: Matrix, weights: Vector, seed: int) -> Homography:
+    """Fit a homography to the weighted pairs, drawn slightly towards the seed's turn and zoom."""
     system, terms, prior = np.zeros((8, 9)), np.zeros(9), _similarity(pairs, seed)
     for pair in range(len(pairs)):
         if weights[pair] <= 0:

@@ -44,7 +44,7 @@ def shared_corners(homography: Homography) -> tuple[Corners, Corners]:
 
 
 def nearest_affine(homography: Homography) -> tuple[Homography, float]:
-    """The affine map nearest to it on the shared corners, and the most that it misses one by."""
+    """The affine map nearest to a homography on the shared corners, and the most that it misses one by."""
     here, there = np.array(shared_corners(homography)) - 0.5
     points = np.column_stack([here, np.ones(4)])
     affine = np.linalg.lstsq(points, there)[0]

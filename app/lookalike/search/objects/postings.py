@@ -38,7 +38,7 @@ def nearest(
 
 
 def _read_only(array: Any) -> NDArray[Any]:
-    """Mapped and ordinary arrays then share one compiled kernel."""
+    """A read-only view, so that mapped and ordinary arrays share one compiled kernel."""
     view = np.asarray(array).view()
     view.flags.writeable = False
     return view

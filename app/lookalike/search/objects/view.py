@@ -46,7 +46,7 @@ def detail_side(picture: Picture, share: float) -> int | None:
 
 
 class Keypoints(NamedTuple):
-    """Those of the query, or of a mirrored, stretched or rectified version of it."""
+    """The keypoints of the query, or of a mirrored, stretched or rectified version of it."""
 
     frames: Matrix  # rows of x, y, sigma and angle, in longest sides from the centre; strongest first
     halves: NDArray[np.float32]  # what chooses their words
@@ -80,7 +80,7 @@ class View:
 
     @classmethod
     def of_record(cls, record: Record) -> "View":
-        """For an indexed image whose file is away. Its words' own centroids stand in for what chose them."""
+        """Make the view of an indexed image whose file is away. Its words' centroids serve as `halves`."""
         first, second = shipped().centroids
         rows, columns = np.divmod(record.keypoints["word"], CENTROIDS)
         halves = np.stack([first.T[rows], second.T[columns]])
@@ -88,7 +88,7 @@ class View:
 
     @cached_property
     def stretched(self) -> list[Keypoints]:
-        """Of the query made wider and made taller, which undoes a view from the side or from above."""
+        """Keypoints of the query made wider and taller, which undoes a view from the side or from above."""
         grey = resized(cast(Pixels, cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY)), STRETCHED_AREA)
         versions = []
         for factors in (STRETCH**0.5, STRETCH**-0.5), (STRETCH**-0.5, STRETCH**0.5):
@@ -99,7 +99,7 @@ class View:
         return versions
 
     def rectified(self, homography: Homography, zoom: float, shape: tuple[int, int]) -> Keypoints:
-        """Of the query as it would look from where a candidate of this `shape` was seen."""
+        """Keypoints of the query as it would look from where a candidate of this `shape` was seen."""
         size = (
             (np.array(shape) * np.sqrt(RECTIFIED_AREA / np.prod(shape))).round().clip(1).astype(int).tolist()
         )
