@@ -308,6 +308,8 @@ def test_bad_input_gets_a_problem_document(api):
             "invalid_request",
             "collections",
         ),
+        ("POST", "/duplicates/dismiss", {"json": {}}, 422, "invalid_request", "ids"),
+        ("POST", "/duplicates/reconsider", {"json": {}}, 422, "invalid_request", "ids"),
         ("GET", "/nowhere", {}, 404, "not_found", "/docs"),
         ("PUT", "/images/1", {}, 405, "method_not_allowed", "/docs"),
     ]

@@ -30,6 +30,7 @@ def conformance(folder: Path, work: Path, examples: int, phases: str = "examples
                 str(examples),
                 "--phases",
                 phases,
+                "--request-timeout=120",  # the first searches may compile kernels
                 "--seed",
                 "1",
             ]

@@ -89,8 +89,12 @@ def model_of(declaration: type) -> type["BaseModel"]:
             raise ValueError(f"there are {len(given):,} options, far more than any call takes")
         return {name: value for name, value in given.items() if value is not None or name not in defaulted}
 
+    required = getattr(declaration, "__required_keys__", ())
     definitions: dict[str, Any] = {
-        name: (field.annotation, ModelField(field.default, description=field.help))
+        name: (
+            field.annotation,
+            ModelField(... if name in required else field.default, description=field.help),
+        )
         for name, field in fields.items()
     }
     validators: dict[str, Any] = {"without_nulls": model_validator(mode="before")(without_nulls)}
