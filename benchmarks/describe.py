@@ -9,9 +9,9 @@ import cv2
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import DATA, bare_decode, pictures, print_table, seconds_each
-from lookalike.search.methods import METHODS, descriptors_of
+from lookalike.search.methods import descriptors_of, switched_on
 from lookalike_indexer.content import content_hash
-from lookalike_indexer.features.descriptor import DecodedImage, Descriptor, to_square
+from lookalike_indexer.features.descriptor import BaseDescriptor, DecodedImage, to_square
 from lookalike_indexer.features.two_phase import HISTOGRAM, REGIONS
 from lookalike_indexer.imaging import decode
 from lookalike_indexer.imaging.suffixes import RAW_SUFFIXES
@@ -20,13 +20,13 @@ ROUNDS = 5
 FLOOR, DECODE, SQUARE = "bare decode", "reading and decoding", "the shared square"
 
 
-def default_descriptors() -> list[Descriptor]:
+def default_descriptors() -> list[BaseDescriptor]:
     """The paper's first, so that it pays for what others share with it."""
-    stored = descriptors_of(method for method in METHODS.values() if not method.optional)
+    stored = descriptors_of(switched_on([]))
     return list(dict.fromkeys([HISTOGRAM, REGIONS, *stored]))
 
 
-def seconds_by_step(paths: Sequence[Path], descriptors: Sequence[Descriptor]) -> dict[str, float]:
+def seconds_by_step(paths: Sequence[Path], descriptors: Sequence[BaseDescriptor]) -> dict[str, float]:
     """Each file goes through every step in turn, as in indexing, so no step enjoys a warmer cache."""
     seconds: dict[str, float] = defaultdict(float)
     last = time.process_time()
@@ -43,7 +43,7 @@ def seconds_by_step(paths: Sequence[Path], descriptors: Sequence[Descriptor]) ->
         sample.derived(to_square)
         finished(SQUARE)
         for descriptor in descriptors:
-            descriptor.encode(descriptor.describe(sample))
+            descriptor.records([sample])
             finished(f"`{descriptor.name}`")
     return seconds
 
@@ -72,7 +72,7 @@ def raw_cost() -> float:
         content_hash(data)
         image = DecodedImage(decode(data).pixels)
         for descriptor in default_descriptors():
-            descriptor.describe(image)
+            descriptor.records([image])
 
     return seconds_each(describe, raws, ROUNDS) / seconds_each(describe, pictures("camera"), ROUNDS)
 

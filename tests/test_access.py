@@ -110,7 +110,9 @@ def test_a_read_only_key_can_search_and_change_nothing(client_with):
         assert {
             client.request(method, f"/api/v1/{path}", headers=headers).status_code for method, path in writes
         } == {403}
-    assert client.get("/api/v1/session").json() == {
+    session = client.get("/api/v1/session").json()
+    assert ".jpg" in session.pop("suffixes")
+    assert session == {
         "key_required": True,
         "role": "read",
         "collection": None,

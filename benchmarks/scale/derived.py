@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from benchmarks import crops
 from lookalike.search import methods
-from lookalike.search.store import DATABASE_FILE, DEFAULT_COLLECTION
+from lookalike.search.store import DATABASE_FILE
 from lookalike_indexer.arrays import Matrix
 from lookalike_indexer.catalog import attributes, collections, contents, files, images, vectors
 from lookalike_indexer.catalog.backup import sqlite_url
@@ -23,6 +23,7 @@ from lookalike_indexer.content import Content, content_hash
 from lookalike_indexer.features.descriptor import BaseDescriptor, Descriptor
 from lookalike_indexer.features.local import LOCAL
 from lookalike_indexer.features.local.record import Record
+from lookalike_types.options import DEFAULT_COLLECTION
 
 SECOND_SHARE = (0.15, 0.5)
 BATCH = 10_000
