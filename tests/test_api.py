@@ -65,8 +65,9 @@ def test_an_images_life(api):
     assert api.get("/images", params={"collection": "shop", "external_id": "sku/1"}).json() == {
         "images": [image],
         "total": 1,
+        "warnings": [],
     }
-    assert api.get("/images").json() == {"images": [], "total": 0}
+    assert api.get("/images").json() == {"images": [], "total": 0, "warnings": []}
     assert api.get(url, params={"collection": "default"}).status_code == 404
     assert (
         api.post("/search?collection=shop", json={"colors": [{"hex": "#123"}]}).json()["results"][0]["id"]

@@ -39,6 +39,9 @@ class Effort(NamedTuple):
     misses: int  # images in a row that may prove no match
 
 
+# Among this many keypoints, about 30,000 images, chance hits push a faint match far down the shortlist.
+LARGE_INDEX = 8_000_000
+DEEP = Effort(probes=12, hits=40, votes=0.1, misses=30)
 STRAIGHT = Effort(probes=12, hits=10, votes=0.5, misses=7)
 CROWDED = Effort(probes=4, hits=MAX_MATCHES, votes=0.3, misses=4)
 MIRRORED = Effort(probes=3, hits=6, votes=2.5, misses=2)
@@ -116,6 +119,10 @@ class ObjectSearch:
         if sum(found.verified for found in self.verdicts.values()) >= STRAIGHT.hits:  # they crowd out others
             ids = [one for one in shortlist(view.keypoints, segments, CROWDED) if one not in self.verdicts]
             self._judge(view.keypoints, ids, CROWDED.misses)
+        is_large = sum(len(segment.lists.ids) for segment in segments) > LARGE_INDEX
+        if is_large and not any(found.verified for found in self.verdicts.values()):
+            ids = [one for one in shortlist(view.keypoints, segments, DEEP) if one not in self.verdicts]
+            self._judge(view.keypoints, ids, DEEP.misses)
         if view.mirrored:
             self._judge(view.mirrored, shortlist(view.mirrored, segments, MIRRORED), MIRRORED.misses)
         if not any(found.verified or found.evidence > CLEAR_EVIDENCE for found in self.verdicts.values()):
