@@ -46,7 +46,8 @@ def test_uploads_copies_and_examples(sqlite_library, tmp_path, count):
         original = crops(name, count)[3]
         halved = cv2.resize(original, (80, 80), interpolation=cv2.INTER_AREA)
         for copy in (pictures.encode(halved, quality=85), pictures.encode(original, quality=25)):
-            assert ids(sqlite_library.search(copy))[0] == known[path]
+            for method in ("fusion", "auto"):
+                assert ids(sqlite_library.search(copy, method=method))[0] == known[path]
 
 
 def test_like_and_unlike_steer_a_search(sqlite_library, tmp_path):
@@ -54,7 +55,7 @@ def test_like_and_unlike_steer_a_search(sqlite_library, tmp_path):
     between = pictures.encode(np.hstack([crops("chelsea", 1)[0], crops("rocket", 1)[0]]))
     for liked, disliked in (("chelsea", "rocket"), ("rocket", "chelsea")):
         like, unlike = ([known[f"{name}/{number}.jpg"] for number in range(3)] for name in (liked, disliked))
-        reply = sqlite_library.search(between, like=like, unlike=unlike, limit=6)
+        reply = sqlite_library.search(between, like=like, unlike=unlike, method="fusion", limit=6)
         assert {result.label for result in reply.results} == {liked}
 
 

@@ -131,8 +131,12 @@ def _verdicts(query: Query, scope: Scope, likeness: Likeness, alike: Ranking) ->
     found = [one for image in examples for one in find_matches(image, scope, own_ids, leaders[:LEADERS])]
 
     def order(one: Found) -> tuple[int, float, int]:
-        favored = likeness.reads_labels and one.id in leaders[:1]
-        return KINDS.index(one.verdict.kind), -one.verdict.similarity - FAVOR * favored, one.id
+        verdict, is_nearest = one.verdict, one.id in leaders[:1]
+        # Thumbnails cannot tell a poor copy's original from a slightly shifted crop of it. Vectors can.
+        if verdict.similarity == 1 or (is_nearest and verdict.verified and verdict.is_edge_to_edge):
+            return -1, -verdict.similarity, one.id
+        favored = likeness.reads_labels and is_nearest
+        return KINDS.index(verdict.kind), -verdict.similarity - FAVOR * favored, one.id
 
     verdicts: dict[int, Verdict] = {}
     for image_id, verdict in sorted(found, key=order):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lookalike.search.copies.alignment import Placement
+from lookalike.search.copies.geometry import CORNERS
 from lookalike.search.method import Match
 from lookalike.search.objects import geometry
 from lookalike.search.objects.geometry import Fit, Homography, moved, zoom_at
@@ -33,6 +34,7 @@ MIN_BLOCK_SHARE = 0.6  # of the whole surface's agreement, that a page's main pi
 PRECISE = 0.78  # tiles that agree less exactly than this show a like shape, more than the same print
 MAX_HUE_ERROR = 0.18  # of an object: with more, it is another of the family
 WHOLE_AGREEMENT = 0.65  # of pictures laid edge to edge with no keypoints
+EDGE_TOLERANCE = 0.1  # of a side
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,12 @@ class Verdict:
     @property
     def agreement(self) -> float:
         return self.surface.agreement() if self.surface else 1.0
+
+    @property
+    def is_edge_to_edge(self) -> bool:
+        """Whether each corner of the one picture lies on the same corner of the other."""
+        corners = CORNERS[:2].T
+        return bool(np.abs(moved(corners, self.placement) - corners).max() < EDGE_TOLERANCE)
 
     def outdoes(self, other: "Verdict") -> bool:
         """Whether it is verified, lies at the same place in the query, and has many more keypoints."""
