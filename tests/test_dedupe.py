@@ -288,6 +288,18 @@ def test_a_run_can_end_before_any_step_on_the_disk(
     assert last >= 4
 
 
+def test_a_picture_that_came_back_and_was_moved_again_is_undone_whole(sqlite_library, folder):
+    sqlite_library.index(write(folder, {"b/spare.xmp": b"keywords"}))
+    sqlite_library.images.update(id_of(sqlite_library, "b/spare.jpg"), label="mine")
+    files, catalog, held = everything_in(folder), catalog_of(sqlite_library), folder.parent / "held"
+    [moved] = sqlite_library.dedupe(to=str(held)).files
+    os.rename(moved.held_at, moved.path)  # by hand, or by an undo that was killed before the sidecar
+    sqlite_library.index()
+    assert sqlite_library.dedupe(to=str(held)).files
+    assert not sqlite_library.undo_dedupe().left
+    assert (everything_in(folder), catalog_of(sqlite_library), everything_in(held)) == (files, catalog, {})
+
+
 def test_real_kills(tmp_path, inline_workers):
     originals = write(tmp_path / "originals", {f"{seed}.jpg": seed for seed in range(30)})
     assert dedupe_kills(sorted(originals.iterdir()), tmp_path, 2).startswith("2 kills")

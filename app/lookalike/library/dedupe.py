@@ -81,12 +81,14 @@ class Dedupe:
                 wanted = set(only)
                 rows = [move for move in rows if move.image_id in wanted]
             # The newest first, since an earlier run's keeper may be a later run's spare.
-            pictures, lost = [], []
+            pictures, lost, returning = [], [], set()
             for together in by_picture(rows)[::-1]:
-                if is_lost(first := together[0]):
+                first = together[0]
+                if is_lost(first) and first.source not in returning:  # it may have been moved twice
                     lost.append(LeftFile(id=first.image_id, path=as_text(first.source), reason=LOST))
                 else:
                     pictures.append(together)
+                    returning.add(first.source)
             report = DedupeReport(files=list(map(_held, pictures)), left=lost)
             if options["dry_run"] or not (pictures and confirm(report)):
                 return report
