@@ -82,7 +82,8 @@ class Collections:
         collection = self._store.collection(name)
         with self._store.database.read() as db:
             settings = collection._replace(described={})  # which a run notes for itself
-            seen = settings, failures.count(db, collection.id), folders.every(db, collection.id)
+            known = [(one.path, one.labels, one.excludes) for one in folders.every(db, collection.id)]
+            seen = settings, failures.count(db, collection.id), known
         return hashlib.sha256(repr((seen, self.names())).encode()).hexdigest()[:16]
 
     def switch_off(self, method: str, name: str = DEFAULT_COLLECTION) -> None:
