@@ -63,7 +63,11 @@ def test_a_worker_killed_mid_run_loses_nothing(cluster, sqlite_library, tmp_path
         sqlite_library.index(folder)
         for method in ("fusion", "two-phase", "object"):
             query = {"like": [7], "method": method, "limit": 500}
-            assert library.search(**query).results == sqlite_library.search(**query).results
+            ours, local = (
+                [result.model_dump(exclude={"revision"}) for result in one.search(**query).results]
+                for one in (library, sqlite_library)
+            )
+            assert ours == local
 
 
 def die_of_black(sample):

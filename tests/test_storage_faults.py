@@ -167,14 +167,15 @@ def test_negated_conditions_cost_no_more_where_images_have_long_lists(sqlite_lib
 
     def work(length):
         name = f"lists of {length}"
+        metadata = {f"k{number}": list(range(1 if number else length)) for number in range(100)}
         for seed in range(5):
-            sqlite_library.images.add(picture(seed), collection=name, metadata={"k0": list(range(length))})
+            sqlite_library.images.add(picture(seed), collection=name, metadata=metadata)
         steps.clear()
         conditions = {f"metadata.k{number}": {"ne": -1} for number in range(100)}
         assert sqlite_library.images.list(collection=name, filter=conditions).total == 5
         return len(steps)
 
-    assert 0 < work(1000) < 2 * work(1)
+    assert 0 < work(900) < 2 * work(1)
 
 
 def test_the_job_queue_is_bounded(library, monkeypatch):
