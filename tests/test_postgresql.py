@@ -109,6 +109,8 @@ def cloud(request, postgresql_url, tmp_path):
 
 @pytest.fixture
 def small_cells(monkeypatch):
+    # Otherwise a search that comes soon after one build starts no other.
+    monkeypatch.setattr("lookalike.search.index.lifecycle.BACKOFF_FACTOR", 0)
     monkeypatch.setattr("lookalike.search.index.postgresql.PgvectorIndex.min_images", 1000)
 
 
