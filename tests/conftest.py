@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from concurrent.futures import Future
 
 import pytest
@@ -9,6 +10,13 @@ from lookalike.api.app import create_app
 from lookalike_indexer.sync.describe import describe_each
 from tests import pictures
 from tests.databases import database_url, postgresql_url  # noqa: F401
+
+
+def pytest_terminal_summary(terminalreporter):
+    """One line for each reason to skip, in place of one for each test."""
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", ()))
+    for reason, count in reasons.most_common():
+        terminalreporter.write_line(f"{count} skipped: {reason.removeprefix('Skipped: ')}")
 
 
 class InlineWorkers:
