@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from lookalike.search.copies.alignment import Placement
-from lookalike.search.copies.geometry import CORNERS
 from lookalike.search.method import Match
 from lookalike.search.objects import geometry
 from lookalike.search.objects.geometry import Fit, Homography, moved, zoom_at
-from lookalike.search.objects.outline import extent_of, shared_corners
+from lookalike.search.objects.outline import SQUARE, extent_of, shared_corners
 from lookalike.search.objects.surface import Surface, compare
 from lookalike.search.objects.view import Keypoints, View
 from lookalike_indexer.features.local.record import Record
@@ -57,8 +56,7 @@ class Verdict:
     @property
     def is_edge_to_edge(self) -> bool:
         """Whether each corner of the one picture lies on the same corner of the other."""
-        corners = CORNERS[:2].T
-        return bool(np.abs(moved(corners, self.placement) - corners).max() < EDGE_TOLERANCE)
+        return bool(np.abs(moved(SQUARE, self.placement) - SQUARE).max() < EDGE_TOLERANCE)
 
     def outdoes(self, other: "Verdict") -> bool:
         """Whether it is verified, lies at the same place in the query, and has many more keypoints."""
