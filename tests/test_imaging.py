@@ -47,7 +47,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:PIL.TiffImagePlugin
 @pytest.mark.parametrize("kind", MEDIA_TYPES)
 def test_every_format_is_read_by_its_content(kind):
     picture = decode(saved(PHOTO, kind))
-    assert (picture.width, picture.height, picture.media_type, picture.taken_at) == (
+    assert (picture.width, picture.height, picture.media_type, picture.facts.taken_at) == (
         120,
         80,
         MEDIA_TYPES[kind],
@@ -119,7 +119,7 @@ def test_broken_exif_never_rejects_a_file(kind, damage):
     start = file.index(b"MM\0*")
     picture = decode(file[:start] + damage + file[start + len(damage) :])
     assert difference(picture.pixels, PHOTO) < 4
-    assert picture.taken_at in (None, datetime(2020, 1, 2, 3, 4, 5))
+    assert picture.facts.taken_at in (None, datetime(2020, 1, 2, 3, 4, 5))
 
 
 def test_junk_exif_and_huge_notes_in_a_sound_png():
@@ -131,7 +131,7 @@ def test_junk_exif_and_huge_notes_in_a_sound_png():
 
 @pytest.mark.parametrize("kind", WITH_EXIF)
 def test_the_date_taken(kind):
-    assert decode(saved(PHOTO, kind, exif=exif(taken="2019:06:09 21:49:02"))).taken_at == datetime(
+    assert decode(saved(PHOTO, kind, exif=exif(taken="2019:06:09 21:49:02"))).facts.taken_at == datetime(
         2019, 6, 9, 21, 49, 2
     )
 
@@ -140,7 +140,7 @@ def test_the_date_taken(kind):
     "text", ["0000:00:00 00:00:00", "    :  :     :  :  ", "2019:13:45 00:00:00", "yesterday"]
 )
 def test_a_junk_date_is_none(text):
-    assert decode(saved(PHOTO, "JPEG", exif=exif(taken=text))).taken_at is None
+    assert decode(saved(PHOTO, "JPEG", exif=exif(taken=text))).facts.taken_at is None
 
 
 def drawing(ink, hidden, mode="RGBA", scale=1):

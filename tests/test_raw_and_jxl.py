@@ -50,7 +50,7 @@ def test_a_raw_is_upright_and_dated(orientation, embedded, within):
     picture = decode(file)
     shows(picture, turned(SCENE, orientation), within)
     assert picture.facts == read_facts(file)
-    assert (picture.taken_at, picture.facts.camera) == (datetime(2019, 7, 14, 12), "Acme R1")
+    assert (picture.facts.taken_at, picture.facts.camera) == (datetime(2019, 7, 14, 12), "Acme R1")
 
 
 def test_the_preview_stands_in_only_where_it_is_large_enough():
@@ -80,7 +80,7 @@ def test_a_raw_that_libraw_does_not_know_is_unsupported():
 def test_a_real_canon_file():
     file = (dataset("formats") / "raw/CRW_0113.CRW").read_bytes()
     picture, developed = decode(file), decode(file, side=1024)
-    assert (picture.width, picture.height, picture.taken_at) == (
+    assert (picture.width, picture.height, picture.facts.taken_at) == (
         2272,
         1704,
         datetime(2021, 3, 26, 21, 14, 52),
@@ -140,7 +140,7 @@ def test_a_jpeg_xls_exif(packed):
     note = box(b"brob", b"Exif" + imagecodecs.brotli_encode(tags)) if packed else box(b"Exif", tags)
     file = imagecodecs.jpegxl_encode(PHOTO, usecontainer=True, effort=1)
     at = file.index(b"ftyp") + 16
-    assert decode(file[:at] + note + file[at:]).taken_at == datetime(2019, 7, 14, 12)
+    assert decode(file[:at] + note + file[at:]).facts.taken_at == datetime(2019, 7, 14, 12)
 
 
 @pytest.mark.parametrize(

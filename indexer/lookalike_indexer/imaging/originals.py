@@ -203,8 +203,6 @@ def _is_lossless_webp(data: bytes) -> bool:
 
 
 def _with_exif(encoding: Encoding, image: Image.Image) -> Encoding:
-    if image.format == "PNG" and "exif" not in image.info:  # Pillow would decode every pixel to look for it
-        return encoding
     with suppress(Exception):  # broken EXIF says nothing
         exif = image.getexif()
         shot = exif.get_ifd(IFD.Exif)

@@ -3,7 +3,6 @@
 import re
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from datetime import datetime
 from typing import cast
 
 import cv2
@@ -37,10 +36,6 @@ class Picture:
     height: int
     media_type: str
     facts: Facts
-
-    @property
-    def taken_at(self) -> datetime | None:
-        return self.facts.taken_at
 
 
 def decode(
