@@ -48,8 +48,8 @@ SIZES = """
 def prepare(work: Work, url: str) -> None:
     began: dict[str, float] = {}
 
-    def note(stage: str, *_: object) -> None:
-        began.setdefault(stage.split()[0], time.perf_counter())
+    def note(progress: Progress) -> None:
+        began.setdefault(progress.stage.split()[0], time.perf_counter())
 
     with Library(work.data(IMAGES), database_url=None) as source:
         source.transfer(url, note)
@@ -168,7 +168,7 @@ def _indexing_costs(library: Library) -> list[tuple[str, str]]:
         in_database += time.perf_counter()
 
     def mark(progress: Progress) -> None:
-        if progress.report.added not in marks:
+        if progress.report and progress.report.added not in marks:
             scheduler, *workers = (sum(process.cpu_times()[:2]) for process in cluster.family())
             marks[progress.report.added] = [sum(workers), scheduler, time.process_time(), in_database]
 

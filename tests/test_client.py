@@ -31,7 +31,7 @@ from tests.test_installed import examples
 # What is for the machine that holds the index, and has no route.
 LOCAL_ONLY = {"back_up", "restore", "transfer", "start", "warm_up", "on_search", "folders", "keys"}
 LOCAL_ONLY |= {"collections.switch_off", "jobs.submit_if_allowed", "index(workers)", "index(scheduler)"}
-LOCAL_ONLY |= {"import_list(workers)", "dedupe(advance)", "dedupe(options)", "undo_dedupe(advance)"}
+LOCAL_ONLY |= {"import_list(workers)", "dedupe(on_progress)", "dedupe(options)", "undo_dedupe(on_progress)"}
 
 
 @contextmanager

@@ -168,25 +168,25 @@ def test_a_dismissal_outlasts_moves_and_new_ids_and_hides_no_new_copy(library, f
 
 
 def test_a_cancelled_search_keeps_its_verdicts(sqlite_library, folder, opened_files):
-    def cancel(stage, done, total):
-        if stage == "comparing" and done:
+    def cancel(progress):
+        if progress.stage == "comparing" and progress.done:
             raise KeyboardInterrupt
 
     sqlite_library.index(folder)
     with pytest.raises(KeyboardInterrupt):
-        sqlite_library.duplicates(advance=cancel)
+        sqlite_library.duplicates(on_progress=cancel)
     assert sqlite_library.duplicates().total == 2 and len(opened_files) == 4
 
 
 def test_a_search_in_one_collection_holds_up_no_other(sqlite_library, folder):
-    def ask_meanwhile(stage, done, total):
-        if stage == "comparing":
+    def ask_meanwhile(progress):
+        if progress.stage == "comparing":
             answers.append(sqlite_library.duplicates(collection="other").total)
 
     answers = []
     for collection in ("default", "other"):
         sqlite_library.index(folder, collection=collection)
-    sqlite_library.duplicates(advance=ask_meanwhile)
+    sqlite_library.duplicates(on_progress=ask_meanwhile)
     assert set(answers) == {2}
 
 

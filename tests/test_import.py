@@ -233,8 +233,8 @@ def test_an_import_that_is_cut_short_resumes_and_two_at_once_double_nothing(
     monkeypatch.setattr("lookalike_indexer.sync.workers.COMMIT_FILES", 1)
     file = listed(shop, *products(8))
 
-    def stop(stage, done, total):
-        if stage == "importing" and done:
+    def stop(progress):
+        if progress.stage == "importing" and progress.done:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):

@@ -315,8 +315,8 @@ def test_transfer_keeps_everything_and_describes_nothing(sqlite_library, postgre
 
 
 def test_an_interrupted_transfer_leaves_nothing(sqlite_library, postgresql_url, photos):
-    def interrupt(stage, done, total):
-        if stage == "copying images":
+    def interrupt(progress):
+        if progress.stage == "copying images":
             raise KeyboardInterrupt
 
     sqlite_library.index(photos)

@@ -14,6 +14,7 @@ from lookalike.library.job_runner import JobRunner
 from lookalike.library.jobs import enqueue
 from lookalike_indexer.catalog import backup, images, jobs, tables
 from lookalike_types.errors import Busy, LimitExceeded, StorageUnavailable
+from lookalike_types.reports import Progress
 from tests.pictures import picture
 
 SECRET = picture(1, (300, 300), comment=b"a private picture")
@@ -194,7 +195,7 @@ def test_a_job_of_any_kind_reports_progress_and_can_be_cancelled(library):
     def endless(job, progress):
         try:
             while not ended.wait(0.01):
-                progress("comparing", job.options["done"], 10)
+                progress(Progress("comparing", job.options["done"], 10))
         finally:
             ended.set()
 

@@ -11,7 +11,7 @@ from typing import IO, Any, Self, Unpack, cast
 from lookalike_client.collections import Collections
 from lookalike_client.connection import Connection, Reply, given, upload
 from lookalike_client.images import Images
-from lookalike_client.jobs import FolderPath, Jobs, ListSource, check_done
+from lookalike_client.jobs import FolderPath, Jobs, ListSource, check_done, progress_of
 from lookalike_types.errors import InvalidRequest, LookalikeError
 from lookalike_types.options import (
     LIST_FORMATS,
@@ -46,7 +46,7 @@ from lookalike_types.replies import (
     SearchFailure,
     SearchReply,
 )
-from lookalike_types.reports import Advance, ExportReport, ImportReport, IndexReport, OnProgress
+from lookalike_types.reports import ExportReport, ImportReport, IndexReport, OnProgress
 
 # A request carries about this much, unless one picture is larger.
 BATCH_BYTES = 8 * 2**20
@@ -88,7 +88,7 @@ class Client:
         return self.jobs.run_index(folders, on_progress, options)
 
     def import_list(
-        self, file: ListSource, *, on_progress: Advance = lambda *_: None, **options: Unpack[ImportOptions]
+        self, file: ListSource, *, on_progress: OnProgress = lambda _: None, **options: Unpack[ImportOptions]
     ) -> ImportReport:
         """Add or update the pictures of a CSV, Excel or JSON Lines file, and wait for that job."""
         return cast(ImportReport, self._wait(self.jobs.submit_import(file, **options), on_progress).report)
@@ -172,9 +172,9 @@ class Client:
         return self._server.ask(Comparison, "POST", "/compare", query={"collection": collection}, files=parts)
 
     def duplicates(
-        self, *, advance: Advance = lambda *_: None, **options: Unpack[DuplicateOptions]
+        self, *, on_progress: OnProgress = lambda _: None, **options: Unpack[DuplicateOptions]
     ) -> Duplicates:
-        """One page of the groups of copies. `advance` is told the progress, and may raise to cancel."""
+        """One page of the groups of copies. `on_progress` may raise to cancel the search."""
 
         def ask(**more: object) -> Duplicates:
             return self._server.ask(Duplicates, "GET", "/duplicates", query=query | more)
@@ -185,7 +185,7 @@ class Client:
             query["limit"] = MAX_LIMIT
         found = ask(wait=False)
         if found.job and options.get("wait") is not False:
-            self._wait(found.job, advance)
+            self._wait(found.job, on_progress)
             found = ask(wait=True)
         while wants_all and found.next_offset is not None:
             more = ask(wait=True, offset=found.next_offset)
@@ -237,8 +237,8 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _wait(self, job: JobInfo, advance: Advance) -> JobInfo:
-        job = self.jobs.wait(job.id, lambda now: advance(now.stage or now.state, now.done, now.total))
+    def _wait(self, job: JobInfo, on_progress: OnProgress) -> JobInfo:
+        job = self.jobs.wait(job.id, lambda now: on_progress(progress_of(now)))
         check_done(job)
         return job
 

@@ -69,16 +69,12 @@ class Jobs:
         self, folders: FolderPath | Iterable[FolderPath], on_progress: OnProgress, options: IndexOptions
     ) -> IndexReport:
         """Run a job for each folder in turn, and add up their reports."""
-
-        def on_poll(job: JobInfo) -> None:
-            on_progress(Progress(job.stage or job.state, job.done, job.total, cast(IndexReport, job.report)))
-
         total = IndexReport()
         named: list[FolderPath | None] = (
             [folders] if isinstance(folders, str | bytes | os.PathLike) else [*folders]
         )
         for folder in named or [None]:
-            job = self.wait(self.submit(folder, **options).id, on_poll)
+            job = self.wait(self.submit(folder, **options).id, lambda now: on_progress(progress_of(now)))
             if not cast(IndexReport, job.report).folder_errors:  # `Library` reports those, and does not raise
                 check_done(job)
             for name, part in vars(job.report).items():
@@ -89,6 +85,12 @@ class Jobs:
         """A collection's latest twenty jobs, the newest first."""
         found = self._server.send("GET", "/jobs", query={"collection": collection}).json()["jobs"]
         return [JobInfo.model_validate(job) for job in found]
+
+
+def progress_of(job: JobInfo) -> Progress:
+    return Progress(
+        job.stage or job.state, job.done, job.total, None if job.kind == "duplicates" else job.report
+    )
 
 
 def check_done(job: JobInfo) -> None:

@@ -93,13 +93,10 @@ class Vectors(NamedTuple):
 @dataclass(frozen=True)
 class Progress:
     stage: str
-    done: int
-    total: int | None
-    report: IndexReport
+    done: int = 0
+    total: int | None = None
+    report: IndexReport | ImportReport | None = None  # the counts so far, while indexing or importing
 
 
-# Called several times a second. It may raise to stop the run; what was committed stays.
+# Called several times a second. It may raise to stop the work; what was committed stays.
 OnProgress = Callable[[Progress], None]
-
-# Reports progress: the stage's name, how much of it is done, and its total if that is known.
-Advance = Callable[[str, int, int | None], None]

@@ -2,17 +2,15 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from lookalike.cli.options import AsJson, Data, Yes, opened, with_options
-from lookalike.cli.output import complain, counted, print_json, print_table, progress_bar, say, shown_path
+from lookalike.cli.output import ProgressBar, complain, counted, print_json, print_table, say, shown_path
 from lookalike_types.options import DedupeOptions, DuplicateOptions
-from lookalike_types.reports import Advance
 
 if TYPE_CHECKING:
     from lookalike_types.replies import DedupeReport, Duplicates
@@ -44,8 +42,8 @@ def duplicates(
             ids = None if reconsider == "all" else _ids(reconsider, "--reconsider")
             number = library.reconsider_duplicates(ids, collection)
             return _tell({"reconsidered": number}, f"{counted(number, 'dismissal')} taken back.", json_output)
-        with progress_bar() as advance:
-            reply = library.duplicates(limit=limit, advance=advance, **options)
+        with ProgressBar() as on_progress:
+            reply = library.duplicates(limit=limit, on_progress=on_progress, **options)
     if json_output:
         return print_json(reply)
     if csv:
@@ -78,21 +76,21 @@ def dedupe(
     show = complain if json_output else say
     was_asked = False
 
-    with opened(data) as library, _pausing_progress_bar() as (advance, pause):
+    with opened(data) as library, ProgressBar() as on_progress:
 
         def confirm(plan: "DedupeReport") -> bool:
             nonlocal was_asked
             was_asked = True
-            pause()
+            on_progress.clear()
             if not (yes and json_output):
                 _print_plan(plan, undo, show)
             return yes or _agrees("Put them back?" if undo else "Move them?")
 
         if undo:
-            report = library.undo_dedupe(confirm=confirm, advance=advance, **options)
+            report = library.undo_dedupe(confirm=confirm, on_progress=on_progress, **options)
         else:
             options |= {"keep": list(map(os.fspath, keep or [])), "to": to and os.fspath(to)}
-            report = library.dedupe(confirm=confirm, advance=advance, **options)
+            report = library.dedupe(confirm=confirm, on_progress=on_progress, **options)
     if json_output:
         print_json(report)
     elif not was_asked:
@@ -107,24 +105,6 @@ def dedupe(
         complain("Nothing was moved. With --yes it does not ask.")
     if report.failed or (was_asked and not report.done) or (undo and report.left and not report.files):
         raise typer.Exit(1)
-
-
-@contextmanager
-def _pausing_progress_bar() -> Iterator[tuple[Advance, Callable[[], None]]]:
-    """A progress bar, and a call that clears it until there is more progress to show."""
-    with ExitStack() as stack:
-        bars: list[Advance] = []
-
-        def advance(stage: str, done: int, total: int | None) -> None:
-            if not bars:
-                bars.append(stack.enter_context(progress_bar()))
-            bars[0](stage, done, total)
-
-        def pause() -> None:
-            stack.close()
-            bars.clear()
-
-        yield advance, pause
 
 
 def _agrees(question: str) -> bool:

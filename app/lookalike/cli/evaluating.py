@@ -7,7 +7,7 @@ import typer
 
 from lookalike.cli.indexing import tell_problems
 from lookalike.cli.options import AsJson, Labels, Method, Workers, with_options
-from lookalike.cli.output import complain, print_json, print_table, progress_bar, say
+from lookalike.cli.output import ProgressBar, complain, print_json, print_table, say
 from lookalike_types.options import TwoPhaseOptions
 
 if TYPE_CHECKING:
@@ -51,10 +51,10 @@ def evaluate(
     if plot:
         plots.check_can_plot(plot)
     with (
-        progress_bar() as advance,
-        retrieval.scratch_index(folder, labels, method, workers, advance) as (library, report),
+        ProgressBar() as on_progress,
+        retrieval.scratch_index(folder, labels, method, workers, on_progress) as (library, report),
     ):
-        evaluation = retrieval.evaluate(library, advance, method=method, **options)
+        evaluation = retrieval.evaluate(library, on_progress, method=method, **options)
     tell_problems(report)
     if json_output:
         print_json(evaluation)
@@ -72,13 +72,13 @@ def _evaluate_photos(
 
     found, table = photos.query_photos(queries), photos.read_truth(truth) if truth else None
     with (
-        progress_bar() as advance,
-        retrieval.scratch_index(folder, "none", options["method"], workers, advance, queries) as (
+        ProgressBar() as on_progress,
+        retrieval.scratch_index(folder, "none", options["method"], workers, on_progress, queries) as (
             library,
             report,
         ),
     ):
-        evaluation = photos.evaluate_photos(library, found, table, advance, **options)
+        evaluation = photos.evaluate_photos(library, found, table, on_progress, **options)
     report.failures += evaluation.failures
     report.failed += len(evaluation.failures)
     report.notes += evaluation.notes

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from lookalike.cli.options import AsJson, Collection, Data, Workers, opened, with_options
-from lookalike.cli.output import complain, print_json, progress_bar, say
+from lookalike.cli.output import ProgressBar, complain, print_json, say
 from lookalike_types.options import IndexOptions
 from lookalike_types.reports import IndexReport
 
@@ -28,12 +28,12 @@ def index(
     **options: Any,
 ) -> None:
     """Describe the pictures in folders. A second run describes only what changed."""
-    with opened(data) as library, progress_bar() as advance:
+    with opened(data) as library, ProgressBar() as on_progress:
         report = library.index(
             folders or [],
             workers=workers,
             scheduler=scheduler,
-            on_progress=lambda progress: advance(progress.stage, progress.done, progress.total),
+            on_progress=on_progress,
             collection=collection,
             **options,
         )

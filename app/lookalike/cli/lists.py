@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from lookalike.cli.options import AsJson, Data, Workers, opened, with_options
-from lookalike.cli.output import complain, counted, print_json, print_table, progress_bar, say
+from lookalike.cli.output import ProgressBar, complain, counted, print_json, print_table, say
 from lookalike_types.options import MAX_LIMIT, ExportOptions, ImportOptions, Listing
 
 COUNTS = ("added", "updated", "unchanged", "removed", "failed")
@@ -23,8 +23,8 @@ def import_list(
     **options: Any,
 ) -> None:
     """Add or update the pictures of a list, with its columns as their metadata."""
-    with opened(data) as library, progress_bar() as advance:
-        report = library.import_list(file, workers=workers, on_progress=advance, **options)
+    with opened(data) as library, ProgressBar() as on_progress:
+        report = library.import_list(file, workers=workers, on_progress=on_progress, **options)
     for failure in report.failures:
         complain(f"Line {failure.line}{f' ({failure.image})' if failure.image else ''}: {failure.reason}")
     if unlisted := report.failed - len(report.failures):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lookalike.cli.options import AsJson, Collection, Data, Yes, opened, set_only
-from lookalike.cli.output import complain, counted, plain, print_json, progress_bar, say
+from lookalike.cli.output import ProgressBar, complain, counted, plain, print_json, say
 
 if TYPE_CHECKING:
     from lookalike.library.folders import Loss
@@ -153,8 +153,8 @@ def transfer(
     json_output: AsJson = False,
 ) -> None:
     """Copy the data folder's index into an empty PostgreSQL database. Nothing is described again."""
-    with opened(data, database_url=None) as library, progress_bar() as advance:
-        copied = library.transfer(url, advance)
+    with opened(data, database_url=None) as library, ProgressBar() as on_progress:
+        copied = library.transfer(url, on_progress=on_progress)
     if json_output:
         print_json({"images": sum(copied.values()), "collections": copied})
         return

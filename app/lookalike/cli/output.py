@@ -4,13 +4,14 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
-from lookalike_types.reports import Advance
+from lookalike_types.reports import Progress
 
 if TYPE_CHECKING:
+    import rich.progress
+
     from lookalike_types.replies import ImageInfo
 
 # Control characters, line separators, direction overrides and bytes that are not UTF-8.
@@ -53,26 +54,42 @@ def shown_path(image: "ImageInfo") -> str:
     return os.path.join(image.folder, image.path) if image.folder else f"{image.path} (uploaded)"
 
 
-@contextmanager
-def progress_bar() -> Iterator[Advance]:
-    """Show a progress bar on stderr, if that is a terminal."""
-    if not sys.stderr.isatty():
-        yield lambda stage, done, total: None
-        return
+class ProgressBar:
+    """An `on_progress` callback that draws a bar on stderr, if that is a terminal."""
+
+    def __init__(self) -> None:
+        self._bar: rich.progress.Progress | None = None
+
+    def __call__(self, progress: Progress) -> None:
+        if not sys.stderr.isatty():
+            return
+        if self._bar is None or self._bar.tasks[0].description != progress.stage:
+            self.clear()
+            self._bar = _new_bar(progress)
+        self._bar.update(self._bar.task_ids[0], completed=progress.done, total=progress.total)
+
+    def clear(self) -> None:
+        """Take the bar off the screen, until there is more progress to show."""
+        if self._bar is not None:
+            self._bar.stop()
+            self._bar = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()
+
+
+def _new_bar(first: Progress) -> "rich.progress.Progress":
     from rich import progress
     from rich.console import Console
 
     columns = progress.TextColumn("{task.description}", markup=False), progress.BarColumn()
     counts = progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
-    with progress.Progress(
+    bar = progress.Progress(
         *columns, *counts, console=Console(stderr=True), transient=True, redirect_stdout=False
-    ) as bar:
-
-        def advance(stage: str, done: int, total: int | None) -> None:
-            if [task.description for task in bar.tasks] != [stage]:
-                for task in bar.task_ids:
-                    bar.remove_task(task)
-                bar.add_task(stage, total=total)
-            bar.update(bar.task_ids[0], completed=done, total=total)
-
-        yield advance
+    )
+    bar.add_task(first.stage, total=first.total)
+    bar.start()
+    return bar

@@ -8,7 +8,7 @@ import typer
 
 from lookalike.cli.indexing import summary
 from lookalike.cli.options import Collection, Data, opened, with_options
-from lookalike.cli.output import complain, progress_bar, say
+from lookalike.cli.output import ProgressBar, complain, say
 from lookalike_types.options import IndexOptions
 
 if TYPE_CHECKING:
@@ -67,11 +67,11 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000, data: Data = None) -> None
         opened(home, database_url=None, api_key=shared_key) as library,
     ):
         complain("Indexing the sample pictures...")
-        with progress_bar() as advance:
+        with ProgressBar() as on_progress:
             report = library.index(
                 write_pictures(home / "pictures"),
                 with_methods=["texture"],
-                on_progress=lambda progress: advance(progress.stage, progress.done, progress.total),
+                on_progress=on_progress,
             )
         add_credits(library)
         complain(summary(report))

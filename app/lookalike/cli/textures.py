@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lookalike.cli.options import AsJson
-from lookalike.cli.output import complain, print_json, print_table, progress_bar, say
+from lookalike.cli.output import ProgressBar, complain, print_json, print_table, say
 
 if TYPE_CHECKING:
     from lookalike.evaluation.textures import Rate, TextureReport
@@ -33,9 +33,15 @@ def evaluate_textures(
     """Find which colour treatment and texture features best tell a folder's textures apart."""
     from lookalike.evaluation.textures import run_experiment
 
-    with progress_bar() as advance:
+    with ProgressBar() as on_progress:
         report = run_experiment(
-            folder, tile_side=tile, side=side, max_tiles=max_tiles, splits=splits, seed=seed, progress=advance
+            folder,
+            tile_side=tile,
+            side=side,
+            max_tiles=max_tiles,
+            splits=splits,
+            seed=seed,
+            on_progress=on_progress,
         )
     for skipped in report.skipped:
         complain(f"Skipped {skipped.path}: {skipped.reason}")

@@ -14,7 +14,7 @@ from lookalike.duplicates.verdicts import Verdicts
 from lookalike_indexer.arrays import Ids, Matrix
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.images import Image
-from lookalike_types.reports import Advance
+from lookalike_types.reports import OnProgress, Progress
 
 BATCH = 10_000
 CROWD = 12  # with more neighbours than this, fine sketches choose among them
@@ -24,29 +24,29 @@ TIE = 4 / FINE_SIDE**2  # errors this close say nothing about which is nearer
 
 
 def candidate_pairs(
-    database: Database, disk: Disk, verdicts: Verdicts, contents: Ids, new: Ids, advance: Advance
+    database: Database, disk: Disk, verdicts: Verdicts, contents: Ids, new: Ids, on_progress: OnProgress
 ) -> Iterator[tuple[int, int]]:
     """Pairs of a new content, and one that is old or ranks before it."""
-    ids, keys = _keys(database, contents, advance)
-    near = _near_a_new_one(keys, np.isin(ids, new), advance)
+    ids, keys = _keys(database, contents, on_progress)
+    near = _near_a_new_one(keys, np.isin(ids, new), on_progress)
     disk.check(ids[near].tolist())
     images = sorted((files[0].image for one in ids[near].tolist() if (files := disk.files[one])), key=rank_of)
     if len(images) > 1:
         verdicts.load([image.content_id for image in images])
-        yield from _Neighbors(database, verdicts, images, new).pairs(advance)
+        yield from _Neighbors(database, verdicts, images, new).pairs(on_progress)
 
 
-def _keys(database: Database, contents: Ids, advance: Advance) -> tuple[Ids, Matrix]:
+def _keys(database: Database, contents: Ids, on_progress: OnProgress) -> tuple[Ids, Matrix]:
     ids, keys = [], []
     for start in range(0, len(contents), BATCH):
-        advance("reading sketches", start, len(contents))
+        on_progress(Progress("reading sketches", start, len(contents)))
         found, coarse = read_sketches(database, contents[start : start + BATCH].tolist())
         ids.append(found)
         keys.append(keys_of(coarse))
     return np.concatenate(ids), np.concatenate(keys)
 
 
-def _near_a_new_one(keys: Matrix, is_new: np.ndarray, advance: Advance) -> np.ndarray:
+def _near_a_new_one(keys: Matrix, is_new: np.ndarray, on_progress: OnProgress) -> np.ndarray:
     """Which keys are part of a close pair that has a new one in it."""
     near = np.zeros(len(keys), bool)
     # A new key finds itself first, so its second neighbour counts.
@@ -55,7 +55,7 @@ def _near_a_new_one(keys: Matrix, is_new: np.ndarray, advance: Advance) -> np.nd
         if len(rows) and len(among):
             tree = KDTree(among)
             for start in range(0, len(rows), BATCH):
-                advance("finding candidates", start, len(rows))
+                on_progress(Progress("finding candidates", start, len(rows)))
                 part = rows[start : start + BATCH]
                 distances, _ = tree.query(keys[part], [neighbor], distance_upper_bound=KEY_RADIUS)
                 near[part] = np.isfinite(distances[:, 0])
@@ -76,16 +76,16 @@ class _Neighbors:
         self._fine = np.zeros((len(self._ids), FINE_SIDE, FINE_SIDE), np.uint8)
         self._steps = np.full(len(self._ids), np.nan, np.float32)  # infinite for one that cannot be compared
 
-    def pairs(self, advance: Advance) -> Iterator[tuple[int, int]]:
+    def pairs(self, on_progress: OnProgress) -> Iterator[tuple[int, int]]:
         keys = keys_of(self._coarse)
         tree, asking = KDTree(keys), np.flatnonzero(self._is_new).tolist()
         for done, row in enumerate(asking):
-            advance("sorting look-alikes", done, len(asking))
+            on_progress(Progress("sorting look-alikes", done, len(asking)))
             others = self._like(row, np.array(tree.query_ball_point(keys[row], KEY_RADIUS), np.int64))
             is_crowd = len(others) > CROWD
             others = others[(others < row) | ~self._is_new[others]]
             if is_crowd:
-                self._inspect(np.append(others, row), advance)
+                self._inspect(np.append(others, row), on_progress)
                 others = self._nearest(row, others)
             yield from ((int(self._ids[row]), other) for other in self._ids[others].tolist())
 
@@ -97,12 +97,12 @@ class _Neighbors:
         errors = errors_from(self._coarse[row], self._coarse, others, limits)
         return np.compress((errors <= sketches.MAX_ERROR**2) & (others != row), others)
 
-    def _inspect(self, rows: Ids, advance: Advance) -> None:
+    def _inspect(self, rows: Ids, on_progress: OnProgress) -> None:
         """Read the fine sketches and quantisation steps that these rows lack."""
         lacking = rows[np.isnan(self._steps[rows])].tolist()
         for done, row in enumerate(lacking):
             if len(lacking) > CROWD:
-                advance("reading look-alikes", done, len(lacking))
+                on_progress(Progress("reading look-alikes", done, len(lacking)))
             content = int(self._ids[row])
             fine, encoding = self._verdicts.fine_sketch(content), self._verdicts.encoding(content)
             self._steps[row] = np.inf

@@ -14,7 +14,7 @@ from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.content import is_placeholder
 from lookalike_indexer.paths import as_text
 from lookalike_types.errors import FileUnavailable
-from lookalike_types.reports import Advance
+from lookalike_types.reports import OnProgress, Progress
 
 BATCH = 2000
 CHANGED = "It has changed since it was indexed. Index its folder again."
@@ -44,12 +44,12 @@ def full_path_of(image: Image) -> bytes:
 class Disk:
     """Checks images' files against the disk for one search, and remembers the outcome by content."""
 
-    def __init__(self, store: Store, selection: Selection, advance: Advance) -> None:
+    def __init__(self, store: Store, selection: Selection, on_progress: OnProgress) -> None:
         self.files: dict[int, list[File]] = {}  # by content: those that are as they were indexed
         self.unchecked: list[tuple[Image, str]] = []
         self._store = store
         self._selection = selection
-        self._advance = advance
+        self._on_progress = on_progress
         self._is_away = cache(is_away)
 
     @property
@@ -61,7 +61,7 @@ class Disk:
         """Look at the files of these contents, unless that is done. It fills `files` and `unchecked`."""
         wanted = sorted(set(contents) - self.files.keys())
         for start in range(0, len(wanted), BATCH):
-            self._advance("checking files", start, len(wanted))
+            self._on_progress(Progress("checking files", start, len(wanted)))
             part = wanted[start : start + BATCH]
             with self._store.database.read() as db:
                 found = duplicates.images_with(db, self._selection, part)

@@ -12,6 +12,7 @@ from lookalike_indexer.catalog import images
 from lookalike_indexer.catalog.images import Image
 from lookalike_types.errors import FileUnavailable, NotFound, UnreadableImage
 from lookalike_types.options import SearchOptions
+from lookalike_types.reports import Progress
 
 SAVE_SECONDS = 5
 
@@ -54,7 +55,7 @@ def _links(search: DuplicateSearch, group_of: dict[int, Group], names: Sequence[
     saved_at = time.monotonic()
     try:
         for number, content in enumerate(waiting):
-            search.advance("looking for edits", number, len(waiting))
+            search.on_progress(Progress("looking for edits", number, len(waiting)))
             # One that was just found would mostly find the same pictures again.
             if content not in found and (files := search.disk.files[content]):
                 edits = _edits_of(search, files[0].image, names) & selected - {content}

@@ -15,6 +15,7 @@ from lookalike.duplicates.search import DuplicateSearch
 from lookalike_indexer.catalog import images, moves
 from lookalike_indexer.imaging.suffixes import PICTURE_SUFFIXES, RAW_SUFFIXES
 from lookalike_indexer.sync.sidecars import Sidecars
+from lookalike_types.reports import Progress
 
 # Editors' sidecars, beside those that indexing reads. Each is named after its picture's name or stem.
 EDITORS_SIDECARS = (b".aae", b".pp3", b".dop", b".on1", b".acr")
@@ -64,7 +65,7 @@ class Planner:
             entry.file.identity for group in groups for entry in group.entries if entry.file.is_symbolic
         }
         for done, group in enumerate(groups):
-            self._search.advance("planning", done, len(groups))
+            self._search.on_progress(Progress("planning", done, len(groups)))
             keeper = min(group.entries, key=self._keeper_order).file
             for file in (entry.file for entry in group.entries if entry.file is not keeper):
                 if self._only is not None and file.image.id not in self._only:

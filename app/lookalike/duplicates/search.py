@@ -21,7 +21,7 @@ from lookalike_indexer.catalog import duplicates
 from lookalike_indexer.catalog.duplicates import Selection
 from lookalike_indexer.features.fingerprint import SKETCH
 from lookalike_types.errors import StorageFull, StorageUnavailable
-from lookalike_types.reports import Advance
+from lookalike_types.reports import OnProgress, Progress
 
 
 class Result(NamedTuple):
@@ -58,12 +58,12 @@ class DuplicateSearch:
     `filter_spec` is the selection's filter as the user wrote it, which names the stored result.
     """
 
-    def __init__(self, store: Store, selection: Selection, filter_spec: Any, advance: Advance) -> None:
+    def __init__(self, store: Store, selection: Selection, filter_spec: Any, on_progress: OnProgress) -> None:
         self.store = store
         self.selection = selection
         self.filter_spec = filter_spec
-        self.advance = advance
-        self.disk = Disk(store, selection, advance)
+        self.on_progress = on_progress
+        self.disk = Disk(store, selection, on_progress)
         self.verdicts = Verdicts(store, self.disk)
         with store.database.read() as db:
             self.contents, files = np.unique(duplicates.content_ids(db, selection), return_counts=True)
@@ -114,7 +114,7 @@ class DuplicateSearch:
 
             arrivals = np.array(sorted(new))
             pairs += candidate_pairs(
-                self.store.database, self.disk, self.verdicts, usable, arrivals, self.advance
+                self.store.database, self.disk, self.verdicts, usable, arrivals, self.on_progress
             )
         touched = {kept[one].best: kept[one] for pair in pairs for one in pair if one in kept}
         rank = {content: rank_of(files[0].image) for content, files in self.disk.files.items() if files}
@@ -127,7 +127,7 @@ class DuplicateSearch:
         done, total = count(), sum(map(len, parts))
 
         def tick() -> None:
-            self.advance("comparing", min(next(done), total), total)
+            self.on_progress(Progress("comparing", min(next(done), total), total))
 
         for part in parts:
             groups += form_groups(part, rank.__getitem__, self.verdicts, tick)

@@ -17,7 +17,7 @@ from lookalike_indexer.paths import as_text, resolved
 from lookalike_indexer.sync.walk import Walk
 from lookalike_types.errors import FolderUnavailable, InvalidRequest, LimitExceeded, UnreadableImage
 from lookalike_types.options import ImportOptions, SearchOptions
-from lookalike_types.reports import Advance, FailedFile
+from lookalike_types.reports import FailedFile, OnProgress, Progress
 from lookalike_types.validation import checked
 
 DEPTH = 100
@@ -96,7 +96,7 @@ def evaluate_photos(
     library: Library,
     photos: dict[str, Path],
     truth: Sequence[tuple[int, str, str]] | None = None,
-    advance: Advance = lambda *_: None,
+    on_progress: OnProgress = lambda _: None,
     **options: Unpack[SearchOptions],
 ) -> PhotoEvaluation:
     """Search by each photo. Without `truth`, it shows the references that have its name before any `@`."""
@@ -107,7 +107,7 @@ def evaluate_photos(
     options["limit"] = DEPTH
     outcomes, failures, milliseconds, method = [], [], 0.0, ""
     for done, (name, right) in enumerate(expected.items()):
-        advance("searching", done, len(expected))
+        on_progress(Progress("searching", done, len(expected)))
         began = time.perf_counter()
         try:
             reply = library.search(photos[name], **options)

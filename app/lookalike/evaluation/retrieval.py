@@ -23,7 +23,7 @@ from lookalike_indexer.paths import relative_to, resolved
 from lookalike_types.errors import FolderUnavailable, NoLabels
 from lookalike_types.options import DEFAULT_COLLECTION, MAX_LIMIT
 from lookalike_types.replies import ImageInfo
-from lookalike_types.reports import Advance, IndexReport
+from lookalike_types.reports import IndexReport, OnProgress, Progress
 
 CUTOFFS = (1, 3, 10, 20, 100)
 RECALL_LEVELS = np.linspace(0.1, 1, 10)
@@ -95,7 +95,7 @@ def scratch_index(
     labels: str | None,
     method: str | None,
     workers: int | None,
-    advance: Advance,
+    on_progress: OnProgress,
     left_out: Path | None = None,
 ) -> Iterator[tuple[Library, IndexReport]]:
     """Index a folder, but for the sub-folder `left_out`, in a temporary place."""
@@ -110,14 +110,14 @@ def scratch_index(
             with_methods=[method] if method else [],
             excludes=["/" + glob.escape(os.fsdecode(within))] if within else None,
             workers=workers,
-            on_progress=lambda progress: advance(progress.stage, progress.done, progress.total),
+            on_progress=on_progress,
         )
         if report.folder_errors:
             raise FolderUnavailable(" ".join(report.folder_errors))
         yield library, report
 
 
-def evaluate(library: Library, advance: Advance = lambda *_: None, **options: Any) -> Evaluation:
+def evaluate(library: Library, on_progress: OnProgress = lambda _: None, **options: Any) -> Evaluation:
     """Search by every labelled image with these options. `two-phase` is also swept over `threshold`."""
     collection = options.get("collection", DEFAULT_COLLECTION)
     images = every_image(library, collection)
@@ -132,7 +132,7 @@ def evaluate(library: Library, advance: Advance = lambda *_: None, **options: An
     def ask(stage: str, **more: Any) -> list[tuple[Hits, int]]:
         lists = []
         for done, image in enumerate(queries):
-            advance(stage, done, len(queries))
+            on_progress(Progress(stage, done, len(queries)))
             ids = library.ranked_ids(like=[image.id], **options, **more)
             lists.append(
                 (np.array([label_of[found] == image.label for found in ids], bool), sizes[image.label] - 1)

@@ -28,7 +28,7 @@ from lookalike_indexer.paths import as_text, resolved
 from lookalike_indexer.sync.roots import LABEL_RULES
 from lookalike_indexer.sync.walk import Walk
 from lookalike_types.errors import FolderUnavailable, InvalidRequest, LookalikeError
-from lookalike_types.reports import Advance
+from lookalike_types.reports import OnProgress, Progress
 
 NEIGHBOURS = 5
 TEST_SHARE = 0.2
@@ -182,13 +182,13 @@ def run_experiment(
     max_tiles: int = 4000,
     splits: int = 10,
     seed: int = 0,
-    progress: Advance = lambda *_: None,
+    on_progress: OnProgress = lambda _: None,
 ) -> TextureReport:
     """All 48 cells for a folder of textures, or for a folder with a sub-folder of photos for each class."""
     photos, skipped = find_photos(folder)
     # The time grows with the square of the tiles. Two a photo leave one to train on and one to test.
     each = max(2, max_tiles // max(len(photos), 1))
-    described, failed = _describe(photos, lambda photo: photo.tiles(tile_side, side, each), progress)
+    described, failed = _describe(photos, lambda photo: photo.tiles(tile_side, side, each), on_progress)
     skipped += failed
     names = sorted({photo.label for photo in described})
     if len(names) < 2:
@@ -215,7 +215,7 @@ def run_experiment(
         return classify(np.concatenate([own[key] for own in described.values()]), classes, tests)
 
     sizes = {key: features.shape[1] for key, features in next(iter(described.values())).items()}
-    trials = dict(zip(sizes, _each(attempt, list(sizes), "Classifying", progress), strict=True))
+    trials = dict(zip(sizes, _each(attempt, list(sizes), "Classifying", on_progress), strict=True))
     cells = [
         Cell(family=name, treatment=treatment, features=sizes[key], paper=paper, **dict(trials[key].rate))
         for name, family in FAMILIES.items()
@@ -261,7 +261,7 @@ def classify(features: Matrix, classes: Ids, tests: Sequence[Mask]) -> Trial:
 
 
 def _describe(
-    photos: Sequence[Photo], tiles_of: Callable[[Photo], Pixels], progress: Advance
+    photos: Sequence[Photo], tiles_of: Callable[[Photo], Pixels], on_progress: OnProgress
 ) -> tuple[dict[Photo, dict[Key, Matrix]], list[Skipped]]:
     def attempt(photo: Photo) -> dict[Key, Matrix] | Skipped:
         try:
@@ -269,13 +269,13 @@ def _describe(
         except (LookalikeError, OSError) as error:
             return Skipped(path=as_text(photo.path), reason=str(error))
 
-    outcomes = dict(zip(photos, _each(attempt, photos, "Describing", progress), strict=True))
+    outcomes = dict(zip(photos, _each(attempt, photos, "Describing", on_progress), strict=True))
     described = {photo: outcome for photo, outcome in outcomes.items() if isinstance(outcome, dict)}
     return described, [outcome for outcome in outcomes.values() if isinstance(outcome, Skipped)]
 
 
 def _each(
-    work: Callable[[Item], Outcome], items: Sequence[Item], stage: str, progress: Advance
+    work: Callable[[Item], Outcome], items: Sequence[Item], stage: str, on_progress: OnProgress
 ) -> list[Outcome]:
     outcomes = []
     with (
@@ -284,7 +284,7 @@ def _each(
     ):
         for outcome in pool.map(work, items):
             outcomes.append(outcome)
-            progress(stage, len(outcomes), len(items))
+            on_progress(Progress(stage, len(outcomes), len(items)))
     return outcomes
 
 

@@ -17,7 +17,7 @@ from lookalike_indexer.paths import as_text, relative_to, resolved
 from lookalike_types.errors import Conflict, InvalidRequest, StorageFull, StorageUnavailable
 from lookalike_types.options import DedupeOptions, DuplicateScope, UndoOptions
 from lookalike_types.replies import DedupeReport, LeftFile, MovedFile
-from lookalike_types.reports import Advance
+from lookalike_types.reports import OnProgress, Progress
 
 # Shown the plan, it says whether to carry it out.
 Confirm = Callable[[DedupeReport], bool]
@@ -31,7 +31,7 @@ class Dedupe:
         self._finder = finder
         self._journal = Journal(store)
 
-    def run(self, options: DedupeOptions, confirm: Confirm, advance: Advance) -> DedupeReport:
+    def run(self, options: DedupeOptions, confirm: Confirm, on_progress: OnProgress) -> DedupeReport:
         collection = self._store.collection(options["collection"])
         keep = list(map(_existing_folder, options["keep"]))
         parent = self._holding_parent(options.get("to"), keep)
@@ -45,7 +45,7 @@ class Dedupe:
                 self._journal.recover(collection.id)
             scope = DuplicateScope(collection=collection.name, level=options["level"], filter=spec)
             # An upload is in no folder, so it can neither move nor stand in for a file.
-            groups, search = self._finder.find(scope, advance, with_uploads=False)
+            groups, search = self._finder.find(scope, on_progress, with_uploads=False)
             plan = Planner(search, keep, options["prefer"], options.get("only")).plan(groups)
             report = DedupeReport(
                 files=[
@@ -62,7 +62,7 @@ class Dedupe:
                 return report
             report = report.model_copy(update={"files": [], "done": True})
             for done, step in enumerate(plan.steps):
-                advance("moving", done, len(plan.steps))
+                on_progress(Progress("moving", done, len(plan.steps)))
                 try:
                     rows = self._journal.hold(step.spare.image, step.keeper.image, step.sidecars, parent)
                 except FAULTS as error:
@@ -72,7 +72,7 @@ class Dedupe:
                     report.files.append(_planned(step, rows[0].held))
             return report
 
-    def undo(self, options: UndoOptions, confirm: Confirm, advance: Advance) -> DedupeReport:
+    def undo(self, options: UndoOptions, confirm: Confirm, on_progress: OnProgress) -> DedupeReport:
         collection = self._store.collection(options["collection"])
         with self._exclusive_lock():
             with self._store.database.read() as db:
@@ -94,7 +94,7 @@ class Dedupe:
                 return report
             report = DedupeReport(files=[], left=lost, done=True)
             for done, together in enumerate(pictures):
-                advance("putting back", done, len(pictures))
+                on_progress(Progress("putting back", done, len(pictures)))
                 try:
                     report.warnings += self._journal.put_back(together)
                 except FAULTS as error:

@@ -20,7 +20,7 @@ from lookalike_indexer.catalog.duplicates import Selection
 from lookalike_types.errors import Busy, InvalidRequest
 from lookalike_types.options import DuplicateOptions, DuplicateScope
 from lookalike_types.replies import DuplicateFile, DuplicateGroup, Duplicates, UncheckedFile
-from lookalike_types.reports import Advance
+from lookalike_types.reports import OnProgress, Progress
 from lookalike_types.validation import checked
 
 INLINE_SECONDS = 2  # for a caller that does not wait, before the work becomes a job
@@ -37,19 +37,19 @@ class DuplicateFinder:
         self._store = store
         self._locks: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 
-    def page(self, options: DuplicateOptions, advance: Advance) -> Duplicates:
+    def page(self, options: DuplicateOptions, on_progress: OnProgress) -> Duplicates:
         """Give one page of groups. Without `wait`, a search that takes long is handed to a job."""
         if options["wait"]:
-            return self._page(options, advance)
+            return self._page(options, on_progress)
         collection = self._store.collection(options["collection"])
         self._selection(collection, options)  # so that bad options are refused here, and not in a job
         scope = {name: options.get(name) for name in ("level", "filter", "against")}
         job = unfinished_like(self._store, collection, "duplicates", scope)
         deadline = time.monotonic() + INLINE_SECONDS
 
-        def until_deadline(stage: str, done: int, total: int | None) -> None:
+        def until_deadline(progress: Progress) -> None:
             # Files are checked for every answer, so a job could not do that ahead.
-            if stage != QUICK_STAGE and time.monotonic() > deadline:
+            if progress.stage != QUICK_STAGE and time.monotonic() > deadline:
                 raise _TakesLong
 
         try:
@@ -59,13 +59,13 @@ class DuplicateFinder:
             job = enqueue(self._store, collection, "duplicates", scope)
         return Duplicates(groups=[], total=0, reclaimable_bytes=0, next_offset=None, job=job)
 
-    def run_job(self, job: jobs.Job, advance: Advance) -> None:
-        self._page(checked(DuplicateOptions, job.options | {"collection": job.collection}), advance)
+    def run_job(self, job: jobs.Job, on_progress: OnProgress) -> None:
+        self._page(checked(DuplicateOptions, job.options | {"collection": job.collection}), on_progress)
 
     def find(
         self,
         scope: DuplicateScope,
-        advance: Advance,
+        on_progress: OnProgress,
         *,
         with_uploads: bool = True,
         with_forgotten: bool = False,
@@ -77,10 +77,10 @@ class DuplicateFinder:
         )
         names = [collection.name, *filter(None, [scope.get("against")])]
 
-        def until_stopping(stage: str, done: int, total: int | None) -> None:
+        def until_stopping(progress: Progress) -> None:
             if self._store.tasks.stopping.is_set():
                 raise Busy("Lookalike is shutting down. Try again once it is back.")
-            advance(stage, done, total)
+            on_progress(progress)
 
         with self._collection_lock(collection, until_stopping):
             search = DuplicateSearch(self._store, selection, scope.get("filter"), until_stopping)
@@ -113,8 +113,8 @@ class DuplicateFinder:
             hashes = None if image_ids is None else [image.hash for image in known_images(db, image_ids)]
             return duplicates.drop_dismissals(db, owner.id, hashes)
 
-    def _page(self, options: DuplicateOptions, advance: Advance) -> Duplicates:
-        groups, search = self.find(options, advance)
+    def _page(self, options: DuplicateOptions, on_progress: OnProgress) -> Duplicates:
+        groups, search = self.find(options, on_progress)
         collection_id = search.selection.collection_id
         with self._store.database.read() as db:
             has_forgotten = images.page(db, collection_id, images.IN_STATE["forgotten"], limit=1)
@@ -124,7 +124,7 @@ class DuplicateFinder:
             }
         listed_bytes = on_disk = _reclaimable(groups)
         if has_forgotten and options["level"] != "edited":  # forgetting a file frees none of its space
-            on_disk = max(listed_bytes, _reclaimable(self.find(options, advance, with_forgotten=True)[0]))
+            on_disk = max(listed_bytes, _reclaimable(self.find(options, on_progress, with_forgotten=True)[0]))
         start, limit = options["offset"], options["limit"]
         end = len(groups) if limit is None else start + limit
         shown = groups[start:end]
@@ -156,11 +156,11 @@ class DuplicateFinder:
         return Selection(collection.id, allowed, against.id if against else None)
 
     @contextmanager
-    def _collection_lock(self, collection: Collection, advance: Advance) -> Iterator[None]:
+    def _collection_lock(self, collection: Collection, on_progress: OnProgress) -> Iterator[None]:
         """Allow one search at a time in a collection, so that a second finds the first one's verdicts."""
         lock = self._locks[collection.id]
         while not lock.acquire(timeout=0.2):
-            advance("waiting for another search", 0, None)
+            on_progress(Progress("waiting for another search"))
         try:
             yield
         finally:

@@ -6,12 +6,12 @@ import threading
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import asdict, replace
-from typing import Any, Protocol
+from typing import Any
 
 from lookalike_indexer.catalog import jobs
 from lookalike_indexer.catalog.database import Database
 from lookalike_types.errors import LookalikeError, StorageUnavailable
-from lookalike_types.reports import JobKind, JobState
+from lookalike_types.reports import ImportReport, IndexReport, JobKind, JobState, OnProgress, Progress
 
 POLL_SECONDS = 0.25
 STOP_SECONDS = 1.5
@@ -19,16 +19,9 @@ RETRY_SECONDS = 5
 
 log = logging.getLogger("lookalike")
 
-
-class ReportProgress(Protocol):
-    """Called often by a job. It raises, to end the job, once that is cancelled or the server is stopping."""
-
-    def __call__(self, stage: str, done: int, total: int | None, /, report: Any = None) -> None:
-        """`report` is a dataclass of counts, which the job may go on changing."""
-
-
 # Does one kind of job. It fails by raising a `LookalikeError`, and may be started again after a crash.
-JobHandler = Callable[[jobs.Job, ReportProgress], object]
+# Its callback raises, to end the job, once that is cancelled or the server is stopping.
+JobHandler = Callable[[jobs.Job, OnProgress], object]
 
 
 class _Stopped(Exception):
@@ -46,12 +39,12 @@ class _Attempt(threading.Thread):
         self._handler = handler
         self._job = job
         self._progress: dict[str, Any] = {"stage": "starting", "done": 0, "total": None}
-        self._report: Any = None
+        self._report: IndexReport | ImportReport | None = None
 
     def run(self) -> None:
         job = self._job
         try:
-            self._handler(job, self._advance)
+            self._handler(job, self._on_progress)
         except _Stopped:
             pass
         except StorageUnavailable as error:  # it goes back in the queue, in case the database returns
@@ -81,9 +74,9 @@ class _Attempt(threading.Thread):
         snapshot = replace(report, **{name: copy(value) for name, value in vars(report).items()})
         return self._progress | {"report": asdict(snapshot)}
 
-    def _advance(self, stage: str, done: int, total: int | None, report: Any = None) -> None:
-        self._progress = {"stage": stage, "done": done, "total": total}
-        self._report = report or self._report
+    def _on_progress(self, progress: Progress) -> None:
+        self._progress = {"stage": progress.stage, "done": progress.done, "total": progress.total}
+        self._report = progress.report or self._report
         if self.stop.is_set():
             raise _Stopped
 

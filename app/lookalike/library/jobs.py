@@ -8,7 +8,6 @@ from lookalike import restrictions
 from lookalike.library import importing
 from lookalike.library.folders import FolderPath
 from lookalike.library.indexing import Indexing
-from lookalike.library.job_runner import ReportProgress
 from lookalike.search.store import Store
 from lookalike_indexer.catalog import collections, folders, jobs
 from lookalike_indexer.catalog.collections import Collection
@@ -17,7 +16,7 @@ from lookalike_indexer.sync import roots
 from lookalike_types.errors import FolderUnavailable, Forbidden, NotFound
 from lookalike_types.options import DEFAULT_COLLECTION, ImportOptions, IndexOptions
 from lookalike_types.replies import JobInfo
-from lookalike_types.reports import JobKind
+from lookalike_types.reports import JobKind, OnProgress, Progress
 from lookalike_types.validation import checked
 
 
@@ -120,13 +119,13 @@ def unfinished_like(
     return None
 
 
-def run_index_job(indexing: Indexing, job: jobs.Job, progress: ReportProgress) -> None:
+def run_index_job(indexing: Indexing, job: jobs.Job, on_progress: OnProgress) -> None:
     report = indexing.run(
         [job.folder] if job.folder else [],
         checked(IndexOptions, job.options | {"collection": job.collection}),
-        lambda now: progress(now.stage, now.done, now.total, now.report),
+        on_progress,
     )
-    progress("finished", report.files, report.files, report)
+    on_progress(Progress("finished", report.files, report.files, report))
     if report.folder_errors:
         raise FolderUnavailable(" ".join(report.folder_errors))
 

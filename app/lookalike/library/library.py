@@ -56,7 +56,14 @@ from lookalike_types.replies import (
     SearchFailure,
     SearchReply,
 )
-from lookalike_types.reports import Advance, ExportReport, ImportReport, IndexReport, JobKind, OnProgress
+from lookalike_types.reports import (
+    ExportReport,
+    ImportReport,
+    IndexReport,
+    JobKind,
+    OnProgress,
+    Progress,
+)
 from lookalike_types.validation import checked
 
 if TYPE_CHECKING:
@@ -107,14 +114,12 @@ class Library:
         file: ListSource,
         *,
         workers: int | None = None,
-        on_progress: Advance = lambda *_: None,
+        on_progress: OnProgress = lambda _: None,
         **options: Unpack[ImportOptions],
     ) -> ImportReport:
         """Add or update the pictures of a CSV, Excel or JSON Lines file. Its columns become metadata."""
         wanted = checked(ImportOptions, options)
-        return import_list(
-            self._store, self._indexing, file, wanted, lambda *progress: on_progress(*progress[:3]), workers
-        )
+        return import_list(self._store, self._indexing, file, wanted, on_progress, workers)
 
     def export(self, file: str | os.PathLike[str], **options: Unpack[ExportOptions]) -> ExportReport:
         """Write a .csv or .jsonl list that `import_list` reads back, or an .npz file of vectors."""
@@ -160,13 +165,13 @@ class Library:
         return self._searching.compare(one, other, collection)
 
     def duplicates(
-        self, *, advance: Advance = lambda *_: None, **options: Unpack[DuplicateOptions]
+        self, *, on_progress: OnProgress = lambda _: None, **options: Unpack[DuplicateOptions]
     ) -> Duplicates:
-        """One page of the groups of copies. `advance` is told the progress, and may raise to cancel."""
+        """One page of the groups of copies. `on_progress` may raise to cancel the search."""
         wanted = checked(DuplicateOptions, options)
         if options.get("limit", 0) is None:  # here it means all, and not the default
             wanted["limit"] = None
-        return self._duplicates.page(wanted, advance)
+        return self._duplicates.page(wanted, on_progress)
 
     def dismiss_duplicates(self, ids: Sequence[int], collection: str = DEFAULT_COLLECTION) -> None:
         """Mark images as not duplicates of each other. It outlasts moves and new indexing."""
@@ -180,21 +185,21 @@ class Library:
         self,
         *,
         confirm: Callable[[DedupeReport], bool] = lambda plan: True,
-        advance: Advance = lambda *_: None,
+        on_progress: OnProgress = lambda _: None,
         **options: Unpack[DedupeOptions],
     ) -> DedupeReport:
         """Move spare copies to a holding folder, if `confirm` accepts the plan. Nothing is deleted."""
-        return self._dedupe.run(checked(DedupeOptions, options), confirm, advance)
+        return self._dedupe.run(checked(DedupeOptions, options), confirm, on_progress)
 
     def undo_dedupe(
         self,
         *,
         confirm: Callable[[DedupeReport], bool] = lambda plan: True,
-        advance: Advance = lambda *_: None,
+        on_progress: OnProgress = lambda _: None,
         **options: Unpack[UndoOptions],
     ) -> DedupeReport:
         """Put back the files that `dedupe` moved, with their ids and times. Nothing is overwritten."""
-        return self._dedupe.undo(checked(UndoOptions, options), confirm, advance)
+        return self._dedupe.undo(checked(UndoOptions, options), confirm, on_progress)
 
     def clusters(self, **options: Unpack[ClusterOptions]) -> Clusters:
         """A collection's groups of look-alikes, or the finer groups within one of them."""
@@ -220,13 +225,13 @@ class Library:
         backup.restore(self._store.database, Path(source))
         self._store.pictures.erase_all()  # some may be of uploads that the backup lacks
 
-    def transfer(self, url: str, advance: Advance = lambda *_: None) -> dict[str, int]:
+    def transfer(self, url: str, on_progress: OnProgress = lambda _: None) -> dict[str, int]:
         """Copy every collection into an empty PostgreSQL database; give each one's number of images."""
         with closing(Store(self.settings.model_copy(update={"database_url": url}))) as target:
-            transfer.transfer(self._store.database, target.database, advance)
+            transfer.transfer(self._store.database, target.database, on_progress)
             copied = Collections(target)
             for name in copied.names():
-                advance(f"indexing {name}", 0, None)
+                on_progress(Progress(f"indexing {name}"))
                 collection = target.collection(name)
                 target.indexes.update(collection, methods.switched_on(collection.methods))
             return {info.name: info.images for info in copied.list()}

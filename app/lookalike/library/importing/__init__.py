@@ -7,16 +7,14 @@ from contextlib import contextmanager
 from typing import IO
 
 from lookalike.library.importing.run import ImportRun
-from lookalike.library.importing.tally import OnImportProgress
 from lookalike.library.indexing import Indexing
-from lookalike.library.job_runner import ReportProgress
 from lookalike.lists.reading import PictureList
 from lookalike.search.store import Store
 from lookalike_indexer.catalog import jobs
 from lookalike_indexer.paths import resolved
 from lookalike_types.errors import InvalidRequest
 from lookalike_types.options import ImportOptions
-from lookalike_types.reports import ImportReport
+from lookalike_types.reports import ImportReport, OnProgress, Progress
 from lookalike_types.validation import checked
 
 # A list's bytes, or its path.
@@ -28,7 +26,7 @@ def import_list(
     indexing: Indexing,
     source: ListSource,
     options: ImportOptions,
-    on_progress: OnImportProgress,
+    on_progress: OnProgress,
     cores: int | None,
 ) -> ImportReport:
     """Import for the operator, who may name any path."""
@@ -46,17 +44,17 @@ def read_for_job(store: Store, source: ListSource, options: ImportOptions) -> tu
     return data, _base(source, options)
 
 
-def run_import_job(store: Store, indexing: Indexing, job: jobs.Job, progress: ReportProgress) -> None:
+def run_import_job(store: Store, indexing: Indexing, job: jobs.Job, on_progress: OnProgress) -> None:
     """Import for a caller, who may name only the folders that were allowed when the job was queued."""
     given = job.options | {"collection": job.collection}
     allowed = list(map(bytes.fromhex, given.pop("allowed")))
     options = checked(ImportOptions, given)
     with store.database.read() as db:
         data = jobs.file_of(db, job.id) or b""
-    run = ImportRun(store, indexing, options, job.folder, allowed, progress)
-    progress("reading", 0, None, run.report)
+    run = ImportRun(store, indexing, options, job.folder, allowed, on_progress)
+    on_progress(Progress("reading", report=run.report))
     report = run.run(PictureList(io.BytesIO(data), options))
-    progress("finished", report.rows, report.rows, report)
+    on_progress(Progress("finished", report.rows, report.rows, report))
 
 
 def _base(source: ListSource, options: ImportOptions) -> bytes | None:

@@ -10,7 +10,7 @@ from lookalike.library.importing import matching
 from lookalike.library.importing.matching import Entry, Match, Matcher, NotIndexed
 from lookalike.library.importing.pictures import Picture, PictureReader, is_excluded
 from lookalike.library.importing.sources import Locator, file_state_of, is_address
-from lookalike.library.importing.tally import OnImportProgress, Tally
+from lookalike.library.importing.tally import Tally
 from lookalike.library.importing.writer import Writer
 from lookalike.library.indexing import Indexing
 from lookalike.lists.reading import BadRow, PictureList, Row
@@ -24,7 +24,7 @@ from lookalike_indexer.sync.describe import Described, Failed, Recipe
 from lookalike_indexer.sync.workers import Pipeline, Task
 from lookalike_types.errors import Conflict, InvalidRequest, LookalikeError
 from lookalike_types.options import ImageChanges, ImportOptions, IndexOptions
-from lookalike_types.reports import FailedRow, ImportReport
+from lookalike_types.reports import FailedRow, ImportReport, OnProgress
 from lookalike_types.validation import checked
 
 BATCH = 500
@@ -48,7 +48,7 @@ class ImportRun:
         options: ImportOptions,
         base: bytes | None,
         allowed: Sequence[bytes] | None,
-        on_progress: OnImportProgress,
+        on_progress: OnProgress,
         cores: int | None = None,
     ) -> None:
         self._store, self._database, self._indexing = store, store.database, indexing

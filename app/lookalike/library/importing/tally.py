@@ -1,7 +1,6 @@
 """What an import has counted so far, and which images its rows stand for."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -9,13 +8,11 @@ from lookalike.library.importing.matching import Entry
 from lookalike.lists.reading import Row
 from lookalike_indexer.arrays import Ids
 from lookalike_indexer.catalog.imports import Stored
-from lookalike_types.reports import FailedRow, ImportReport
-
-OnImportProgress = Callable[[str, int, int | None, ImportReport], None]
+from lookalike_types.reports import FailedRow, ImportReport, OnProgress, Progress
 
 
 class Tally:
-    def __init__(self, report: ImportReport, on_progress: OnImportProgress) -> None:
+    def __init__(self, report: ImportReport, on_progress: OnProgress) -> None:
         self.report = report
         self.rows = 0  # read so far
         self.before_indexing: tuple[int, int] | None = None  # the highest id and the revision, if it indexes
@@ -57,4 +54,4 @@ class Tally:
     def progress(self, stage: str, done: int | None = None, total: int | None = None) -> None:
         """Report progress: by default, how many of the rows have been counted."""
         counted = (self.report.rows, self.rows) if done is None else (done, total)
-        self._on_progress(stage, *counted, self.report)
+        self._on_progress(Progress(stage, *counted, self.report))
