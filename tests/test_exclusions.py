@@ -51,7 +51,7 @@ def test_a_pattern_for_any_depth_also_matches_with_no_folder_between(typed, left
     files = ["top.jpg", "Private/0.jpg", "a/Private/0.jpg", "a/b/Private/0.jpg"]
     stored = [exclusions.as_stored(typed, b"/r")]
     assert [path for path in files if Exclusions(patterns=stored).allows(path.encode())] == left
-    assert not Exclusions(patterns=exclusions.seen_from(b"/r/a", b"/r", stored)).allows(b"Private/0.jpg")
+    assert not Exclusions(patterns=exclusions.rebased(b"/r/a", b"/r", stored)).allows(b"Private/0.jpg")
 
 
 def test_an_exclusion_given_with_a_new_label_rule_hides_what_the_outer_folder_had(library, photos):
@@ -69,10 +69,10 @@ def test_patterns_rewritten_for_another_folder_exclude_the_same_files():
         )
         inner, outer = b"/r/" + way, Exclusions(patterns=[pattern])
         if outer.allows(way) and "//" not in pattern:
-            below = Exclusions(patterns=exclusions.seen_from(inner, b"/r", [pattern]))
+            below = Exclusions(patterns=exclusions.rebased(inner, b"/r", [pattern]))
             assert below.allows(rest) == outer.allows(way + b"/" + rest), (pattern, way, rest)
         if not outer.allows(rest):
-            assert not Exclusions(patterns=exclusions.seen_from(b"/r", inner, [pattern])).allows(
+            assert not Exclusions(patterns=exclusions.rebased(b"/r", inner, [pattern])).allows(
                 way + b"/" + rest
             )
 
@@ -221,4 +221,4 @@ def test_windows_paths_are_stored_with_slashes(windows, root):
     inner = ntpath.join(root, rb"2020\Trip")
     assert paths.join(root, b"2020/Trip/") == inner
     assert paths.relative_to(root, inner) == b"2020/Trip" and roots._prefix(root, inner) == b"2020/Trip/"
-    assert exclusions.seen_from(root, inner, ["/x"]) == ["/2020/Trip/x"]
+    assert exclusions.rebased(root, inner, ["/x"]) == ["/2020/Trip/x"]

@@ -7,7 +7,7 @@ import numpy as np
 
 from lookalike.background import BackgroundTasks
 from lookalike.search.index import Indexes
-from lookalike_indexer.catalog import collections, contents, files, filters, images, vectors
+from lookalike_indexer.catalog import collections, contents, filters, images, vectors
 from lookalike_indexer.catalog.backup import sqlite_url
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.tables import images as images_table
@@ -52,7 +52,7 @@ class Stock:
         with self.database.write() as db:
             before = collections.current(db, self.id).revision
             rows = [{"content_id": content, "user_label": label} for content in self._stored(db, added)]
-            files.add(db, self.id, rows)
+            images.add_many(db, self.id, rows)
             ids = sorted(images.ids(db, self.id, images.changed_since(before)).tolist())
         self.truth |= zip(ids, self._as_stored(added), strict=True)
         return ids
@@ -60,7 +60,7 @@ class Stock:
     def edit(self, ids, edited):
         with self.database.write() as db:
             stored = zip(ids, self._stored(db, edited), strict=True)
-            files.change(db, self.id, {image: {"content_id": content} for image, content in stored})
+            images.change_many(db, self.id, {image: {"content_id": content} for image, content in stored})
         self.truth |= zip(ids, self._as_stored(edited), strict=True)
 
     def stamp(self, ids, **values):

@@ -15,7 +15,7 @@ from benchmarks import crops
 from lookalike.search import methods
 from lookalike.search.store import DATABASE_FILE
 from lookalike_indexer.arrays import Matrix
-from lookalike_indexer.catalog import attributes, collections, contents, files, images, vectors
+from lookalike_indexer.catalog import attributes, collections, contents, images, vectors
 from lookalike_indexer.catalog.backup import sqlite_url
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
@@ -117,4 +117,4 @@ def _add(
             {"content_id": content_id, "path": name, "folder_label": label(number)}
             for content_id, name, number in zip(ids, names, numbers, strict=True)
         ]
-        files.add(db, collections.ensure(db, DEFAULT_COLLECTION).id, rows)
+        images.add_many(db, collections.ensure(db, DEFAULT_COLLECTION).id, rows)

@@ -1,6 +1,6 @@
-"""Find a model's files, fetch those that are lacking, and prove that they are the right ones.
+"""Find a model's files, download those that are missing, and verify their checksums.
 
-Every file is pinned by its SHA-256, so vectors of different weights cannot meet in one index.
+Every file is pinned by its SHA-256, so that one index never mixes vectors of different weights.
 Nothing here imports PyTorch.
 """
 
@@ -85,7 +85,7 @@ def _download(weights: Weights, name: str) -> str:
     if not _downloading.acquire(blocking=False):
         raise MethodUnavailable("A model is being downloaded. Try again when it has arrived.")
     try:
-        # With no network the download itself retries for minutes, so one quick question goes first.
+        # With no network the download itself retries for minutes, so a quick request checks for one first.
         url = hf_hub_url(weights.repository, name, revision=weights.revision)
         get_hf_file_metadata(url, timeout=PROBE_SECONDS)
         return str(hf_hub_download(weights.repository, name, revision=weights.revision))

@@ -274,8 +274,6 @@ def _restore_image(db: Connection, move: Move) -> None:
             "forgotten": False,
         }
         content_id = contents.store(db, [content])[move.hash]  # the next `index` describes it, if need be
-        files.change(
+        images.change_many(
             db, move.collection_id, {move.image_id: {**record["row"], **place, "content_id": content_id}}
         )
-        if metadata := record["row"]["metadata"]:
-            images.change(db, images.by_id(db, [move.image_id])[move.image_id], metadata=metadata)

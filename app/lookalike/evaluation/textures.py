@@ -25,7 +25,7 @@ from lookalike.evaluation.textures_cells import (
 from lookalike_indexer.arrays import Ids, Matrix, Pixels
 from lookalike_indexer.imaging import WORKING_SIDE, decode
 from lookalike_indexer.paths import as_text, resolved
-from lookalike_indexer.sync.roots import LABEL_RULES
+from lookalike_indexer.sync.labels import LABEL_RULES
 from lookalike_indexer.sync.walk import Walk
 from lookalike_types.errors import FolderUnavailable, InvalidRequest, LookalikeError
 from lookalike_types.reports import OnProgress, Progress

@@ -26,15 +26,12 @@ def update(store: Store, edit: BulkEdit) -> Affected:
             chosen = images.among([image.id for image in part])
             images.mark_changed(db, collection_id, chosen, user_label=edit["label"])
         if patch:
-            merged = {image.id: _merged(image.metadata, patch) for image in part}
-            changed = {
-                image.id: merged[image.id]
-                for image in part
-                if not same(merged[image.id], image.metadata or {})
-            }
-            for metadata in changed.values():
-                store.settings.check_metadata(metadata)
-            images.set_metadata(db, collection_id, changed)
+            changes = {}
+            for image in part:
+                if not same(merged := _merged(image.metadata, patch), image.metadata or {}):
+                    store.settings.check_metadata(merged)
+                    changes[image.id] = {"metadata": merged}
+            images.change_many(db, collection_id, changes)
 
     return _apply(store, edit, change, new_keys={key for key, _ in flatten(patch)})
 

@@ -21,7 +21,7 @@ from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_indexer.paths import as_text, join
-from lookalike_indexer.sync.compare import Spool
+from lookalike_indexer.spool import Spool
 from lookalike_types.errors import FileUnavailable, InvalidRequest
 from lookalike_types.options import LIST_FORMATS, ExportOptions, FilteredImages, ListFormat
 from lookalike_types.reports import ExportReport, Vectors
@@ -49,17 +49,6 @@ class Export:
         allowed = store.filter(self._collection, chosen.get("filter"))
         self._where = [allowed.condition] if allowed else []
         self.report = ExportReport(warnings=store.unknown_keys(self._collection, chosen.get("filter")))
-
-    def images(self) -> Iterator[list[Image]]:
-        after = 0
-        while True:
-            where = images.IN_STATE["present"], images.after(after), *self._where
-            with self._store.database.read() as db:
-                page = images.page(db, self._collection.id, *where, limit=PAGE)
-            if not page:
-                return
-            yield page
-            after = page[-1].id
 
     def chunks(self, format: ListFormat, name_stored: NameStored | None = None) -> Iterator[bytes]:
         """The list as a file, in pieces. By default a stored picture is named by its hash."""
@@ -135,7 +124,9 @@ class Export:
         return self.report
 
     def _rows(self, name_stored: NameStored) -> Iterable[_Row]:
-        for page in self.images():
+        for page in images.pages(
+            self._store.database, self._collection.id, images.IN_STATE["present"], *self._where
+        ):
             uploads = [image.id for image in page if image.folder is None]
             with self._store.database.read() as db:
                 records = {stored.id: stored for stored in imports.with_ids(db, self._collection.id, uploads)}

@@ -10,6 +10,7 @@ from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.paths import as_on_disk, as_text, relative_to
 from lookalike_indexer.sync import roots
 from lookalike_indexer.sync.describe import Recipe
+from lookalike_indexer.sync.labels import check_labels
 from lookalike_indexer.sync.run import Run
 from lookalike_indexer.sync.workers import LocalWorkers, Workers
 from lookalike_types.errors import InvalidRequest
@@ -24,7 +25,7 @@ class Indexing:
         self._store = store
 
     def check(self, paths: Sequence[bytes], options: IndexOptions) -> None:
-        roots.check_labels(options.get("labels"))
+        check_labels(options.get("labels"))
         for name in [*options["with_methods"], *options["without_methods"]]:
             methods.named(name)
         with self._store.database.read() as db:

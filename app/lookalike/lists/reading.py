@@ -19,7 +19,7 @@ from lookalike.lists.formats import (
     text_lines,
 )
 from lookalike_indexer.imaging.suffixes import PICTURE_SUFFIXES
-from lookalike_indexer.sync.compare import Spool
+from lookalike_indexer.spool import Spool
 from lookalike_types.errors import InvalidRequest, LimitExceeded
 from lookalike_types.options import ImportOptions
 

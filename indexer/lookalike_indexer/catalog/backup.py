@@ -15,7 +15,7 @@ from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.migrate import CORE_TABLES
 from lookalike_types.errors import Conflict, InvalidRequest, StorageUnavailable
 
-PAGES_A_STEP = 4096
+PAGES_PER_STEP = 4096
 
 
 def sqlite_url(path: Path) -> str:
@@ -69,7 +69,7 @@ def _overwrite(live: Path, staged: Path) -> None:
                     _carry_over(old, reader)
 
         [(pages,)] = reader.execute("PRAGMA page_count").fetchall()
-        reader.backup(writer, pages=min(PAGES_A_STEP, pages // 2), progress=after_step)
+        reader.backup(writer, pages=min(PAGES_PER_STEP, pages // 2), progress=after_step)
 
 
 def _carry_over(old: sqlite3.Connection, new: sqlite3.Connection) -> None:

@@ -58,7 +58,7 @@ def read_at(version: int) -> ColumnElement[bool]:
 
 
 def renew(db: Connection, content_id: int, found: Content | Facts) -> None:
-    """Record that a content has been read at today's version. A whole `Content` voids its vectors."""
+    """Record that a content has been read at today's version. A whole `Content` also deletes its vectors."""
     values: dict[str, Any] = {"decoding_version": DECODING_VERSION}
     if isinstance(found, Content):
         values |= _columns(found)

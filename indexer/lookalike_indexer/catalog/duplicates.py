@@ -80,7 +80,7 @@ def read_verdicts(db: Connection, version: int, first_ids: Sequence[int]) -> lis
 
 
 def store(db: Connection, inspected: Sequence[dict[str, Any]], compared: Sequence[dict[str, Any]]) -> None:
-    """Store inspections and verdicts, but for those of contents that were deleted meanwhile."""
+    """Store inspections and verdicts, except those of contents that were deleted meanwhile."""
     named = {row["content_id"] for row in inspected} | {
         row[side] for row in compared for side in ("first_id", "second_id")
     }

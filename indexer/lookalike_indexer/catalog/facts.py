@@ -14,7 +14,7 @@ from lookalike_indexer.catalog.tables import contents, images
 from lookalike_indexer.imaging.facts import DateSource, Facts
 from lookalike_indexer.paths import as_text, fold
 
-# The columns of an image that the others here follow from.
+# The columns of an image from which its facts and folded text are derived.
 SOURCES = frozenset({"content_id", "path", "sidecar_facts"})
 KEYWORD_BREAK = "\n"  # around each of the folded keywords
 

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, true, update
+from sqlalchemy import ColumnElement, Connection, bindparam, select, true, update
 
-from lookalike_indexer.catalog import collections, facts
 from lookalike_indexer.catalog.database import Database, chunks
 from lookalike_indexer.catalog.tables import PRESENT, folders, images
 
@@ -98,23 +97,6 @@ def for_pairing(db: Connection, folder_id: int) -> Iterator[Any]:
         images.c.taken_at,
     )
     return iter(db.execute(select(*columns).where(images.c.folder_id == folder_id, PRESENT)))
-
-
-def add(db: Connection, collection_id: int, rows: Sequence[dict[str, Any]]) -> None:
-    if rows:
-        revision = collections.next_revision(db, collection_id)
-        db.execute(insert(images).values(collection_id=collection_id, revision=revision), rows)
-        facts.combine(db, images.c.collection_id == collection_id, images.c.revision == revision)
-
-
-def change(db: Connection, collection_id: int, changes: dict[int, dict[str, Any]]) -> None:
-    """Update images by id. Every change must name the same columns."""
-    if changes:
-        revision = collections.next_revision(db, collection_id)
-        statement = update(images).where(images.c.id == bindparam("image_id")).values(revision=revision)
-        db.execute(statement, [{"image_id": image_id, **values} for image_id, values in changes.items()])
-        if facts.SOURCES & next(iter(changes.values())).keys():
-            facts.combine(db, images.c.collection_id == collection_id, images.c.revision == revision)
 
 
 def mark_for_reading(db: Connection, image_id: int) -> None:

@@ -1,7 +1,7 @@
 """Read, add, change and destroy image rows."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -28,12 +28,14 @@ from sqlalchemy.sql import operators
 
 from lookalike_indexer.arrays import Ids
 from lookalike_indexer.catalog import attributes, collections, facts
-from lookalike_indexer.catalog.database import chunks, one_of
+from lookalike_indexer.catalog.database import Database, chunks, one_of
 from lookalike_indexer.catalog.tables import LABEL, PRESENT, contents, folders, images, imports
 from lookalike_indexer.catalog.tables import attributes as attributes_table
 from lookalike_indexer.catalog.tables import collections as collections_table
 from lookalike_indexer.imaging.suffixes import TWIN_SUFFIXES
 from lookalike_types.options import State
+
+PAGE = 1000
 
 IN_STATE: dict[State, ColumnElement[bool]] = {
     "present": PRESENT,
@@ -171,6 +173,18 @@ def page(
     return sorted(by_id(db, ids).values())
 
 
+def pages(database: Database, collection_id: int, *where: ColumnElement[bool]) -> Iterator[list[Image]]:
+    """Every such page in turn. No transaction stays open between them."""
+    after = 0
+    while True:
+        with database.read() as db:
+            found = page(db, collection_id, *where, images.c.id > after, limit=PAGE)
+        if not found:
+            return
+        yield found
+        after = found[-1].id
+
+
 def count(db: Connection, collection_id: int, *where: ColumnElement[bool]) -> int:
     counted = select(func.count()).select_from(images).where(images.c.collection_id == collection_id, *where)
     return db.scalar(counted) or 0
@@ -214,10 +228,6 @@ def with_contents(content_ids: Sequence[int]) -> ColumnElement[bool]:
     return images.c.content_id.in_(content_ids)
 
 
-def after(image_id: int) -> ColumnElement[bool]:
-    return images.c.id > image_id
-
-
 def with_external_id(external_id: str) -> ColumnElement[bool]:
     return images.c.external_id == external_id
 
@@ -255,25 +265,27 @@ def add_many(db: Connection, collection_id: int, rows: Sequence[dict[str, Any]])
     new = images.c.revision == revision
     added: list[int] = np.sort(ids(db, collection_id, new)).tolist()  # there is one writer, so they rise
     facts.combine(db, images.c.collection_id == collection_id, new)
-    attributes.replace(db, {image_id: row.get("metadata") for image_id, row in zip(added, rows, strict=True)})
+    if "metadata" in rows[0]:
+        attributes.replace(db, {image_id: row["metadata"] for image_id, row in zip(added, rows, strict=True)})
     return added
 
 
 def change(db: Connection, image: Image, **values: Any) -> None:
-    mark_changed(db, image.collection_id, images.c.id == image.id, **values)
-    if facts.SOURCES & values.keys():
-        facts.combine(db, images.c.id == image.id)
-    if "metadata" in values:
-        attributes.replace(db, {image.id: values["metadata"]})
+    change_many(db, image.collection_id, {image.id: values})
 
 
-def set_metadata(db: Connection, collection_id: int, by_image: Mapping[int, dict[str, Any]]) -> None:
-    """Replace the metadata of many images."""
-    if by_image:
-        revision = collections.next_revision(db, collection_id)
-        statement = update(images).where(images.c.id == bindparam("image_id")).values(revision=revision)
-        db.execute(statement, [{"image_id": image_id, "metadata": new} for image_id, new in by_image.items()])
-        attributes.replace(db, by_image)
+def change_many(db: Connection, collection_id: int, changes: Mapping[int, dict[str, Any]]) -> None:
+    """Update images by id, with their derived facts and attributes. Each must name the same columns."""
+    if not changes:
+        return
+    revision = collections.next_revision(db, collection_id)
+    statement = update(images).where(images.c.id == bindparam("image_id")).values(revision=revision)
+    db.execute(statement, [{"image_id": image_id, **values} for image_id, values in changes.items()])
+    columns = next(iter(changes.values())).keys()
+    if facts.SOURCES & columns:
+        facts.combine(db, images.c.collection_id == collection_id, images.c.revision == revision)
+    if "metadata" in columns:
+        attributes.replace(db, {image_id: values["metadata"] for image_id, values in changes.items()})
 
 
 def mark_changed(db: Connection, collection_id: int, *where: ColumnElement[bool], **values: Any) -> int:

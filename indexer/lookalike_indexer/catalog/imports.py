@@ -100,7 +100,7 @@ def _find(db: Connection, collection_id: int, *where: ColumnElement[bool]) -> li
 
 
 class ListIndex:
-    """The ids and sources of one list. They are kept in a temporary database, so that memory stays level."""
+    """The ids and sources of one list, in a temporary database so that memory does not grow with it."""
 
     def __init__(self) -> None:
         self._db = sqlite3.connect("")

@@ -41,7 +41,7 @@ from lookalike_indexer.catalog.tables import PRESENT, images
 from lookalike_indexer.features.descriptor import Descriptor
 
 MAX_LISTS = 32_768  # pgvector's limit
-SAMPLES_A_LIST = 50  # as pgvector draws them
+SAMPLES_PER_LIST = 50  # as pgvector draws them
 BUILD_LOCK = postgresql.WRITE_LOCK + 1
 POLL_SECONDS = 0.1
 SAMPLED = 500
@@ -167,7 +167,7 @@ def create_index(database: Database, space: Space, descriptor: Descriptor, count
     """Index a space of `count` images."""
     lists = min(MAX_LISTS, math.isqrt(count * descriptor.parts))
     # pgvector's K-means keeps a bound for each sample and list, and refuses to start with less.
-    megabytes = 64 + 5 * max(10_000, SAMPLES_A_LIST * lists) * (lists + descriptor.size) // 2**20
+    megabytes = 64 + 5 * max(10_000, SAMPLES_PER_LIST * lists) * (lists + descriptor.size) // 2**20
     with _maintaining(database) as db:
         db.exec_driver_sql(f"SET maintenance_work_mem = '{megabytes}MB'")
         db.exec_driver_sql(

@@ -116,9 +116,9 @@ def has(descriptor: BaseDescriptor) -> ColumnElement[bool]:
 def lacking(
     collection: Collection, descriptors: Sequence[BaseDescriptor], since: int = 0
 ) -> ColumnElement[bool]:
-    """Present images that lack one of these descriptors: what resuming, `--with` and upgrades ask for.
+    """Present images that lack one of these descriptors. Resuming, `--with` and upgrades describe those.
 
-    Only images changed since the descriptors were last found complete need a look.
+    Only images changed since the descriptors were last found complete are checked.
     """
     since = max(since, complete_at(collection, descriptors))
     return and_(

@@ -1,66 +1,23 @@
 """Compare a folder's walk with its images. Both come in path order, so neither is held in memory."""
 
 import errno
-import marshal
-import tempfile
-import weakref
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from lookalike_indexer.catalog import failures, files, folders, images
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.folders import Directory, Folder
 from lookalike_indexer.content import is_placeholder
 from lookalike_indexer.paths import as_text, join
+from lookalike_indexer.spool import Spool
 from lookalike_indexer.sync.walk import Walk
 from lookalike_types.reports import FailedFile, IndexReport
 
-BATCH = 500
 PROGRESS_EVERY = 2000
 PLACEHOLDERS = "cloud placeholders"
-
-Row = TypeVar("Row", bound=tuple[Any, ...])
-
-
-class Spool(Generic[Row]):
-    """A list on disk, so that memory does not grow with the folder. Fill it, then read it in batches."""
-
-    def __init__(self, row: Callable[..., Row], folder: Path) -> None:
-        self._row = row
-        self._file = tempfile.SpooledTemporaryFile(max_size=2**20, dir=str(folder))  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._batch: list[tuple[Any, ...]] = []
-        self._written = 0
-
-    def __len__(self) -> int:
-        return self._written * BATCH + len(self._batch)
-
-    def append(self, row: Row) -> None:
-        self._batch.append(tuple(row))
-        if len(self._batch) == BATCH:
-            packed = marshal.dumps(self._batch)
-            self._file.write(len(packed).to_bytes(4) + packed)
-            self._written += 1
-            self._batch = []
-
-    def extend(self, rows: Iterable[Row]) -> None:
-        for row in rows:
-            self.append(row)
-
-    def batches(self) -> Iterator[list[Row]]:
-        self._file.seek(0)
-        for _ in range(self._written):
-            packed = self._file.read(int.from_bytes(self._file.read(4)))
-            yield [self._row(*values) for values in marshal.loads(packed)]
-        if self._batch:
-            yield [self._row(*values) for values in self._batch]
-
-    def __iter__(self) -> Iterator[Row]:
-        for batch in self.batches():
-            yield from batch
 
 
 class File(NamedTuple):
@@ -79,7 +36,7 @@ class Unavailable(NamedTuple):
     path: bytes  # within the folder
     problem: str
     is_denied: bool = False  # it is there, and cannot be read
-    is_guarded: bool = False  # as macOS guards its libraries, from programs without Full Disk Access
+    is_guarded: bool = False  # macOS hides it from programs without Full Disk Access
 
 
 @dataclass
@@ -101,6 +58,7 @@ class Comparison:
         self.emptied: list[bytes] = []  # the full paths of sub-folders that have lost all their pictures
 
     def add(self, folder: Folder, walk: Walk, on_progress: Callable[[], None]) -> None:
+        """Walk one folder, spool how it differs, and store its directories for the next run."""
         with self.database.read() as db:
             failed = failures.in_folder(db, folder.id)
             before = folders.directories_of(db, folder.id)
@@ -108,29 +66,31 @@ class Comparison:
         for kind, count in walk.skipped.items():
             self.report.skipped[kind] = self.report.skipped.get(kind, 0) + count
 
-        unavailable = [*_unreadable(folder, walk), *self._drives_away(folder, walk, before, absent)]
+        unavailable = [*_unreadable(folder, walk), *self._unmounted(folder, walk, before, absent)]
         self.unavailable += unavailable
         unseen = tuple(place.path for place in unavailable)
         emptied = set()
         for file in absent:
-            if not walk.exclusions.allows(file.path):  # these go even if their drive is away
+            if not walk.exclusions.allows(file.path):  # excluded files go even if their drive is unmounted
                 self.vanished.append(file)
             elif not (file.path.startswith(unseen) or is_placeholder(join(folder.path, file.path))):
                 self.vanished.append(file)
                 emptied.add(next((above for above in _ancestors(file.path) if above in walk.empty), None))
         self.emptied += [join(folder.path, path) for path in sorted(filter(None, emptied))]
 
-        settled = [path for path in failed if not path.startswith(unseen)]  # gone, or to be tried again
+        stale_failures = [
+            path for path in failed if not path.startswith(unseen)
+        ]  # gone, or to be tried again
         changed = {
             path: now
             for path, now in walk.directories.items()
             if before.get(path) != now and not path.startswith(unseen)
         }
         gone = [path for path in before.keys() - walk.directories.keys() if not path.startswith(unseen)]
-        if settled or changed or gone:
+        if stale_failures or changed or gone:
             with self.database.write() as db:
                 if any(known.id == folder.id for known in folders.every(db, folder.collection_id)):
-                    failures.clear(db, folder.id, settled)
+                    failures.clear(db, folder.id, stale_failures)
                     folders.store_directories(db, folder.id, changed, gone)
 
     def _merge(
@@ -142,7 +102,7 @@ class Comparison:
     ) -> Spool[File]:
         """Spool the new and touched files, and return the images' files that the walk did not find.
 
-        Failures that stand are reported, and taken out of `failed`.
+        Failures that still apply are reported, and taken out of `failed`.
         """
         report, absent = self.report, Spool(File, self.scratch)
         rows = files.in_path_order(self.database, folder.id)
@@ -189,10 +149,10 @@ class Comparison:
             row = next(rows, None)
         return absent
 
-    def _drives_away(
+    def _unmounted(
         self, folder: Folder, walk: Walk, before: dict[bytes, Directory], absent: Spool[File]
     ) -> Iterator[Unavailable]:
-        """Find the directories that have lost all their images' files in the way that unmounting does."""
+        """Find the directories whose files are all absent because a drive seems to be unmounted."""
         lost = Counter(above for file in absent for above in _ancestors(file.path))
         unseen = tuple(walk.unreadable)
         for path in sorted(lost):

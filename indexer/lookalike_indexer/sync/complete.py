@@ -20,8 +20,6 @@ from lookalike_indexer.sync.describe import Described, Failed, Recipe, SamePixel
 from lookalike_indexer.sync.workers import Pipeline, Task, Workers
 from lookalike_types.reports import FailedFile, IndexReport
 
-PAGE = 500
-
 
 @dataclass
 class Completion:
@@ -108,13 +106,7 @@ class Completion:
             yield outcomes
 
     def _tasks(self, chosen: Condition) -> Iterator[Task[Image]]:
-        after = 0
-        while True:
-            with self.database.read() as db:
-                page = images.page(db, self.collection_id, chosen, images.after(after), limit=PAGE)
-            if not page:
-                return
-            after = page[-1].id
+        for page in images.pages(self.database, self.collection_id, chosen):
             for image in {image.content_id: image for image in page if self._is_readable(image)}.values():
                 yield Task(image, self._source(image), image.size)
 

@@ -28,8 +28,8 @@ FETCH_SECONDS = 30
 COUNT_SECONDS = 1
 
 
-def release() -> str:
-    """A digest of all that decides a vector's values.
+def code_digest() -> str:
+    """A digest of the code and constants that decide a vector's values.
 
     Descriptors travel as their version and their function's name, so a worker with other code would
     store its own values under the sender's version.
@@ -50,13 +50,13 @@ class _Child(threading.local):
         self.idle_timer: threading.Timer | None = None
 
 
-LOADED_RELEASE = release()
+LOADED_DIGEST = code_digest()
 _child = _Child()
 
 
-def describe_on_worker(senders_release: str, work: bytes) -> list[Outcome]:
-    """Run one task. `work` holds its sources and recipe, and is unpickled only if the releases agree."""
-    if not senders_release == LOADED_RELEASE == release():
+def describe_on_worker(senders_digest: str, work: bytes) -> list[Outcome]:
+    """Run one task. `work` holds its sources and recipe, and is unpickled only if the digests agree."""
+    if not senders_digest == LOADED_DIGEST == code_digest():
         raise LookalikeError(
             "A Dask worker has another release of Lookalike, whose vectors may differ. "
             "Install the same one on every machine, and restart the workers."
@@ -93,11 +93,11 @@ class DaskWorkers:
         self._connect()
 
     def submit(self, sources: Sequence[Source], recipe: Recipe) -> Future[list[Outcome]]:
-        def describe(release: str, work: bytes) -> object:
+        def describe(digest: str, work: bytes) -> object:
             """The task. A nested function is sent by value, so the scheduler needs no Lookalike."""
             from lookalike_indexer.sync import dask_workers
 
-            return dask_workers.describe_on_worker(release, work)
+            return dask_workers.describe_on_worker(digest, work)
 
         if self._client is None:
             self._connect()
@@ -105,7 +105,7 @@ class DaskWorkers:
             raise self._lost()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            task = self._client.submit(describe, LOADED_RELEASE, pickle.dumps((sources, recipe)), pure=False)
+            task = self._client.submit(describe, LOADED_DIGEST, pickle.dumps((sources, recipe)), pure=False)
         ended = threading.Event()
         task.add_done_callback(lambda _: ended.set())
         return _DaskFuture(partial(self._outcomes, task, ended))

@@ -85,7 +85,7 @@ def as_stored(pattern: str, root: bytes) -> str:
     return "/" + pattern.removeprefix("./").lstrip("/")
 
 
-def seen_from(folder: bytes, owner: bytes, patterns: Iterable[str]) -> list[str]:
+def rebased(folder: bytes, owner: bytes, patterns: Iterable[str]) -> list[str]:
     """Rewrite the patterns of `owner` for a folder that lies in it or holds it. Others get none."""
     if (within := relative_to(owner, folder)) is not None:
         return _for_inner(patterns, as_text(within)) if within else list(patterns)
@@ -106,7 +106,7 @@ def _for_outer(patterns: Iterable[str], within: str) -> list[str]:
 
 def _for_inner(patterns: Iterable[str], within: str) -> list[str]:
     """Rewrite patterns for the sub-folder `within`. A path's pattern loses the start that matches it."""
-    way = fold(within) + "/"
+    prefix = fold(within) + "/"
     kept = []
     for pattern in _expanded(patterns):
         if "/" not in pattern:
@@ -116,7 +116,7 @@ def _for_inner(patterns: Iterable[str], within: str) -> list[str]:
         for end, last in enumerate(pattern, 1):
             head = fold(pattern[:end])
             tail = pattern[end - 1 :] if last == "*" else pattern[end:]  # a star can go on matching
-            if tail[:1] not in ("", "/") and (way == head or fnmatch.fnmatchcase(way, head)):
+            if tail[:1] not in ("", "/") and (prefix == head or fnmatch.fnmatchcase(prefix, head)):
                 kept.append("/" + tail)
     return kept
 

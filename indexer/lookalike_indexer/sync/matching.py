@@ -22,7 +22,7 @@ from lookalike_indexer.imaging import Facts
 from lookalike_indexer.paths import join
 from lookalike_indexer.sync.compare import File
 from lookalike_indexer.sync.exclusions import Exclusions
-from lookalike_indexer.sync.roots import LABEL_RULES
+from lookalike_indexer.sync.labels import LABEL_RULES
 from lookalike_types.reports import IndexReport
 
 # The least `sketch_similarity` of a picture and its edit. Two frames of a burst can reach the first, so
@@ -30,7 +30,7 @@ from lookalike_types.reports import IndexReport
 SAME_PICTURE = 0.72
 SAME_PICTURE_DESPITE_DATES = 0.99
 
-# How sure it is that an image has left its path, the surest first.
+# How sure it is that an image's file is no longer at its path, the surest first.
 JUST_LEFT, MAY_HAVE_LEFT, LONG_GONE = range(3)
 
 
@@ -47,13 +47,13 @@ class Matcher:
         self._exclusions = {
             folder.id: Exclusions(folder.path, folder.excludes) for folder in self.folders.values()
         }
-        self._left: dict[int, int] = {}  # `_state_of` each image whose file is gone or has changed
+        self._left: dict[int, int] = {}  # by id, `_location_hash` of images whose file is gone or changed
         self._still_there: set[int] = set()
 
     def note_vanished(self, db: Connection, batch: Sequence[File]) -> None:
         """Note that these files are gone, so that others can claim their images. Writes nothing."""
         for _, rows in self._with_rows(db, batch):
-            self._left |= {row.id: _state_of(row) for row in rows if not row.missing}
+            self._left |= {row.id: _location_hash(row) for row in rows if not row.missing}
 
     def by_path_and_content(self, db: Connection, batch: Sequence[File]) -> list[File]:
         """Match the files that were only touched, or are back. Returns the others."""
@@ -67,10 +67,10 @@ class Matcher:
                     claims[row.id] = claim
                 displaced += [other for other in rows if other is not row]
             else:
-                self._left |= {row.id: _state_of(row) for row in rows if not row.missing}
+                self._left |= {row.id: _location_hash(row) for row in rows if not row.missing}
                 others.append(file)
         self._mark_missing(db, displaced)
-        files.change(db, self.collection_id, claims)
+        images.change_many(db, self.collection_id, claims)
         return others
 
     def by_content(self, db: Connection, batch: Sequence[File]) -> list[File]:
@@ -87,7 +87,7 @@ class Matcher:
             else:
                 others.append(file)
         self._mark_missing(db, displaced)
-        files.change(db, self.collection_id, claims)
+        images.change_many(db, self.collection_id, claims)
         return others
 
     def by_path(self, db: Connection, batch: Sequence[File]) -> None:
@@ -107,8 +107,8 @@ class Matcher:
             else:
                 new.append(self._claim(file, content_id, None, "added"))
         self._mark_missing(db, displaced)
-        files.change(db, self.collection_id, claims)
-        files.add(db, self.collection_id, new)
+        images.change_many(db, self.collection_id, claims)
+        images.add_many(db, self.collection_id, new)
 
     def drop_unreadable(self, db: Connection, batch: Sequence[File]) -> None:
         """Mark as missing the images whose files have been replaced by ones that cannot be described."""
@@ -116,7 +116,7 @@ class Matcher:
         self._mark_missing(db, [row for row in rows if self._has_left(row)])
 
     def drop_vanished(self, db: Connection, batch: Sequence[File]) -> None:
-        """Mark as missing the images that no file has claimed, and let a copy of each stand in for it."""
+        """Mark as missing the images that no file has claimed. A copy of one takes its id or its edits."""
         gone = [row for _, rows in self._with_rows(db, batch) for row in rows if self._has_left(row)]
         self._mark_missing(db, gone)
         gone = [row for row in gone if not row.forgotten and self._exclusions[row.folder_id].allows(row.path)]
@@ -132,7 +132,7 @@ class Matcher:
                 name = _name(row.path)
                 copy = max(found, key=lambda copy: (_name(copy.path) == name, not copy.is_annotated, copy.id))
                 found.remove(copy)
-                self._hand_over(db, row, copy)
+                self._move_to_copy(db, row, copy)
 
     def store_sidecars(self, db: Connection, read: dict[File, Facts]) -> None:
         """Give the images at these files' paths the facts that were read beside them."""
@@ -142,15 +142,17 @@ class Matcher:
             for row in rows
             if not row.missing and (row.sidecars or file.sidecars)
         }
-        files.change(db, self.collection_id, changes)
+        images.change_many(db, self.collection_id, changes)
 
-    def _hand_over(self, db: Connection, row: FileRow, copy: FileRow) -> None:
+    def _move_to_copy(self, db: Connection, row: FileRow, copy: FileRow) -> None:
         """Finish a move that was made by copying before one run and deleting before another."""
         if copy.id > max(row.id, self.folders[copy.folder_id].last_image_id) and not copy.is_annotated:
             # No run has finished with the copy's id, so the older id can still take its place.
             images.destroy(db, self.collection_id, images.among([copy.id]))
             file = File(copy.folder_id, copy.path, copy.size or 0, copy.mtime_ns)
-            files.change(db, self.collection_id, {row.id: self._claim(file, row.content_id, row, "moved")})
+            images.change_many(
+                db, self.collection_id, {row.id: self._claim(file, row.content_id, row, "moved")}
+            )
             self.report.unchanged = max(0, self.report.unchanged - 1)
             return
         old, own = row.metadata or {}, copy.metadata or {}
@@ -160,9 +162,8 @@ class Matcher:
         if row.is_annotated and not is_another_record:
             metadata = old | own
             given = {"user_label": copy.user_label or row.user_label, "external_id": row.external_id}
-            files.change(db, self.collection_id, {row.id: {"external_id": None}})
-            files.change(db, self.collection_id, {copy.id: {**given, "metadata": metadata or None}})
-            attributes.replace(db, {copy.id: metadata})
+            images.change_many(db, self.collection_id, {row.id: {"external_id": None}})
+            images.change_many(db, self.collection_id, {copy.id: {**given, "metadata": metadata or None}})
 
     def _mark_missing(self, db: Connection, rows: Iterable[FileRow]) -> None:
         changes = {
@@ -170,7 +171,7 @@ class Matcher:
             for row in rows
             if not row.missing
         }
-        files.change(db, self.collection_id, changes)
+        images.change_many(db, self.collection_id, changes)
 
     def _claim(self, file: File, content_id: int, row: FileRow | None, outcome: str) -> dict[str, Any]:
         """Count a file in the report, and return the columns that make an image that file."""
@@ -189,7 +190,7 @@ class Matcher:
 
     def _has_left(self, row: FileRow) -> bool:
         """Whether this run found the image's file gone or changed, and no run has moved the image since."""
-        return not row.missing and self._left.get(row.id) == _state_of(row)
+        return not row.missing and self._left.get(row.id) == _location_hash(row)
 
     def _departure(self, row: FileRow) -> int:
         """How sure it is that an image has left its path."""
@@ -270,7 +271,7 @@ def is_same_picture(db: Connection, old: int, new: int) -> bool:
     return sketch_similarity(*SKETCH.decode([old_sketch, new_sketch])) >= least
 
 
-def _state_of(row: FileRow) -> int:
+def _location_hash(row: FileRow) -> int:
     """A hash that changes when any run moves or updates the image."""
     return hash((row.folder_id, row.path, row.content_id))
 

@@ -1,9 +1,8 @@
-"""A collection's indexed folders: their label rules, and adding, moving and forgetting them."""
+"""Add, merge, move and forget a collection's indexed folders, and find the images that a purge drops."""
 
 import os
-import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 
 from sqlalchemy import Connection
@@ -15,35 +14,9 @@ from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.paths import as_on_disk, as_text, join, relative_to, resolved, spellings
 from lookalike_indexer.sync import exclusions
 from lookalike_indexer.sync.exclusions import Exclusions
+from lookalike_indexer.sync.labels import LABEL_RULES
 from lookalike_indexer.sync.walk import Walk
-from lookalike_types.errors import Conflict, FolderUnavailable, InvalidRequest, NotFound
-
-WANG_CLASSES = (
-    "africa", "beach", "buildings", "buses", "dinosaurs", "elephants",
-    "flowers", "horses", "mountains", "food",
-)  # fmt: skip
-
-
-def _own_folder(path: bytes) -> str | None:
-    return as_text(path.rpartition(b"/")[0].rpartition(b"/")[2]) or None
-
-
-def _wang_class(path: bytes) -> str | None:
-    number = re.fullmatch(rb"0*(\d{1,3})\.\w+", path.rpartition(b"/")[2])
-    return WANG_CLASSES[int(number[1]) // 100] if number else None
-
-
-# Each takes a path within the indexed folder.
-LABEL_RULES: dict[str, Callable[[bytes], str | None]] = {
-    "folders": _own_folder,
-    "wang": _wang_class,
-    "none": lambda _: None,
-}
-
-
-def check_labels(labels: str | None) -> None:
-    if labels is not None and labels not in LABEL_RULES:
-        raise InvalidRequest(f"There is no label rule {labels!r}. The rules are {', '.join(LABEL_RULES)}.")
+from lookalike_types.errors import Conflict, FolderUnavailable, NotFound
 
 
 def check_is_folder(path: bytes) -> None:
@@ -72,8 +45,8 @@ def register(
             _register(db, collection_id, known, path, labels, excludes)
     known = folders.every(db, collection_id)
     for index, inner in enumerate(known):  # a folder with its own label rule obeys the one around it
-        if outer := _around(known[:index], inner.path):
-            inherited = exclusions.seen_from(inner.path, outer.path, outer.excludes)
+        if outer := _enclosing(known[:index], inner.path):
+            inherited = exclusions.rebased(inner.path, outer.path, outer.excludes)
             known[index] = _with_excludes(db, inner, [*inner.excludes, *inherited])
     if known == list(before.values()):
         return 0
@@ -91,43 +64,43 @@ def _register(
 ) -> None:
     """Add one folder, or apply the options to it, and merge the indexed folders that it now covers."""
     added = [stored for pattern in excludes or [] if (stored := exclusions.as_stored(pattern, path))]
-    folder, outer = next((folder for folder in known if folder.path == path), None), _around(known, path)
+    folder, outer = next((folder for folder in known if folder.path == path), None), _enclosing(known, path)
     if excludes == []:
         folders.drop_former(db, [old for old in folders.former(db) if relative_to(path, old) is not None])
     if folder:
         kept = [] if excludes == [] else folder.excludes
     elif outer and labels in (None, outer.labels) and _reaches(outer, path):
-        folder, kept, added = outer, outer.excludes, exclusions.seen_from(outer.path, path, added)
-    else:  # it starts with all that has been excluded there, so that indexing it again uncovers nothing
+        folder, kept, added = outer, outer.excludes, exclusions.rebased(outer.path, path, added)
+    else:  # it inherits every earlier exclusion there, so that indexing it again reveals nothing
         others = [] if excludes == [] else _all_exclusions(db)
         kept = [
-            pattern for owner, patterns in others for pattern in exclusions.seen_from(path, owner, patterns)
+            pattern for owner, patterns in others for pattern in exclusions.rebased(path, owner, patterns)
         ]
         folder = folders.add(db, collection_id, path, labels or "folders")
         if outer:
-            _transfer(db, outer, folder)
+            _reassign_images(db, outer, folder)
     wanted = _with_excludes(db, folder, [*kept, *added])._replace(labels=labels or folder.labels)
     if wanted.labels != folder.labels:
         folders.change(db, folder.id, labels=wanted.labels)
-        _transfer(db, folder, wanted)
+        _reassign_images(db, folder, wanted)
 
     remaining = [wanted]
     for inner in known:
         if within := relative_to(wanted.path, inner.path):
             if excludes == []:
-                lifted = exclusions.seen_from(inner.path, folder.path, folder.excludes)
+                lifted = exclusions.rebased(inner.path, folder.path, folder.excludes)
                 inner = _with_excludes(db, inner, [own for own in inner.excludes if own not in lifted])
-            is_alike = _around(remaining, inner.path) is wanted and inner.labels == wanted.labels
+            is_alike = _enclosing(remaining, inner.path) is wanted and inner.labels == wanted.labels
             if (is_alike and _reaches(wanted, inner.path)) or (
                 added and not Exclusions(patterns=added).allows(within)
             ):
-                wanted = remaining[0] = _absorb(db, wanted, inner)
+                wanted = remaining[0] = _merge_into(db, wanted, inner)
             else:
                 remaining.append(inner)
 
 
 def related(known: Sequence[Folder], paths: Sequence[bytes]) -> list[Folder]:
-    """The folders that hold, or lie in, any of these paths, since files can pass between them; or all."""
+    """The folders that hold or lie in these paths, since files can move between them. No paths gives all."""
     return [
         folder
         for folder in known
@@ -173,7 +146,7 @@ def to_forget(
         folder = named(db, collection_id, name)
     except NotFound:
         path = resolved(name)
-        outer = _around(folders.every(db, collection_id), path)
+        outer = _enclosing(folders.every(db, collection_id), path)
         rows = files.in_folder(db, outer.id, files.beneath(_prefix(outer.path, path))) if outer else []
         if not rows:
             raise
@@ -207,7 +180,7 @@ def to_purge(db: Connection, collection_id: int, include_empty: bool) -> tuple[l
                 continue
             if row.excluded or (row.missing and row.path in taken):
                 purged.append(row)
-            elif not os.path.isfile(place):  # else it is back, and the next run takes it up
+            elif not os.path.isfile(place):  # else it is back, and the next run finds it
                 empty = empty_above(os.path.dirname(place))
                 if empty and not include_empty:
                     spared[empty] += 1
@@ -225,7 +198,7 @@ def _empty_above(folder: Folder, directory: bytes) -> bytes | None:
     """The nearest directory that exists at or above this one, if no picture can be seen beneath it."""
     while directory != folder.path and not os.path.isdir(directory):
         directory = os.path.dirname(directory)
-    rules = Exclusions(directory, exclusions.seen_from(directory, folder.path, folder.excludes))
+    rules = Exclusions(directory, exclusions.rebased(directory, folder.path, folder.excludes))
     return None if any(Walk(directory, rules)) else directory
 
 
@@ -235,7 +208,7 @@ def _all_exclusions(db: Connection) -> list[tuple[bytes, list[str]]]:
     return [(as_on_disk(path), patterns) for path, patterns in [*current, *folders.former(db).items()]]
 
 
-def _around(known: Sequence[Folder], path: bytes) -> Folder | None:
+def _enclosing(known: Sequence[Folder], path: bytes) -> Folder | None:
     """The innermost of these folders that holds the path."""
     holders = (folder for folder in known if relative_to(folder.path, path))
     return max(holders, key=lambda folder: len(folder.path), default=None)
@@ -259,16 +232,16 @@ def _with_excludes(db: Connection, folder: Folder, patterns: Sequence[str]) -> F
     return changed
 
 
-def _absorb(db: Connection, outer: Folder, inner: Folder) -> Folder:
+def _merge_into(db: Connection, outer: Folder, inner: Folder) -> Folder:
     """Merge an indexed folder into the one around it, with its images and its own exclusions."""
-    inherited = exclusions.seen_from(inner.path, outer.path, outer.excludes)
+    inherited = exclusions.rebased(inner.path, outer.path, outer.excludes)
     own = [pattern for pattern in inner.excludes if pattern not in inherited]
-    _transfer(db, inner, outer)
+    _reassign_images(db, inner, outer)
     folders.remove(db, inner.id)
-    return _with_excludes(db, outer, [*outer.excludes, *exclusions.seen_from(outer.path, inner.path, own)])
+    return _with_excludes(db, outer, [*outer.excludes, *exclusions.rebased(outer.path, inner.path, own)])
 
 
-def _transfer(db: Connection, source: Folder, target: Folder) -> None:
+def _reassign_images(db: Connection, source: Folder, target: Folder) -> None:
     """Give the source's images that lie in the target the folder, path and label that they have there."""
     cut, prefix = _prefix(source.path, target.path), _prefix(target.path, source.path)
     changes = {}
@@ -279,14 +252,14 @@ def _transfer(db: Connection, source: Folder, target: Folder) -> None:
             "path": path,
             "folder_label": LABEL_RULES[target.labels](path),
         }
-    files.change(db, source.collection_id, changes)
+    images.change_many(db, source.collection_id, changes)
 
 
 def _hide_excluded(db: Connection, folder: Folder) -> int:
     """Mark which of a folder's images are excluded now. Returns how many of them were in the results."""
     allows = Exclusions(folder.path, folder.excludes).allows
     rows = [row for row in files.in_folder(db, folder.id) if row.excluded == allows(row.path)]
-    files.change(
+    images.change_many(
         db, folder.collection_id, {row.id: {"missing": True, "excluded": not row.excluded} for row in rows}
     )
     return sum(not (row.missing or row.forgotten) for row in rows)

@@ -16,8 +16,9 @@ from lookalike_indexer.catalog.failures import Failure
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.content import content_hash, read_file
 from lookalike_indexer.paths import as_text, join
+from lookalike_indexer.spool import Spool
 from lookalike_indexer.sync import roots, sidecars, twins
-from lookalike_indexer.sync.compare import Comparison, File, Spool, Unavailable
+from lookalike_indexer.sync.compare import Comparison, File, Unavailable
 from lookalike_indexer.sync.complete import Completion
 from lookalike_indexer.sync.describe import Described, Failed, Outcome, Recipe, unreadable
 from lookalike_indexer.sync.exclusions import Exclusions

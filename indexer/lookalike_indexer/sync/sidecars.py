@@ -38,7 +38,7 @@ class Sidecars:
                 self._takeout[_without_mark(base), number] = name
 
     def of(self, picture: bytes) -> list[bytes]:
-        """The names of a picture's sidecars. Where they disagree, a later one is to be believed."""
+        """The names of a picture's sidecars. Where they disagree, the later one wins."""
         name = fold(as_text(picture))
         stem, _, suffix = name.rpartition(".")
         record = self._record(stem, suffix) if self._takeout else None
@@ -69,10 +69,10 @@ def signature(directory: bytes, names: Iterable[bytes]) -> bytes | None:
     return b"/".join(parts) or None
 
 
-def read(directory: bytes, signed: bytes | None) -> Facts | None:
+def read(directory: bytes, signature: bytes | None) -> Facts | None:
     """The facts in the sidecars that a signature names, or None if one of them cannot be read now."""
     facts = Facts()
-    for name in signed.split(b"/")[::2] if signed else ():
+    for name in signature.split(b"/")[::2] if signature else ():
         path = os.path.join(directory, name)
         try:
             if is_placeholder(path):

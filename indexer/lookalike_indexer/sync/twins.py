@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from lookalike_indexer.catalog import collections, files, folders
+from lookalike_indexer.catalog import collections, files, folders, images
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.imaging.suffixes import RAW_SUFFIXES, TWIN_SUFFIXES
@@ -19,7 +19,7 @@ _DEVELOPED = tuple(suffix.encode() for suffix in TWIN_SUFFIXES)
 
 
 def pair(database: Database, folder: Folder) -> None:
-    """Bring a folder's twins up to date, unless its collection is as it was when they last were."""
+    """Pair a folder's twins anew, unless its collection has not changed since they were last paired."""
     with database.read() as db:
         revision = collections.current(db, folder.collection_id).revision
         if revision == folder.paired_at:
@@ -27,7 +27,7 @@ def pair(database: Database, folder: Folder) -> None:
         changes = _changes(db, folder)
     with database.write() as db:
         is_current = collections.current(db, folder.collection_id).revision == revision
-        files.change(db, folder.collection_id, changes)
+        images.change_many(db, folder.collection_id, changes)
         if is_current:
             revision = collections.current(db, folder.collection_id).revision
         folders.change(db, folder.id, paired_at=revision)
@@ -53,7 +53,7 @@ def _changes(db: Connection, folder: Folder) -> dict[int, dict[str, Any]]:
 
 
 def _is_same_shot(db: Connection, raw: Any, developed: Any) -> bool:
-    """Whether two files of one name hold the same shot. Cameras use their numbers again."""
+    """Whether two files of one name hold the same shot. Cameras reuse their file numbers."""
     if raw.taken_at and developed.taken_at and abs(raw.taken_at - developed.taken_at) <= SAME_MOMENT:
         return True
     return is_same_picture(db, raw.content_id, developed.content_id)

@@ -127,7 +127,7 @@ class Walk:
 
 @contextmanager
 def _opened(directory: bytes) -> Iterator[tuple[int | None, bytes]]:
-    """A `dir_fd` and what to put before a name with it. It spares the system the whole path for each file."""
+    """Open a directory, as a `dir_fd` and a prefix for its names. A `stat` is quicker through it."""
     with ExitStack() as stack:
         handle = None
         with suppress(OSError, AttributeError):  # Windows cannot open a directory

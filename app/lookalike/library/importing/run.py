@@ -19,7 +19,7 @@ from lookalike.search.store import Store
 from lookalike_indexer.catalog import collections, contents, folders, images, imports, vectors
 from lookalike_indexer.catalog.imports import ListIndex, Stored
 from lookalike_indexer.paths import as_on_disk
-from lookalike_indexer.sync.compare import Spool
+from lookalike_indexer.spool import Spool
 from lookalike_indexer.sync.describe import Described, Failed, Recipe
 from lookalike_indexer.sync.workers import Pipeline, Task
 from lookalike_types.errors import Conflict, InvalidRequest, LookalikeError

@@ -9,7 +9,7 @@ from lookalike.library.importing import matching
 from lookalike.library.importing.matching import Entry, Matcher
 from lookalike.library.importing.pictures import Picture
 from lookalike.library.importing.tally import Tally
-from lookalike_indexer.catalog import attributes, contents, files, images, imports, vectors
+from lookalike_indexer.catalog import attributes, contents, images, imports, vectors
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.imports import ListIndex, Record, Stored
 from lookalike_indexer.sync.describe import Recipe
@@ -135,8 +135,7 @@ class Writer:
     def _change(self, db: Connection, changes: dict[int, dict[str, Any]]) -> None:
         for with_content in True, False:
             part = {image: new for image, new in changes.items() if ("content_id" in new) == with_content}
-            files.change(db, self._collection_id, part)
-        attributes.replace(db, {image_id: values["metadata"] for image_id, values in changes.items()})
+            images.change_many(db, self._collection_id, part)
 
     def release(self, db: Connection, dropped: Sequence[Stored]) -> None:
         """Destroy the images that imports brought. The others only lose what imports gave them."""
