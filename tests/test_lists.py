@@ -129,10 +129,47 @@ def test_what_is_doubtful_is_said_and_can_be_settled():
     assert "day or the month" in column("01/02/2024")[1][0]
     assert column("150", name="sku")[0] == column("150", text_columns=["X"])[0] == ["150"]
     assert column("0150", name="sku", number_columns=["sku"])[0] == [150]
-    russian = "image;name\na.jpg;Синий чайник".encode("cp1251")
+
+
+def named(names):
+    return "image;name\r\n" + "".join(f"photos/{number}.jpg;{name}\r\n" for number, name in enumerate(names))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1250", ["Kubek biały"]),
+        ("cp1250", ["Modrá konvice na čaj", "Talíř"]),
+        ("cp1250", ["Kék teáskanna", "Sütő"]),
+        ("cp1251", ["Чай", "Дом и сад"]),
+        ("cp1253", ["Φως"]),
+        ("cp1254", ["Kırmızı şişe"]),
+        ("cp1255", ["כוס"]),
+        ("cp1256", ["كوب"]),
+        ("cp1257", ["Zilā tējkanna"]),
+        ("cp932", ["茶"]),
+        ("gbk", ["茶杯"]),
+        ("mac_roman", ["Théière bleue"]),
+        ("cp850", ["Größe", "Kanne weiß"]),
+    ],
+)
+def test_another_code_page_is_never_read_as_western_text(encoding, names):
     with pytest.raises(InvalidRequest, match="--encoding"):
-        read(russian)
-    assert read(russian, encoding="cp1251")[0][0].metadata == {"name": "Синий чайник"}
+        read(data := named(names).encode(encoding))
+    assert [row.metadata["name"] for row in read(data, encoding=encoding)[0]] == names
+
+
+@pytest.mark.parametrize(
+    "name", ["Café crème", "Caffè latte", "Größe", "Jalapeño", "São João", "Blå", "Men\u2019s", "from £12", "10 m²"]
+)
+def test_a_single_western_word_needs_no_encoding(name):
+    assert read(named([name]).encode("cp1252"))[0][0].metadata == {"name": name}
+
+
+def test_one_stray_byte_does_not_garble_a_utf_8_list():
+    names = ["Théière", "Größe", "Crème brûlée"]
+    rows, _ = read(named(names).encode() + "x.jpg;Café".encode("cp1252"))
+    assert [row.metadata["name"] for row in rows[:3]] == names
 
 
 def test_columns_can_be_left_out():

@@ -17,6 +17,12 @@ from lookalike_types.errors import InvalidRequest, LimitExceeded
 
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 WINDOWS_TEXT = "Windows-1252"
+# Those in which spreadsheets save CSV: on Windows in any region, on old Macs, and for MS-DOS.
+CODE_PAGES = (
+    *(f"cp{number}" for number in range(1250, 1258)),
+    *("cp874", "cp932", "cp949", "gb18030", "big5", "mac_roman", "cp850"),
+)
+ACCENTED_WORD = re.compile(rb"[\x80-\xff][A-Za-z\x80-\xff]|[A-Za-z][\x80-\xff]")
 SAMPLE_BYTES = 2**17
 MAX_LINE = 2**20
 MAX_LINES_IN_A_ROW = 1000
@@ -50,16 +56,34 @@ def detect_encoding(file: IO[bytes]) -> str:
     while len(sample) < SAMPLE_BYTES and (block := file.read(2**16) + file.readline(4096)):
         sample += b"" if block.isascii() else block
     file.seek(0)
-    # Detectors take a short Western list for other alphabets, so those have to be named.
     found = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
     if found != WINDOWS_TEXT or sample.isascii():
         return "utf-8" if found in (None, WINDOWS_TEXT) else str(found)
-    if re.search(rb"[\x80-\xff]{5}", sample):
-        raise InvalidRequest(
-            "This is not a list in UTF-8, UTF-16 or Western European Windows text. Save it as UTF-8, "
-            "or name its encoding, such as --encoding cp1251."
-        )
+    _check_is_western(sample)
     return WINDOWS_TEXT
+
+
+def _check_is_western(sample: bytes) -> None:
+    """Refuse text that reads clearly better in another code page. Which one is only a guess, so it asks."""
+    import chardet
+
+    # Paths and numbers would drown the few words that tell code pages apart.
+    cells = dict.fromkeys(re.split(rb"[,;\t\r\n]", sample))
+    words = b" ".join(filter(ACCENTED_WORD.search, cells))
+    if not words:  # only signs, such as £
+        return
+    guesses = chardet.detect_all(words, ignore_threshold=True, include_encodings=CODE_PAGES)
+    readings = {
+        words.decode(guess["encoding"] or WINDOWS_TEXT, "replace")
+        for guess in guesses
+        if guess["confidence"] >= 0.7 * guesses[0]["confidence"]
+    }
+    if words.decode(WINDOWS_TEXT, "replace") not in readings:
+        raise InvalidRequest(
+            f"The list is not in UTF-8 or UTF-16, and its code page is in doubt: it may be "
+            f"{guesses[0]['encoding']}. Save it as UTF-8, or name the code page with --encoding, such as "
+            "cp1252 for Western Europe, cp1250 for Central Europe or cp1251 for Cyrillic."
+        )
 
 
 def csv_rows(lines: Iterator[str], separator: str) -> Iterator[Cells]:
