@@ -15,6 +15,7 @@ from lookalike_indexer.catalog import moves
 from lookalike_types.errors import Conflict, InvalidRequest, StorageFull
 from tests.image_files import dng
 from tests.pictures import picture, pixels, write
+from tests.test_photo_library import xmp
 
 BEST, SPARE = picture(1, (200, 150), quality=95), picture(1)
 NOTHING_MOVED = {"a/best.jpg", "b/spare.jpg"}
@@ -71,7 +72,56 @@ def test_spares_move_with_their_sidecars_and_everything_comes_back(library, fold
     library.index()
     assert not library.undo_dedupe().failed
     assert (everything_in(folder), catalog_of(library)) == (files, catalog)
-    assert library.index().unchanged == 2 and not list(library.settings.data.glob("*holding"))
+    assert library.index().unchanged == 2 and not list(folder.parent.glob("*holding"))
+
+
+@pytest.mark.parametrize(
+    ("lacking", "files"),
+    [
+        ("keyword", {"b/spare.xmp": xmp("Anna", "Rome"), "a/best.xmp": xmp("anna")}),
+        ("keyword", {"b/spare.jpg": picture(1, xmp=xmp("Anna"))}),
+        ("rating", {"b/spare.jpg.xmp": xmp(xmp_Rating=5), "a/best.xmp": xmp(xmp_Rating=2)}),
+        ("date", {"b/spare.jpg.json": b'{"photoTakenTime": {"timestamp": "1563105600"}}'}),
+    ],
+)
+def test_a_spare_stays_if_it_alone_records_something(indexed, folder, lacking, files):
+    write(folder, files)
+    if "b/spare.jpg" in files:  # sidecars count even before a run has seen them
+        indexed.index()
+    assert lacking in indexed.dedupe().left[0].reason and names(folder) == {*NOTHING_MOVED, *files}
+    write(folder, {"a/best.xmp": xmp("ANNA", "Rome", xmp_Rating=5, exif_DateTimeOriginal="2019-07-14")})
+    assert len(indexed.dedupe().files) == 1
+
+
+def test_of_equal_files_the_one_with_keywords_is_kept(sqlite_library, folder):
+    tagged = {"c/best (1).jpg": BEST, "c/best (1).xmp": xmp("Anna")}
+    sqlite_library.index(write(folder, tagged))
+    assert sqlite_library.duplicates().groups[0].images[0].path == "c/best (1).jpg"
+    sqlite_library.dedupe()
+    assert names(folder) == set(tagged)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations("xy")))
+def test_a_chosen_label_passes_on_before_any_folders(library, tmp_path, order):
+    library.index(write(tmp_path / "in", {"best.jpg": BEST, "x/1.jpg": SPARE, "y/1.jpg": SPARE}))
+    library.images.update(id_of(library, "y/1.jpg"), label="mine")
+    catalog = catalog_of(library)
+    for name in order:
+        library.dedupe(only=[id_of(library, f"{name}/1.jpg")])
+    assert [image.label for image in library.images.list().images] == ["mine"]
+    library.undo_dedupe()
+    assert catalog_of(library) == catalog
+
+
+def test_no_file_is_held_where_it_would_go_with_the_index(indexed, folder, monkeypatch):
+    data = indexed.settings.data.resolve()
+    with monkeypatch.context() as patch, pytest.raises(InvalidRequest, match="--to"):
+        patch.setattr(os.path, "ismount", lambda path: path == data)
+        indexed.dedupe()
+    [moved] = indexed.dedupe().files
+    indexed.close()
+    shutil.rmtree(data)
+    assert os.path.getsize(moved.held_at) == len(SPARE)
 
 
 def test_a_plan_that_is_declined_or_only_shown_moves_nothing(indexed, folder):
@@ -209,6 +259,10 @@ def test_a_raw_and_its_jpeg_are_no_duplicates_and_move_only_together(sqlite_libr
     sqlite_library.index(folder)
     assert [group.identical for group in sqlite_library.duplicates().groups] == [True, True]
     assert sqlite_library.dedupe(only=[id_of(sqlite_library, "backup/x.jpg")]).files == []
+    video = write(folder, {"backup/x.mov": b"video"}) / "backup/x.mov"
+    sqlite_library.dedupe()
+    assert {"backup/x.jpg", "backup/x.dng"} < names(folder)
+    video.unlink()
     sqlite_library.dedupe()
     assert names(folder) == set(pair)
 

@@ -143,7 +143,7 @@ def named(names):
         ("cp1250", ["Kék teáskanna", "Sütő"]),
         ("cp1251", ["Чай", "Дом и сад"]),
         ("cp1253", ["Φως"]),
-        ("cp1254", ["Kırmızı şişe"]),
+        ("cp1254", ["Yeşil şişe", "Soğuk"]),
         ("cp1255", ["כוס"]),
         ("cp1256", ["كوب"]),
         ("cp1257", ["Zilā tējkanna"]),
@@ -160,7 +160,8 @@ def test_another_code_page_is_never_read_as_western_text(encoding, names):
 
 
 @pytest.mark.parametrize(
-    "name", ["Café crème", "Caffè latte", "Größe", "Jalapeño", "São João", "Blå", "Men\u2019s", "from £12", "10 m²"]
+    "name",
+    ["Café crème", "Caffè latte", "Größe", "Jalapeño", "São João", "Blå", "Men\u2019s", "from £12", "10 m²"],
 )
 def test_a_single_western_word_needs_no_encoding(name):
     assert read(named([name]).encode("cp1252"))[0][0].metadata == {"name": name}

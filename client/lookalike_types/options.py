@@ -240,7 +240,7 @@ class DedupeOptions(DedupeChoices, total=False):
     """The choices, with the folders that only the operator may name."""
 
     keep: Annotated[list[str], Option("Folders that are never touched.", default=[])]
-    to: Annotated[str | None, Option("Where the holding folder goes. By default, in the data folder.")]
+    to: Annotated[str | None, Option("Where the holding folder goes. By default, beside the data folder.")]
 
 
 class ImageChanges(TypedDict, total=False):

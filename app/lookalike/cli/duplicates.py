@@ -62,7 +62,7 @@ def dedupe(
     ] = None,
     to: Annotated[
         Path | None,
-        typer.Option(metavar="FOLDER", help="Where the holding folder goes. Default: the data folder."),
+        typer.Option(metavar="FOLDER", help="Where the holding folder goes. Default: beside --data."),
     ] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Put back every file that is still held.")] = False,
     yes: Yes = False,

@@ -119,10 +119,14 @@ class Journal:
     def _pass_on(self, db: Connection, spare: Image, keeper: Image) -> dict[str, Any]:
         ours, theirs = (moves.image_row(db, image.id) or {} for image in (keeper, spare))
         given: dict[str, Any] = {}
-        # A label that someone chose beats one that a folder's name gave.
-        if ours["user_label"] is None and spare.label and (theirs["user_label"] or keeper.label is None):
+        # A label that someone chose beats one that a folder's name gave, to the keeper or an earlier spare.
+        if theirs["user_label"] and ours["user_label"] != spare.label:
+            takes_label = ours["user_label"] is None or _has_spares_folder_label(db, keeper)
+        else:
+            takes_label = bool(spare.label) and keeper.label is None
+        if takes_label:
             images.change(db, keeper, user_label=spare.label)
-            given["given_label"] = spare.label
+            given |= {"given_label": spare.label, "label_before": ours["user_label"]}
         own = keeper.metadata or {}
         if lacking := {key: value for key, value in (spare.metadata or {}).items() if key not in own}:
             with suppress(LimitExceeded):  # it then stays with the held image alone
@@ -130,6 +134,14 @@ class Journal:
                 images.change(db, keeper, metadata=own | lacking)
                 given["given_metadata"] = lacking
         return given
+
+
+def _has_spares_folder_label(db: Connection, keeper: Image) -> bool:
+    """Whether the keeper's label came from an earlier spare, which had it only from its folder's name."""
+    return any(
+        record.get("given_label") == keeper.label and record["row"]["user_label"] is None
+        for record in moves.records_of_spares(db, keeper.id)
+    )
 
 
 def reason_for(error: Exception) -> str:
@@ -246,7 +258,7 @@ def _restore_image(db: Connection, move: Move) -> None:
     found = images.by_id(db, [move.image_id, record["keeper"]])
     if keeper := found.get(record["keeper"]):
         if record.get("given_label") and keeper.label == record["given_label"]:
-            images.change(db, keeper, user_label=None)
+            images.change(db, keeper, user_label=record.get("label_before"))
         if given := record.get("given_metadata"):
             own = {
                 key: value

@@ -119,14 +119,15 @@ def _entries(group: Group, disk: Disk, dismissed: Dismissed) -> list[Entry]:
     return entries + [Entry(file, WORDS[reason][1], is_spare=True) for file, reason in worse]
 
 
-def _preference(file: File, stems: Collection[str] = ()) -> tuple[bool, bool, bool, int, int, int]:
-    """Sort key among equally good files: no link, beside its twin, not named as a copy, the oldest."""
+def _preference(file: File, stems: Collection[str] = ()) -> tuple[int, ...]:
+    """Sort key among equally good files: no link, beside its twin, tagged, not named as a copy, oldest."""
     image, stem = file.image, _stem_of(file)
     extends_another = any(stem[: mark.start()] in stems for mark in re.finditer(r"[ _.(-]", stem))
     is_copy_name = extends_another or bool(_COPY_NAME.search(stem))
     return (
         image.folder is None or file.is_symbolic,
         image.twin is None,
+        -len(image.keywords or ()) - max(image.rating or 0, 0) - (image.taken_at is not None),
         is_copy_name,
         image.mtime_ns or 0,
         len(stem),
@@ -140,7 +141,7 @@ def _stem_of(file: File) -> str:
 
 def _tie_breaker(best: Sequence[object], other: Sequence[object]) -> Reason:
     """The first way in which two preferences differ."""
-    reasons: tuple[Reason, ...] = "file", "twin", "name", "older", "name", "first"
+    reasons: tuple[Reason, ...] = "file", "twin", "tagged", "name", "older", "name", "first"
     return next(
         (why for why, ours, theirs in zip(reasons, best, other, strict=True) if ours != theirs), "first"
     )

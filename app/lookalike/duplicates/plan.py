@@ -13,8 +13,10 @@ from lookalike.duplicates.disk import File, full_path_of
 from lookalike.duplicates.listing import Entry, FileGroup
 from lookalike.duplicates.search import DuplicateSearch
 from lookalike_indexer.catalog import images, moves
+from lookalike_indexer.imaging import Facts
 from lookalike_indexer.imaging.suffixes import PICTURE_SUFFIXES, RAW_SUFFIXES
-from lookalike_indexer.sync.sidecars import Sidecars
+from lookalike_indexer.paths import fold
+from lookalike_indexer.sync import sidecars
 from lookalike_types.reports import Progress
 
 # Editors' sidecars, beside those that indexing reads. Each is named after its picture's name or stem.
@@ -79,9 +81,11 @@ class Planner:
         self._search.verdicts.save()
 
         moving = {file.full_path for file, _ in pairs}
-        staying = {file.full_path for file, _ in pairs if self._has_partner_that_stays(file, moving)}
+        # A JPEG that stays for its video keeps its RAW file too, and so on.
+        while staying := {path for path in moving if self._has_partner_that_stays(path, moving)}:
+            moving -= staying
         for file, keeper in pairs:
-            if file.full_path in staying:
+            if file.full_path not in moving:
                 plan.left.append(
                     (file, "It belongs with a RAW, JPEG or video of the same name, which stays.")
                 )
@@ -115,7 +119,16 @@ class Planner:
             verdict = self._search.verdicts.between(keeper.image.content_id, image.content_id)
             if verdict.error is None:
                 return "It is not surely the same picture as the copy to keep."
+        if lacking := _facts_lacking(self._facts(keeper), self._facts(file)):
+            return f"It has {lacking} that the copy to keep lacks. Add that in your photo manager first."
         return None
+
+    def _facts(self, file: File) -> Facts:
+        """An image's facts, with what its own sidecars hold now: they may be newer than the index."""
+        image, (folder, name) = file.image, os.path.split(file.full_path)
+        indexed = Facts(image.taken_at, keywords=tuple(image.keywords or ()), rating=image.rating)
+        signed = sidecars.signature(os.path.join(folder, b""), self._own_sidecars(folder).get(name, ()))
+        return indexed.updated_by(sidecars.read(folder, signed) or Facts())
 
     def _protection(self, file: File) -> str | None:
         """Why the file's folder must not be touched, or None if it may be."""
@@ -147,11 +160,11 @@ class Planner:
             if other != name and other.lower().startswith(stem + b"."):
                 yield os.path.join(folder, other), other.lower()[len(stem) :]
 
-    def _has_partner_that_stays(self, file: File, moving: Collection[bytes]) -> bool:
+    def _has_partner_that_stays(self, picture: bytes, moving: Collection[bytes]) -> bool:
         """Whether the other half of a RAW and JPEG pair, or of a Live Photo, is not among those `moving`."""
-        is_raw = os.path.splitext(file.full_path)[1].lower() in _RAWS
+        is_raw = os.path.splitext(picture)[1].lower() in _RAWS
         partners = _PICTURES - _RAWS if is_raw else {*_RAWS, *VIDEOS}
-        return any(rest in partners and path not in moving for path, rest in self._namesakes(file.full_path))
+        return any(rest in partners and path not in moving for path, rest in self._namesakes(picture))
 
     def _sidecars(self, picture: bytes) -> Iterator[bytes]:
         """List the sidecars that belong to this picture alone. One that another picture shares stays."""
@@ -169,10 +182,19 @@ class Planner:
     def _find_own_sidecars(self, folder: bytes) -> dict[bytes, list[bytes]]:
         """Map each picture or video in a folder to the XMP and Takeout files that no other one claims."""
         names = [name for names in self._by_stem(folder).values() for name in names]
-        sidecars, owners = Sidecars(names), {*_PICTURES, *VIDEOS}
-        claims = {name: sidecars.of(name) for name in names if os.path.splitext(name)[1].lower() in owners}
+        possible, owners = sidecars.Sidecars(names), {*_PICTURES, *VIDEOS}
+        claims = {name: possible.of(name) for name in names if os.path.splitext(name)[1].lower() in owners}
         claimed = Counter(sidecar for theirs in claims.values() for sidecar in theirs)
         return {name: [one for one in theirs if claimed[one] == 1] for name, theirs in claims.items()}
+
+
+def _facts_lacking(keeper: Facts, spare: Facts) -> str | None:
+    """Name what only the spare records. It cannot pass to the keeper, whose files are never written."""
+    if set(map(fold, spare.keywords)) - set(map(fold, keeper.keywords)):
+        return "a keyword"
+    if max(spare.rating or 0, 0) > max(keeper.rating or 0, 0):
+        return "a rating"
+    return "a date" if spare.taken_at and not keeper.taken_at else None
 
 
 def _names_by_stem(folder: bytes) -> dict[bytes, list[bytes]]:

@@ -10,7 +10,7 @@ from lookalike.duplicates.planes import TILE, Luma
 
 Reason = Literal[
     "pixels", "enlarged", "source", "detail", "transparency", "depth", "camera", "extras", "unedited",
-    "palette", "lossless", "upright", "file", "twin", "name", "older", "first",
+    "palette", "lossless", "upright", "file", "twin", "tagged", "name", "older", "first",
 ]  # fmt: skip
 
 # Why the better copy is better, and why the other is spare.
@@ -37,6 +37,10 @@ WORDS: dict[Reason, tuple[str, str]] = {
     "twin": (
         "The copies are equally good, and it lies beside its twin.",
         "It is no better, and has no twin.",
+    ),
+    "tagged": (
+        "The copies are equally good, and it has the most keywords, stars or dates.",
+        "It is no better, and has fewer keywords, stars or dates.",
     ),
     "name": (
         "The copies are equally good, and it has the plainest name.",

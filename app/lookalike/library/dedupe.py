@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from lookalike import restrictions
 from lookalike.duplicates import holding
@@ -106,7 +107,7 @@ class Dedupe:
 
     def _holding_parent(self, to: str | None, keep: Sequence[bytes]) -> bytes:
         """Choose and check the folder in which the holding folder is made."""
-        parent = resolved(to or self._store.settings.holding_folder or self._store.folder)
+        parent = resolved(to or self._store.settings.holding_folder or _beside(self._store.folder))
         if any(relative_to(folder, parent) is not None for folder in keep):
             raise InvalidRequest(
                 "The holding folder would be inside a folder to keep. Name another with --to."
@@ -129,6 +130,18 @@ class Dedupe:
             yield
         finally:
             lock.release()
+
+
+def _beside(data_folder: Path) -> Path:
+    """The default place to hold files. It is outside the data folder, which people delete to start afresh."""
+    folder = data_folder.resolve()
+    # Above a container's volume lies storage that goes with the container.
+    if os.path.ismount(folder) or not os.access(folder.parent, os.W_OK):
+        raise InvalidRequest(
+            f"Files cannot be held beside the data folder, in {folder.parent}. "
+            "Name another place with --to or LOOKALIKE_HOLDING_FOLDER."
+        )
+    return folder.parent
 
 
 def _existing_folder(name: str) -> bytes:

@@ -53,6 +53,11 @@ def held_pictures(db: Connection, collection_id: int) -> Sequence[bytes]:
     return db.scalars(select(moves.c.held).where(*chosen)).all()
 
 
+def records_of_spares(db: Connection, keeper_id: int) -> Sequence[dict[str, Any]]:
+    """The `image` of each picture that was moved in favour of this one."""
+    return db.scalars(select(moves.c.image).where(moves.c.image["keeper"].as_integer() == keeper_id)).all()
+
+
 def finish(db: Connection, done: Sequence[Move]) -> None:
     for move in done:
         db.execute(update(moves).where(moves.c.id == move.id).values(finished=True, image=move.image))
