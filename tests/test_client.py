@@ -121,6 +121,17 @@ def test_asking(either, library, photos):
     assert either.compare(picture(0), 1).identical and either.compare(1, 2) == library.compare(1, 2)
 
 
+def test_the_ids_of_exported_vectors_name_images(either, library, photos):
+    library.index(photos)
+    first, second = either.images.vectors("fusion").ids[:2]  # NumPy integers
+    assert either.images.update(first, label="x") == either.images.get(first) == library.images.get(1)
+    assert either.images.thumbnail(first) and either.compare(first, first).identical
+    either.dismiss_duplicates([first, second])
+    assert either.reconsider_duplicates([second]) == 1
+    either.images.forget(first)
+    assert library.status().forgotten == 1
+
+
 def test_batches_bulk_edits_and_clusters(either, library, photos, monkeypatch):
     monkeypatch.setattr("lookalike_client.client.MAX_BATCH", 2)
     library.index(photos)

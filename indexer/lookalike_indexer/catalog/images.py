@@ -132,6 +132,7 @@ def by_id(db: Connection, ids: Sequence[int]) -> dict[int, Image]:
 
 
 def _read(db: Connection, ids: Sequence[int]) -> dict[int, Image]:
+    ids = list(map(int, ids))  # SQLite would bind a NumPy integer as bytes, and find nothing
     return {row[0]: Image(*row) for part in chunks(ids) for row in db.execute(_BY_ID, {"ids": part}).all()}
 
 
