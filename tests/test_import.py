@@ -206,6 +206,9 @@ def test_rows_without_ids_are_known_by_their_pictures(sqlite_library, shop):
 def test_any_series_of_lists_leaves_exactly_the_last(sqlite_library, shop, monkeypatch):
     """Pictures move between ids, and between an indexed folder and elsewhere, within and across batches."""
     library, chance = sqlite_library, random.Random(0)
+    monkeypatch.setattr("lookalike_indexer.spool.BATCH", 4)
+    monkeypatch.setattr("lookalike.library.importing.checking.BATCH", 4)
+    monkeypatch.setattr("lookalike.library.importing.pictures.BATCH", 4)
     monkeypatch.setattr(run, "BATCH", 4)
     library.index(write(shop / "indexed", {f"{seed}.jpg": 10 + seed for seed in range(3)}))
     files = {f"{seed}.jpg": seed for seed in range(3)} | {

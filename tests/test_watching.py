@@ -16,7 +16,7 @@ from tests.pictures import write
 WATCH_AS_A_USER = """
 import os, sys, threading, watchfiles
 from lookalike.library import watcher
-watcher.REVIEW_SECONDS, watcher.QUIET_MS = 0.1, 20
+watcher.POLL_SECONDS, watcher.QUIET_MS = 0.1, 20
 if os.getuid() == 0:
     os.setuid(65534)
 root = os.fsencode(sys.argv[1])
@@ -51,7 +51,7 @@ def test_an_unreadable_directory_hides_no_change_in_the_others():
 @pytest.mark.parametrize("cancelled_at_once", [True, False])
 def test_cancelling_a_new_folders_job_starts_no_other(sqlite_library, photos, monkeypatch, cancelled_at_once):
     library, turns, queue = sqlite_library, [], Watcher._queue
-    monkeypatch.setattr(watcher, "REVIEW_SECONDS", 0.05)
+    monkeypatch.setattr(watcher, "POLL_SECONDS", 0.05)
     monkeypatch.setattr(watcher, "QUIET_MS", 20)
     monkeypatch.setattr(Watcher, "_queue", lambda self, changed: turns.append(queue(self, changed)))
 

@@ -31,10 +31,7 @@ def _tinted(dark: str, light: str) -> Coloring:
 
 
 def _mixed(*rows: tuple[float, float, float]) -> Coloring:
-    """Make a colouring that mixes the channels.
-
-    Each row makes one channel from the red, the green and the blue.
-    """
+    """Make a colouring that mixes the channels. Each row makes one from the red, green and blue."""
     return lambda pixels: (pixels @ np.array(rows).T).clip(0, 255).astype(np.uint8)
 
 
@@ -97,7 +94,7 @@ def write_pictures(folder: Path) -> Path:
     Each roll has one view of every photo, so that browsing, which follows the paths, mixes them.
     """
     for label, photo in PHOTOS.items():
-        if (folder / _place(1, label)).exists():
+        if (folder / _path_of(1, label)).exists():
             continue
         for path, data in _pictures_of(label, photo):
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -112,7 +109,7 @@ def add_credits(library: Library) -> None:
             library.images.update(image.id, metadata={"credit": photo.credit, "licence": photo.licence})
 
 
-def _place(roll: int, label: str) -> str:
+def _path_of(roll: int, label: str) -> str:
     return f"roll-{roll:02}/{label}/{label}-{roll}.jpg"
 
 
@@ -122,14 +119,14 @@ def _pictures_of(label: str, photo: Photo) -> Iterator[tuple[str, bytes]]:
     The whole photo comes last, and so marks the rest as written.
     """
     colored = _colorings(photo)
-    chance = random.Random(label)
+    rng = random.Random(label)
     for roll in range(2, ROLLS + 1):
-        yield _place(roll, label), imaging.encode_jpeg(_view(colored[(roll - 1) % len(colored)], chance))
+        yield _path_of(roll, label), imaging.encode_jpeg(_view(colored[(roll - 1) % len(colored)], rng))
     for kind in COPIED.get(label, ()):
         yield f"shared/{label}/{label}-{kind}.jpg", COPIES[kind](colored[0])
     if label in SNAPSHOTS:
         yield f"snapshots/{label}/{label}-snapshot.jpg", imaging.encode_jpeg(_snapshot(SNAPSHOTS[label]))
-    yield _place(1, label), imaging.encode_jpeg(colored[0])
+    yield _path_of(1, label), imaging.encode_jpeg(colored[0])
 
 
 def _colorings(photo: Photo) -> list[Pixels]:
@@ -151,10 +148,10 @@ def _snapshot(prints: dict[str, list[tuple[int, int]]]) -> Pixels:
     return np.asarray((ground * [1, 0.9, 0.75] * (0.5 + 0.4 * lamp) + 70 * lamp**12).clip(0, 255), np.uint8)
 
 
-def _view(pixels: Pixels, chance: random.Random) -> Pixels:
+def _view(pixels: Pixels, rng: random.Random) -> Pixels:
     full_height, full_width = pixels.shape[:2]
-    shape = chance.choice(SHAPES)
-    width = round(chance.uniform(0.55, 0.85) * min(full_width, full_height * shape))
+    shape = rng.choice(SHAPES)
+    width = round(rng.uniform(0.55, 0.85) * min(full_width, full_height * shape))
     height = round(width / shape)
-    left, top = chance.randint(0, full_width - width), chance.randint(0, full_height - height)
+    left, top = rng.randint(0, full_width - width), rng.randint(0, full_height - height)
     return np.ascontiguousarray(pixels[top : top + height, left : left + width])

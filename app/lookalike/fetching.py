@@ -32,7 +32,7 @@ class Fetcher:
     def __init__(self, settings: Settings, hosts: Sequence[str] | None) -> None:
         self._settings = settings
         self._hosts = hosts
-        self._silences: Counter[bytes] = Counter()
+        self._failures_in_a_row: Counter[bytes] = Counter()
         self._slots = asyncio.Semaphore(AT_ONCE)
         self._client = httpx2.AsyncClient(timeout=None, **_client_options())  # one deadline covers everything
         self._loop = asyncio.new_event_loop()
@@ -61,7 +61,7 @@ class Fetcher:
     async def _fetch(self, address: str) -> bytes:
         url = checked_address(address, self._hosts)
         async with self._slots:
-            if self._silences[url.netloc] >= GIVE_UP_AFTER:
+            if self._failures_in_a_row[url.netloc] >= GIVE_UP_AFTER:
                 raise FetchFailed(f"{url.host} has stopped answering. Import the list again later.")
             seconds = self._settings.fetch_seconds
             try:
@@ -71,14 +71,14 @@ class Fetcher:
                 reason = f"it took over {seconds:g} s, the limit of LOOKALIKE_FETCH_SECONDS"
             except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
                 reason = str(error) or type(error).__name__
-            self._silences[url.netloc] += 1
+            self._failures_in_a_row[url.netloc] += 1
             raise FetchFailed(f"The picture could not be fetched from {url.host} ({reason}).")
 
     async def _download(self, first: httpx2.URL) -> bytes:
         url, redirects, waits = first, 0, list(RETRY_SECONDS)
         while True:
             async with self._client.stream("GET", url) as response:
-                self._silences.pop(first.netloc, None)
+                self._failures_in_a_row.pop(first.netloc, None)
                 if response.status_code == 200:
                     return await self._body(response)
             if response.next_request is not None:

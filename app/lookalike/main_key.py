@@ -9,7 +9,7 @@ from lookalike.settings import Settings
 from lookalike_types.errors import NotFound
 
 KEY_FILE = "api-key"
-# It stands while the last server started on the data folder took its key from the settings.
+# It exists while the last server started on the data folder took its key from the settings.
 OVERRIDDEN_FILE = "api-key-overridden"
 
 

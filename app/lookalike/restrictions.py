@@ -1,4 +1,4 @@
-"""What the key behind a request may not see.
+"""Enforce the restrictions of the key behind a request.
 
 The server sets the key for the length of a request, and the library checks it wherever it looks up a
 collection, an image, a folder or a filter. So a new call keeps to a key's collection without code of its

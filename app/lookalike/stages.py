@@ -1,4 +1,4 @@
-"""Where one request's time goes."""
+"""Measure the time that one request spends in each stage."""
 
 import time
 from collections import defaultdict

@@ -2,19 +2,19 @@
 
 import base64
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from numbers import Integral
 from pathlib import Path
 from typing import IO, Any, Self, Unpack, cast
 
 from lookalike_client.collections import Collections
 from lookalike_client.connection import Connection, Reply, given, upload
 from lookalike_client.images import Images
-from lookalike_client.jobs import FolderPath, Jobs, ListSource, check_done, progress_of
+from lookalike_client.jobs import Jobs, check_done, progress_of
 from lookalike_types.errors import InvalidRequest, LookalikeError
+from lookalike_types.files import FolderPath, ListSource, export_format, written_whole
 from lookalike_types.options import (
-    LIST_FORMATS,
     MAX_BATCH,
     MAX_LIMIT,
     BatchQuery,
@@ -56,7 +56,7 @@ Confirm = Callable[[DedupeReport], bool]
 
 
 class Client:
-    """Threads can share one. Every error raised on purpose is a `LookalikeError`.
+    """Calls a Lookalike server. Threads can share one. Each error raised on purpose is a `LookalikeError`.
 
     While the server is busy, a call waits as `Retry-After` says, for up to `retry_seconds` in all.
     `http_options` are those of `httpx2.Client`, such as `verify`. A collection that is left out is the
@@ -96,13 +96,10 @@ class Client:
     def export(self, file: str | os.PathLike[str], **options: Unpack[ExportOptions]) -> ExportReport:
         """Write a .csv or .jsonl list as `export_chunks` gives it, or an .npz file of vectors, or both."""
         target, chosen = Path(file), given(ExportOptions, options)
-        method, kind = chosen.pop("vectors", None), LIST_FORMATS.get(target.suffix.lower())
+        method = chosen.pop("vectors", None)
         if chosen.pop("pictures", False):
             raise InvalidRequest("`pictures` is for the server's own machine: run `lookalike export` there.")
-        if not (kind or (target.suffix.lower() == ".npz" and method)):
-            raise InvalidRequest("Name a .csv or .jsonl file or, with `vectors`, an .npz file.")
-        if not target.parent.is_dir():
-            raise InvalidRequest(f"There is no folder {target.parent}. Make it first.")
+        kind = export_format(target, method)
         listed = self.images.list(limit=1, **chosen)
         report = ExportReport(images=listed.total if kind else 0, warnings=listed.warnings)
         if method:
@@ -110,10 +107,10 @@ class Client:
 
             arrays = self.images.vectors(method, **chosen)
             report.vectors = len(arrays.ids)
-            with _written_whole(target.with_suffix(".npz"), report) as output:
+            with _writing(target.with_suffix(".npz"), report) as output:
                 np.savez(output, **arrays._asdict())
         if kind:
-            with _written_whole(target, report) as output:
+            with _writing(target, report) as output:
                 output.writelines(self.export_chunks(format=kind, **chosen))
         return report
 
@@ -166,7 +163,7 @@ class Client:
     ) -> Comparison:
         """Score two pictures by each method of a collection. Each is a picture or an image's id."""
         parts = dict(
-            (f"{name}_id", (None, str(one))) if isinstance(one, int) else (name, upload(one))
+            (f"{name}_id", (None, str(one))) if isinstance(one, int | Integral) else (name, upload(one))
             for name, one in (("first", first), ("second", second))
         )
         return self._server.ask(Comparison, "POST", "/compare", query={"collection": collection}, files=parts)
@@ -260,11 +257,9 @@ class Client:
 
 
 @contextmanager
-def _written_whole(target: Path, report: ExportReport) -> Iterator[IO[bytes]]:
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".export-") as scratch:
-        with Path(scratch, "partial").open("wb") as file:
-            yield file
-        os.replace(file.name, target)
+def _writing(target: Path, report: ExportReport) -> Iterator[IO[bytes]]:
+    with written_whole(target) as path, path.open("wb") as file:
+        yield file
     report.files.append(str(target))
 
 

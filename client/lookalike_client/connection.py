@@ -1,4 +1,4 @@
-"""Requests to one server: options and pictures go out, and replies or errors come back."""
+"""Send requests to one server, and turn its answers into replies and errors."""
 
 import json
 import os

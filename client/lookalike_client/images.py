@@ -22,7 +22,7 @@ from lookalike_types.reports import Vectors
 
 
 class Images:
-    """Ids are unique across collections. Given a `collection`, an image of another is not found."""
+    """Calls on single images. Ids are unique across collections; `collection` narrows a look-up to one."""
 
     def __init__(self, server: Connection) -> None:
         self._server = server

@@ -9,14 +9,10 @@ from typing import Any, Unpack, cast
 
 from lookalike_client.connection import Connection, given
 from lookalike_types.errors import InvalidRequest, error_of
+from lookalike_types.files import FolderPath, ListSource
 from lookalike_types.options import ImportOptions, IndexOptions
 from lookalike_types.replies import JobInfo
 from lookalike_types.reports import IndexReport, OnProgress, Progress
-
-# A folder on the server, within one that its operator has named.
-FolderPath = str | bytes | os.PathLike[str]
-# A CSV, Excel or JSON Lines file on this machine, or its bytes.
-ListSource = bytes | str | os.PathLike[str]
 
 POLL_SECONDS = 0.25
 
@@ -30,7 +26,7 @@ class Jobs:
         return list(self._server.send("GET", "/session").json()["allowed_folders"])
 
     def submit(self, folder: FolderPath | None = None, **options: Unpack[IndexOptions]) -> JobInfo:
-        """Queue a run over one folder, or over the known ones."""
+        """Queue a run over one of the server's allowed folders, or over the known ones."""
         body = given(IndexOptions, options) | {"folder": None if folder is None else os.fsdecode(folder)}
         return self._server.ask(JobInfo, "POST", "/jobs", json=body)
 

@@ -54,7 +54,7 @@ def picture_bytes(
 
 
 def check_is_batch(queries: object) -> None:
-    """Refuse one query in place of several, whose letters or rows would each be searched for."""
+    """Refuse a single query where a list is expected. Iterating it would give its letters or rows."""
     shape = getattr(queries, "shape", None)
     is_one_array = shape is not None and (len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4))
     is_one = isinstance(queries, str | bytes | dict) or hasattr(queries, "read") or is_one_array

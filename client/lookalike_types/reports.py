@@ -1,4 +1,4 @@
-"""What a run tells its caller, while it goes and when it ends."""
+"""The reports of indexing, importing and exporting, and the progress of any long call."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ class IndexReport:
     removed: int = 0  # now missing; only a purge drops their labels and metadata
     unchanged: int = 0
     failed: int = 0
-    forgotten: int = 0  # still in their folder, and left out on the user's word
+    forgotten: int = 0  # still in their folder, and left out because the user forgot them
     described: int = 0  # pictures decoded in this run
     skipped: dict[str, int] = field(default_factory=dict)  # by suffix or by reason
     failures: list[FailedFile] = field(default_factory=list)  # the first thousand

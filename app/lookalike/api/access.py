@@ -10,7 +10,7 @@ from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from lookalike.api.problems import refusal
+from lookalike.api.problems import error_response
 from lookalike.api.routing import Rule, RuleTable
 from lookalike.library import Library
 from lookalike.library.keys import KEY_PREFIX, hash_of, settings_key
@@ -139,7 +139,7 @@ class AccessMiddleware:
         try:
             scope["user"] = key = await self._access.admit(HTTPConnection(scope), rule)
         except LookalikeError as error:
-            await refusal(error, scope)(scope, receive, send)
+            await error_response(error, scope)(scope, receive, send)
             return
         with acting_as(key):
             await self._app(scope, receive, send)

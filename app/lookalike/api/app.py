@@ -1,4 +1,4 @@
-"""The FastAPI application, put together."""
+"""Build the FastAPI application: its routes, middleware and thread pools."""
 
 import asyncio
 import mimetypes
@@ -14,7 +14,7 @@ from fastapi_offline import FastAPIOffline
 
 from lookalike.api import openapi, problems
 from lookalike.api.access import Access, AccessMiddleware
-from lookalike.api.forms import each_once
+from lookalike.api.forms import refuse_repeats
 from lookalike.api.limits import LimitsMiddleware, options_bytes
 from lookalike.api.monitoring import Metrics, MonitoringMiddleware
 from lookalike.api.routes import collections, duplicates, images, jobs, lists, operations, search, session
@@ -53,7 +53,7 @@ def create_app(library: Library, key: str | None, *, watch: bool = False, backgr
         version=version("lookalike"),
         redoc_url=None,
         lifespan=lifespan,
-        responses=problems.documented(),
+        responses=problems.documented_responses(),
         generate_unique_id_function=lambda route: route.name,
         form_limits={"max_files": 2, "max_fields": 50, "max_part_size": 4 * options_bytes(settings)},
         telemetry={"tracing": False, "metrics": False, "logs": False},
@@ -63,7 +63,7 @@ def create_app(library: Library, key: str | None, *, watch: bool = False, backgr
     app.state.library, app.state.access, app.state.metrics = library, access, metrics
     app.state.pool, app.state.slow_pool = pools
     for routes in (search, duplicates, images, collections, jobs, lists, session):
-        app.include_router(routes.router, prefix=API_PREFIX, dependencies=[Depends(each_once)])
+        app.include_router(routes.router, prefix=API_PREFIX, dependencies=[Depends(refuse_repeats)])
     app.include_router(operations.router)
     for suffix, media_type in operations.MEDIA_TYPES.items():
         mimetypes.add_type(media_type, suffix)

@@ -1,4 +1,4 @@
-"""Options as forms and URLs carry them: a structured one is a JSON string."""
+"""Read a call's options from a form or a URL, where a list or an object is a JSON string."""
 
 from collections import Counter
 from typing import Annotated, Any
@@ -45,6 +45,7 @@ def form_of(declaration: type) -> Any:
 
 
 class Where(Options):
+    # By default, the one collection that the key is for, if there is one.
     collection: CollectionName | None = Field(default_factory=restrictions.only_collection)
 
 
@@ -56,7 +57,7 @@ InCollection = Annotated[Where, InUrl()]
 NoOptions = Annotated[Nothing, InUrl()]
 
 
-async def each_once(request: Request) -> None:
+async def refuse_repeats(request: Request) -> None:
     """Refuse a repeated field. FastAPI keeps the last, which would silently drop a picture or an option."""
     is_form = request.headers.get("content-type", "").lower().startswith("multipart/")
     for fields in (request.query_params, await request.form()) if is_form else (request.query_params,):

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.formparsers import MultiPartParser
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lookalike.api.problems import refusal
+from lookalike.api.problems import error_response
 from lookalike.settings import MEGABYTE, Settings
 from lookalike_types.errors import Busy, LimitExceeded, LookalikeError, RequestTimeout
 from lookalike_types.replies import API_PREFIX
@@ -72,31 +72,34 @@ class LimitsMiddleware:
         headers = Headers(scope=scope)
         is_form = headers.get("content-type", "").lower().startswith("multipart/")
         pictures = scope["rule"].uploads * (1 if is_form else 4 / 3)  # base64 takes four bytes for three
-        base64, received, held, arrived = Base64Counter(), 0, 0, False
+        base64, received, reserved, is_complete = Base64Counter(), 0, 0, False
 
-        def take(size: int) -> None:
-            nonlocal held
+        def admit(size: int) -> None:
+            """Check a body of this size, and reserve its part of the memory for large bodies."""
+            nonlocal reserved
             self._check_size(size, pictures)
-            if (large := size - self._options_bytes - held) > 0:
+            if (large := size - self._options_bytes - reserved) > 0:
                 if self._bytes + large > BODIES_AT_ONCE * self._settings.max_upload_bytes:
                     raise Busy("The server is taking in too many large uploads at once. Try again shortly.")
                 self._bytes += large
-                held += large
+                reserved += large
 
-        async def counted() -> Message:
-            nonlocal received, arrived
-            if arrived:  # a reply that streams waits here, for as long as it takes, to hear of a disconnect
+        async def receive_checked() -> Message:
+            nonlocal received, is_complete
+            if (
+                is_complete
+            ):  # a reply that streams waits here, for as long as it takes, to hear of a disconnect
                 return await receive()
             try:
                 async with asyncio.timeout(SILENCE_SECONDS):
                     message = await receive()
             except TimeoutError:
                 raise RequestTimeout(
-                    f"Nothing arrived for {SILENCE_SECONDS} seconds. Send the request again."
+                    f"Nothing is_complete for {SILENCE_SECONDS} seconds. Send the request again."
                 ) from None
-            chunk, arrived = message.get("body", b""), not message.get("more_body")
+            chunk, is_complete = message.get("body", b""), not message.get("more_body")
             received += len(chunk)
-            take(received)
+            admit(received)
             if not is_form:
                 base64.feed(chunk)
                 self._check_size(received - base64.total, pictures=0)
@@ -105,16 +108,16 @@ class LimitsMiddleware:
         try:
             if self._requests >= self._settings.threads + self._settings.max_waiting:
                 raise Busy("The server has all the requests that it can queue. Try again shortly.")
-            take(int(headers.get("content-length", 0)))
+            admit(int(headers.get("content-length", 0)))
         except LookalikeError as error:
-            await refusal(error, scope)(scope, receive, send)
+            await error_response(error, scope)(scope, receive, send)
             return
         self._requests += 1
         try:
-            await self._app(scope, counted, send)
+            await self._app(scope, receive_checked, send)
         finally:
             self._requests -= 1
-            self._bytes -= held
+            self._bytes -= reserved
 
     def _check_size(self, size: int, pictures: float) -> None:
         if pictures:
@@ -127,5 +130,5 @@ class LimitsMiddleware:
 
 
 def options_bytes(settings: Settings) -> int:
-    """Room for everything in a request but its pictures. JSON escapes can make text six times longer."""
+    """The size limit for everything in a request but its pictures. JSON can escape text sixfold."""
     return max(MEGABYTE // 2, int(6 * 1024 * settings.max_metadata_kb))

@@ -82,7 +82,7 @@ class MonitoringMiddleware:
             return
         began, status = time.perf_counter(), 500
 
-        async def noted(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
@@ -93,7 +93,7 @@ class MonitoringMiddleware:
 
         try:
             with self._metrics.in_progress.track_inprogress():
-                await self._app(scope, receive, noted)
+                await self._app(scope, receive, send_with_headers)
         finally:
             seconds = time.perf_counter() - began
             # Labels come from a fixed set, so that no caller can make the metrics grow.

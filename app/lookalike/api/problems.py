@@ -1,4 +1,4 @@
-"""Every error leaves as an RFC 9457 problem document."""
+"""Turn every error into an RFC 9457 problem document."""
 
 import logging
 from collections.abc import Mapping
@@ -56,7 +56,8 @@ def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | No
     )
 
 
-def refusal(error: LookalikeError, scope: Scope) -> Response:
+def error_response(error: LookalikeError, scope: Scope) -> Response:
+    """The problem document for an error, with only the detail that the caller's key may see."""
     key = scope.get("user")
     detail = str(error) if key and key.role != "search" else public_detail(error.code, str(error))
     return problem(error.status, error.code, detail)
@@ -70,7 +71,7 @@ def public_detail(code: str, detail: str) -> str:
     return "The server cannot do this now. Its log has the cause."
 
 
-def documented() -> dict[int | str, dict[str, Any]]:
+def documented_responses() -> dict[int | str, dict[str, Any]]:
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {status: {"description": meaning, "content": content} for status, meaning in MEANINGS.items()}
 
@@ -78,7 +79,7 @@ def documented() -> dict[int | str, dict[str, Any]]:
 def install(app: FastAPI) -> None:
     @app.exception_handler(LookalikeError)
     async def refused(request: Request, error: LookalikeError) -> Response:
-        return refusal(error, request.scope)
+        return error_response(error, request.scope)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
@@ -87,12 +88,12 @@ def install(app: FastAPI) -> None:
             detail = f"The body is not valid JSON: {error.errors()[0]['ctx']['error']}."
         elif isinstance(error.body, bytes):
             detail = "The body must be JSON, sent with `Content-Type: application/json`."
-        return refusal(InvalidRequest(detail), request.scope)
+        return error_response(InvalidRequest(detail), request.scope)
 
     @app.exception_handler(HTTPException)
     async def unroutable(request: Request, error: HTTPException) -> Response:
         if isinstance(error.__cause__, LookalikeError):  # raised while the body was being read
-            return refusal(error.__cause__, request.scope)
+            return error_response(error.__cause__, request.scope)
         code = HTTPStatus(error.status_code).name.lower()
         detail = f"{error.detail.rstrip('.')}. {REMEDIES.get(error.status_code, '')}".strip()
         return problem(error.status_code, code, detail, error.headers)

@@ -1,4 +1,4 @@
-"""What a route is written with: its access and size rule, and the threads on which it calls the library."""
+"""A route's access and size rule, and `run`, by which it calls the library on a thread pool."""
 
 import asyncio
 import contextvars

@@ -1,4 +1,4 @@
-"""The application under uvicorn, in one process or in several."""
+"""Serve the application with uvicorn, in one process or in several."""
 
 import ctypes
 import gc

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lookalike.cli.indexing import tell_problems
+from lookalike.cli.indexing import print_problems
 from lookalike.cli.options import AsJson, Labels, Method, Workers, with_options
 from lookalike.cli.output import ProgressBar, complain, print_json, print_table, say
 from lookalike_types.options import TwoPhaseOptions
@@ -55,18 +55,23 @@ def evaluate(
         retrieval.scratch_index(folder, labels, method, workers, on_progress) as (library, report),
     ):
         evaluation = retrieval.evaluate(library, on_progress, method=method, **options)
-    tell_problems(report)
+    print_problems(report)
     if json_output:
         print_json(evaluation)
     else:
-        _print(evaluation)
+        _print_classes(evaluation)
     if plot:
         plots.plot(evaluation, plot)
         complain(f"Drew {plot}.")
 
 
 def _evaluate_photos(
-    folder: Path, queries: Path, truth: Path | None, workers: int | None, as_json: bool, options: Any
+    folder: Path,
+    queries: Path,
+    truth: Path | None,
+    workers: int | None,
+    as_json: bool,
+    options: dict[str, Any],
 ) -> None:
     from lookalike.evaluation import photos, retrieval
 
@@ -82,7 +87,7 @@ def _evaluate_photos(
     report.failures += evaluation.failures
     report.failed += len(evaluation.failures)
     report.notes += evaluation.notes
-    tell_problems(report)
+    print_problems(report)
     if as_json:
         print_json(evaluation)
     else:
@@ -114,7 +119,7 @@ def _print_photos(found: "PhotoEvaluation") -> None:
         )
 
 
-def _print(evaluation: "Evaluation") -> None:
+def _print_classes(evaluation: "Evaluation") -> None:
     def cells(scores: "Scores") -> list[str]:
         values = (
             *scores.precision.values(),

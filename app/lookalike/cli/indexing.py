@@ -37,7 +37,7 @@ def index(
             collection=collection,
             **options,
         )
-    tell_problems(report)
+    print_problems(report)
     if json_output:
         print_json(report)
     else:
@@ -64,7 +64,7 @@ def summary(report: IndexReport) -> str:
     return line
 
 
-def tell_problems(report: IndexReport) -> None:
+def print_problems(report: IndexReport) -> None:
     for failure in report.failures:
         complain(f"Failed: {os.path.join(failure.folder, failure.path)}: {failure.reason}")
     if unlisted := report.failed - len(report.failures):

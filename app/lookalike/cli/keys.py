@@ -57,7 +57,7 @@ def list_keys(data: Data = None, json_output: AsJson = False) -> None:
 
 @keys.command()
 def remove(name: Name, data: Data = None) -> None:
-    """End a key at once, on every server of the index."""
+    """Remove a key at once, on every server of the index."""
     with opened(data) as library:
         library.keys.remove(name)
     say(f"Removed the key {name}.")

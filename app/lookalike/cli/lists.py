@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from lookalike.cli.options import AsJson, Data, Workers, opened, with_options
-from lookalike.cli.output import ProgressBar, complain, counted, print_json, print_table, say
+from lookalike.cli.output import ProgressBar, complain, counted, print_json, print_table, say, shown_path
 from lookalike_types.options import MAX_LIMIT, ExportOptions, ImportOptions, Listing
 
 COUNTS = ("added", "updated", "unchanged", "removed", "failed")
@@ -80,14 +80,7 @@ def list_images(
     if json_output:
         print_json(page)
     elif page.images:
-        rows = (
-            [image.id, image.external_id, image.label, _place(image.folder, image.path)]
-            for image in page.images
-        )
+        rows = ([image.id, image.external_id, image.label, shown_path(image)] for image in page.images)
         print_table(["id", "external_id", "label", "path"], rows)
     else:
         complain("No image matches.")
-
-
-def _place(folder: str | None, path: str) -> str:
-    return path if folder is None else str(Path(folder, path))

@@ -1,4 +1,4 @@
-"""Looking after an index: its status, settings, folders and backups."""
+"""`lookalike status`, `configure`, `purge`, `folders`, `backup`, `restore` and `transfer`."""
 
 import os
 import sys
@@ -134,10 +134,10 @@ def restore(
 ) -> None:
     """Replace the whole index with a backup."""
     with opened(data) as library:
-        held = sum(info.images + info.missing + info.forgotten for info in library.collections.list())
-        if held and not yes:
+        total = sum(info.images + info.missing + info.forgotten for info in library.collections.list())
+        if total and not yes:
             typer.confirm(
-                plain(f"Replace the index and its {counted(held, 'image')} with {file}?"),
+                plain(f"Replace the index and its {counted(total, 'image')} with {file}?"),
                 abort=True,
                 err=True,
             )

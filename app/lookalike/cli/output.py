@@ -1,4 +1,4 @@
-"""Results go to stdout, and everything else to stderr. Users' text stays text in the terminal."""
+"""Print results to stdout and messages to stderr, with the control characters in users' text escaped."""
 
 import json
 import os
@@ -19,14 +19,17 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\
 
 
 def plain(value: object) -> str:
+    """The value as text, with the characters escaped that a terminal would act on."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(value))
 
 
 def say(line: str = "") -> None:
+    """Print a line of the result, to stdout."""
     print(plain(line).encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding), flush=True)
 
 
 def complain(line: str) -> None:
+    """Print a note, a warning or an error, to stderr."""
     print(plain(line), file=sys.stderr, flush=True)
 
 

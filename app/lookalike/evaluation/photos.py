@@ -99,7 +99,7 @@ def evaluate_photos(
     on_progress: OnProgress = lambda _: None,
     **options: Unpack[SearchOptions],
 ) -> PhotoEvaluation:
-    """Search by each photo. Without `truth`, it shows the references that have its name before any `@`."""
+    """Search by each photo. Without `truth`, the right references are those with its name before any `@`."""
     references = [image.path for image in every_image(library)]
     expected = (
         _by_name(list(photos), references) if truth is None else _by_table(truth, list(photos), references)
@@ -157,7 +157,7 @@ def _by_name(queries: Sequence[str], references: Sequence[str]) -> dict[str, lis
     """Each query's references. One with its name in the same sub-folder is preferred to any elsewhere."""
 
     def keys(path: str) -> tuple[str, str]:
-        plain = PurePosixPath(_plain(path))
+        plain = PurePosixPath(_normalized(path))
         name = plain.stem.partition("@")[0] or plain.stem
         return f"{plain.parent}/{name}", name
 
@@ -189,13 +189,13 @@ class _Names:
         self._by_path: defaultdict[str, set[str]] = defaultdict(set)
         self._by_name: defaultdict[str, set[str]] = defaultdict(set)
         for path in paths:
-            plain = PurePosixPath(_plain(path))
+            plain = PurePosixPath(_normalized(path))
             for form in (plain, plain.with_suffix("")):
                 self._by_path[str(form)].add(path)
                 self._by_name[form.name].add(path)
 
     def __call__(self, cell: str, line: int) -> str:
-        parts = PurePosixPath(_plain(cell)).parts or ("",)
+        parts = PurePosixPath(_normalized(cell)).parts or ("",)
         # The cell may begin with folders above the one that was given.
         tails = (self._by_path["/".join(parts[start:])] for start in range(len(parts)))
         found = next(filter(None, tails), self._by_name[parts[-1]])
@@ -207,7 +207,7 @@ class _Names:
         return min(found)
 
 
-def _plain(path: str) -> str:
+def _normalized(path: str) -> str:
     return unicodedata.normalize("NFC", path.strip().replace("\\", "/")).casefold()
 
 

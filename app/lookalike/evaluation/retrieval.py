@@ -98,7 +98,7 @@ def scratch_index(
     on_progress: OnProgress,
     left_out: Path | None = None,
 ) -> Iterator[tuple[Library, IndexReport]]:
-    """Index a folder, but for the sub-folder `left_out`, in a temporary place."""
+    """Index a folder, except its sub-folder `left_out`, into a temporary library."""
     within = left_out and relative_to(resolved(folder), resolved(left_out))
     with (
         tempfile.TemporaryDirectory(prefix="lookalike-") as data,
@@ -129,7 +129,7 @@ def evaluate(library: Library, on_progress: OnProgress = lambda _: None, **optio
             "No two pictures share a label. Put each class in its own sub-folder, or use --labels wang."
         )
 
-    def ask(stage: str, **more: Any) -> list[tuple[Hits, int]]:
+    def search_all(stage: str, **more: Any) -> list[tuple[Hits, int]]:
         lists = []
         for done, image in enumerate(queries):
             on_progress(Progress(stage, done, len(queries)))
@@ -141,7 +141,7 @@ def evaluate(library: Library, on_progress: OnProgress = lambda _: None, **optio
 
     method = library.search(like=[queries[0].id], limit=1, **options).method
     began = time.perf_counter()
-    lists = ask("searching")
+    lists = search_all("searching")
     query_ms = round(1000 * (time.perf_counter() - began) / len(queries), 2)
     by_class = defaultdict(list)
     for image, found in zip(queries, lists, strict=True):
@@ -158,7 +158,8 @@ def evaluate(library: Library, on_progress: OnProgress = lambda _: None, **optio
     if "threshold" in methods.named(method).accepts:
         if "threshold" not in options:
             result.thresholds = [
-                _at(limit, ask(f"threshold {limit}", threshold=limit)) for limit in THRESHOLDS
+                _threshold_scores(limit, search_all(f"threshold {limit}", threshold=limit))
+                for limit in THRESHOLDS
             ]
         if library.status(collection).folders[0].labels == "wang":
             named = {image.path: found for image, found in zip(queries, lists, strict=True)}
@@ -179,7 +180,7 @@ def every_image(library: Library, collection: str = DEFAULT_COLLECTION) -> list[
     ]
 
 
-def _at(threshold: float, lists: Sequence[tuple[Hits, int]]) -> ThresholdScores:
+def _threshold_scores(threshold: float, lists: Sequence[tuple[Hits, int]]) -> ThresholdScores:
     scores = score(lists)
     precision = float(np.mean([hits.mean() for hits, _ in lists if len(hits)] or [0]))
     results = float(np.mean([len(hits) for hits, _ in lists]))

@@ -30,7 +30,7 @@ from lookalike_indexer.sync.walk import Walk
 from lookalike_types.errors import FolderUnavailable, InvalidRequest, LookalikeError
 from lookalike_types.reports import OnProgress, Progress
 
-NEIGHBOURS = 5
+NEIGHBORS = 5
 TEST_SHARE = 0.2
 CONFUSIONS = 5
 THREADS = min(os.cpu_count() or 1, 8)
@@ -215,7 +215,7 @@ def run_experiment(
         return classify(np.concatenate([own[key] for own in described.values()]), classes, tests)
 
     sizes = {key: features.shape[1] for key, features in next(iter(described.values())).items()}
-    trials = dict(zip(sizes, _each(attempt, list(sizes), "Classifying", on_progress), strict=True))
+    trials = dict(zip(sizes, _in_parallel(attempt, list(sizes), "Classifying", on_progress), strict=True))
     cells = [
         Cell(family=name, treatment=treatment, features=sizes[key], paper=paper, **dict(trials[key].rate))
         for name, family in FAMILIES.items()
@@ -255,7 +255,7 @@ def classify(features: Matrix, classes: Ids, tests: Sequence[Mask]) -> Trial:
     for test in tests:
         scaler = StandardScaler()
         train = scaler.fit_transform(features[~test])
-        voters = KNeighborsClassifier(min(NEIGHBOURS, len(train)), metric="manhattan", algorithm="brute")
+        voters = KNeighborsClassifier(min(NEIGHBORS, len(train)), metric="manhattan", algorithm="brute")
         predicted.append(voters.fit(train, classes[~test]).predict(scaler.transform(features[test])))
     return Trial([classes[test] for test in tests], predicted)
 
@@ -269,12 +269,12 @@ def _describe(
         except (LookalikeError, OSError) as error:
             return Skipped(path=as_text(photo.path), reason=str(error))
 
-    outcomes = dict(zip(photos, _each(attempt, photos, "Describing", on_progress), strict=True))
+    outcomes = dict(zip(photos, _in_parallel(attempt, photos, "Describing", on_progress), strict=True))
     described = {photo: outcome for photo, outcome in outcomes.items() if isinstance(outcome, dict)}
     return described, [outcome for outcome in outcomes.values() if isinstance(outcome, Skipped)]
 
 
-def _each(
+def _in_parallel(
     work: Callable[[Item], Outcome], items: Sequence[Item], stage: str, on_progress: OnProgress
 ) -> list[Outcome]:
     outcomes = []

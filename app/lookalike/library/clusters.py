@@ -1,4 +1,4 @@
-"""`Library.clusters`: a collection at a glance, as groups of pictures that look alike."""
+"""`Library.clusters`: a collection as groups of pictures that look alike."""
 
 from collections import Counter
 
@@ -17,9 +17,9 @@ LABEL_SAMPLE = 50  # images of each cluster whose labels are read
 
 def list_clusters(store: Store, options: ClusterOptions) -> Clusters:
     collection = store.collection(options["collection"])
-    able, parent = clustering_methods(collection), options.get("parent")
+    available, parent = clustering_methods(collection), options.get("parent")
     if parent is None:
-        method, node = options.get("method") or able[0], ROOT
+        method, node = options.get("method") or available[0], ROOT
         tree = cluster_tree(store.indexes, collection, method)
     else:
         method, tree, node = find_cluster(store.indexes, collection, parent)
@@ -29,14 +29,14 @@ def list_clusters(store: Store, options: ClusterOptions) -> Clusters:
     clusters = []
     with store.database.read() as db:
         for cluster in tree.children(node, allowed):
-            some = np.random.default_rng(0).permutation(np.sort(cluster.ids))[:LABEL_SAMPLE].tolist()
-            found = images.by_id(db, [*cluster.covers, *some])
-            labels = Counter(found[image].label for image in some if image in found)
+            sample = np.random.default_rng(0).permutation(np.sort(cluster.ids))[:LABEL_SAMPLE].tolist()
+            found = images.by_id(db, [*cluster.covers, *sample])
+            labels = Counter(found[image].label for image in sample if image in found)
             clusters.append(
                 ClusterInfo(
                     id=cluster_id(method, tree, cluster.node),
                     count=len(cluster.ids),
-                    label=next((label for label, votes in labels.items() if 2 * votes > len(some)), None),
+                    label=next((label for label, votes in labels.items() if 2 * votes > len(sample)), None),
                     has_children=cluster.has_children,
                     covers=[
                         image_reply(ImageInfo, found[image]) for image in cluster.covers if image in found
@@ -44,4 +44,4 @@ def list_clusters(store: Store, options: ClusterOptions) -> Clusters:
                 )
             )
     total = sum(cluster.count for cluster in clusters)
-    return Clusters(method=method, methods=able, parent=parent, images=total, clusters=clusters)
+    return Clusters(method=method, methods=available, parent=parent, images=total, clusters=clusters)

@@ -22,7 +22,7 @@ from lookalike_types.validation import checked
 class Collections:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._described: dict[str, tuple[Collection, CollectionInfo]] = {}
+        self._cached_info: dict[str, tuple[Collection, CollectionInfo]] = {}
 
     def methods(self, name: str = DEFAULT_COLLECTION) -> list[MethodInfo]:
         """Every search method, and whether the collection is indexed for it."""
@@ -74,14 +74,14 @@ class Collections:
             if holder and holder.id != collection.id:
                 raise Conflict(f"There is already a collection called {new_name!r}. Choose another name.")
             collections.rename(db, collection, new_name)
-        self._described.pop(name, None)
+        self._cached_info.pop(name, None)
         return self.get(new_name)
 
     def version(self, name: str = DEFAULT_COLLECTION) -> str:
         """A short text that differs whenever `list` or the collection's images would. It reads no image."""
         collection = self._store.collection(name)
         with self._store.database.read() as db:
-            settings = collection._replace(described={})  # which a run notes for itself
+            settings = collection._replace(described={})  # an indexing run's own bookkeeping
             known = [(one.path, one.labels, one.excludes) for one in folders.every(db, collection.id)]
             seen = settings, failures.count(db, collection.id), known
         return hashlib.sha256(repr((seen, self.names())).encode()).hexdigest()[:16]
@@ -102,7 +102,7 @@ class Collections:
             unused = contents.drop_unused(db)
         self._store.indexes.drop(collection)
         self._store.pictures.erase(unused)
-        self._described.pop(name, None)
+        self._cached_info.pop(name, None)
 
     def purge(self, name: str = DEFAULT_COLLECTION, *, include_empty: bool = False) -> int:
         """Destroy the missing and excluded images, with their labels and metadata, and return how many.
@@ -128,11 +128,11 @@ class Collections:
 
     def _info(self, collection: Collection) -> CollectionInfo:
         """Describe a collection. Counting reads every image, so the counts are cached until it changes."""
-        counted_at, info = self._described.get(collection.name, (None, None))
+        counted_at, info = self._cached_info.get(collection.name, (None, None))
         with self._store.database.read() as db:
             if info is None or counted_at != collection:
                 info = self._counted(db, collection)
-                self._described[collection.name] = collection, info
+                self._cached_info[collection.name] = collection, info
             failed = failures.count(db, collection.id)
         shares = {
             method.name: self._store.indexes.coverage(collection, method)

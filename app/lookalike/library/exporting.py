@@ -1,17 +1,17 @@
-"""Getting data out: a list that `import` reads back, and vectors as arrays."""
+"""Export a collection as a list that `import` reads back, and its vectors as arrays."""
 
 import json
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from lookalike.library.importing.sources import STORED, file_state_of, is_address
+from lookalike.library.importing.sources import HASH_PREFIX, file_state_of, is_address
 from lookalike.lists.reading import EXTERNAL_ID, IMAGE, LABEL, OWN_ID
 from lookalike.lists.writing import MetadataColumns, csv_chunks
 from lookalike.search import methods
@@ -23,13 +23,14 @@ from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_indexer.paths import as_text, join
 from lookalike_indexer.spool import Spool
 from lookalike_types.errors import FileUnavailable, InvalidRequest
-from lookalike_types.options import LIST_FORMATS, ExportOptions, FilteredImages, ListFormat
+from lookalike_types.files import export_format, written_whole
+from lookalike_types.options import ExportOptions, FilteredImages, ListFormat
 from lookalike_types.reports import ExportReport, Vectors
 
 PAGE = 1000
 
 # Gives the `image` cell of a picture that is stored in the database, from the image and its record.
-NameStored = Callable[[Image, imports.Stored], str]
+NameStored = Callable[[Image, imports.StoredImage], str]
 
 
 class _Row(NamedTuple):
@@ -52,7 +53,7 @@ class Export:
 
     def chunks(self, format: ListFormat, name_stored: NameStored | None = None) -> Iterator[bytes]:
         """The list as a file, in pieces. By default a stored picture is named by its hash."""
-        rows = self._rows(name_stored or (lambda image, _: STORED.decode() + image.hash.hex()))
+        rows = self._rows(name_stored or (lambda image, _: HASH_PREFIX.decode() + image.hash.hex()))
         if format == "jsonl":
             keys = OWN_ID, IMAGE, EXTERNAL_ID, LABEL, "metadata"
             for row in rows:
@@ -102,25 +103,18 @@ class Export:
 
     def write(self, target: Path, options: ExportOptions) -> ExportReport:
         """Write a list, or arrays, or both side by side. Each file appears whole or not at all."""
-        suffix, method = target.suffix.lower(), options.get("vectors")
-        if suffix not in LIST_FORMATS and not (suffix == ".npz" and method):
-            raise InvalidRequest("Name a .csv or .jsonl file or, with --vectors METHOD, an .npz file.")
-        if not target.parent.is_dir():
-            raise InvalidRequest(f"There is no folder {target.parent}. Make it first.")
+        method = options.get("vectors")
+        format = export_format(target, method)
         if method:
             arrays = self.vectors(method)
-            self._replace(
-                target.with_suffix(".npz") if suffix in LIST_FORMATS else target,
-                lambda file: np.savez(file, **arrays._asdict()),
-            )
+            with self._writing(target.with_suffix(".npz") if format else target) as file:
+                np.savez(file, **arrays._asdict())
             self.report.vectors = len(arrays.ids)
-        if suffix in LIST_FORMATS:
+        if format:
             folder = target.with_name(f"{target.stem}-pictures")
-            chunks = self.chunks(
-                LIST_FORMATS[suffix],
-                lambda image, stored: self._place(image, stored, folder, options["pictures"]),
-            )
-            self._replace(target, lambda file: file.writelines(chunks))
+            name_stored = partial(self._source_or_copy, folder, options["pictures"])
+            with self._writing(target) as file:
+                file.writelines(self.chunks(format, name_stored))
         return self.report
 
     def _rows(self, name_stored: NameStored) -> Iterable[_Row]:
@@ -139,7 +133,9 @@ class Export:
                     yield _Row(image.id, cell, image.external_id, image.label, image.metadata or {})
                     self.report.images += 1
 
-    def _place(self, image: Image, stored: imports.Stored, folder: Path, always_write: bool) -> str:
+    def _source_or_copy(
+        self, folder: Path, always_write: bool, image: Image, stored: imports.StoredImage
+    ) -> str:
         """Where an import can find a stored picture: where it came from, or else in a copy written now."""
         if stored.source and not always_write and _is_still_there(stored.source, stored.file_state):
             return as_text(stored.source)
@@ -157,19 +153,19 @@ class Export:
         self.report.pictures += 1
         return path.relative_to(folder.parent).as_posix()
 
-    def _replace(self, target: Path, write: Callable[[IO[bytes]], object]) -> None:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".export-") as scratch:
-            partial = Path(scratch, "partial")
-            with partial.open("wb") as file:
-                write(file)
-            os.replace(partial, target)
+    @contextmanager
+    def _writing(self, target: Path) -> Iterator[IO[bytes]]:
+        with written_whole(target) as path, path.open("wb") as file:
+            yield file
         self.report.files.append(str(target))
 
 
 def _is_still_there(source: bytes, file_state: str | None) -> bool:
+    """Whether a source is an address, or a file that has not changed since it was imported."""
+    if is_address(source):
+        return True
     try:
-        return is_address(source) or file_state == file_state_of(
-            (status := os.stat(source)).st_size, status.st_mtime_ns
-        )
+        status = os.stat(source)
     except OSError:
         return False
+    return file_state == file_state_of(status.st_size, status.st_mtime_ns)

@@ -1,6 +1,5 @@
-"""`library.folders`: indexed folders that have moved or gone."""
+"""`library.folders`: re-point or forget an indexed folder, and count what that or a purge would drop."""
 
-import os
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -9,9 +8,8 @@ from lookalike_indexer.catalog import collections, contents, folders
 from lookalike_indexer.catalog.files import FileRow
 from lookalike_indexer.paths import as_text, resolved
 from lookalike_indexer.sync import roots
+from lookalike_types.files import FolderPath
 from lookalike_types.options import DEFAULT_COLLECTION
-
-FolderPath = str | bytes | os.PathLike[str]
 
 
 class Loss(NamedTuple):
@@ -39,7 +37,7 @@ class Folders:
     def forget(self, folder: FolderPath, collection: str = DEFAULT_COLLECTION) -> int:
         """Destroy a folder's images, with their labels and metadata, and return how many. Its files stay.
 
-        It is an indexed folder, or a sub-folder of one whose files are all gone.
+        `folder` is an indexed folder, or a sub-folder of one whose files are all gone.
         """
         collection_id = self._store.collection(collection).id
         with self._store.database.write() as db:

@@ -56,7 +56,7 @@ class Images:
         with self._store.database.read() as db:
             page = images.page(db, collection.id, *where, limit=listing["limit"], offset=listing["offset"])
             # Counting reads every image, so the total is kept while the pages of one listing are turned.
-            asked = (
+            key = (
                 collection.epoch,
                 collection.revision,
                 listing["state"],
@@ -64,12 +64,12 @@ class Images:
                 external_id,
                 allowed,
             )
-            counted, total = self._last_total
+            counted_for, total = self._last_total
             if len(page) < listing["limit"] and (page or not listing["offset"]):
                 total = listing["offset"] + len(page)
-            elif counted != asked:
+            elif counted_for != key:
                 total = images.count(db, collection.id, *where)
-                self._last_total = asked, total
+                self._last_total = key, total
         return ImagePage(
             images=[image_reply(ImageInfo, image) for image in page],
             total=total,
@@ -93,12 +93,12 @@ class Images:
         self._store.settings.check_upload_size(len(data))
         with self._store.database.read() as db:  # a picture that is refused makes no collection
             existing = collections.find(db, new["collection"])
-        switches = existing.methods if existing else []
-        recipe, _ = self._store.recipe(switches)
+        optional_methods = existing.methods if existing else []
+        recipe, _ = self._store.recipe(optional_methods)
         try:
             content, encoded = describe(data, recipe)
         except MethodUnavailable:  # a model that cannot run costs only its own method, until the next `index`
-            recipe, _ = self._store.recipe(switches, models=False)
+            recipe, _ = self._store.recipe(optional_methods, models=False)
             content, encoded = describe(data, recipe)
         collection = existing or self._store.collection(new["collection"], create=True)
         name = name or picture_name(picture)
@@ -116,9 +116,9 @@ class Images:
                 return Added(image_reply(ImageInfo, earlier), False)
             content_id = contents.store(db, [content])[content.hash]
             contents.store_blobs(db, {content_id: data})
-            had = contents.descriptor_versions(db, content.hash)
+            before = contents.descriptor_versions(db, content.hash)
             vectors.store(db, recipe.descriptors, {content_id: encoded})
-            if had and any(had.get(wanted.name) != wanted.version for wanted in recipe.descriptors):
+            if before and any(before.get(wanted.name) != wanted.version for wanted in recipe.descriptors):
                 vectors.mark_images_changed(db, [content_id])  # others with these bytes gained a vector
             values |= {"content_id": content_id, "path": path, "size": len(data)}
             if earlier is None:

@@ -50,7 +50,7 @@ class _Attempt(threading.Thread):
         except StorageUnavailable as error:  # it goes back in the queue, in case the database returns
             log.warning("Job %d was interrupted: %s", job.id, error)
             self.error = str(error)
-            if self.error == job.error:  # the same fault twice running will not pass
+            if self.error == job.error:  # the same fault twice in a row is taken to be lasting
                 self._fail(self.error, error.code)
             self.stop.wait(RETRY_SECONDS)
         except LookalikeError as error:

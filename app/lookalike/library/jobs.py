@@ -6,7 +6,6 @@ from typing import Any, Unpack
 
 from lookalike import restrictions
 from lookalike.library import importing
-from lookalike.library.folders import FolderPath
 from lookalike.library.indexing import Indexing
 from lookalike.search.store import Store
 from lookalike_indexer.catalog import collections, folders, jobs
@@ -14,6 +13,7 @@ from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.paths import as_text, relative_to, resolved, spellings
 from lookalike_indexer.sync import roots
 from lookalike_types.errors import FolderUnavailable, Forbidden, NotFound
+from lookalike_types.files import FolderPath, ListSource
 from lookalike_types.options import DEFAULT_COLLECTION, ImportOptions, IndexOptions
 from lookalike_types.replies import JobInfo
 from lookalike_types.reports import JobKind, OnProgress, Progress
@@ -50,7 +50,7 @@ class Jobs:
             )
         return self.submit(path, **options)
 
-    def submit_import(self, file: importing.ListSource, **options: Unpack[ImportOptions]) -> JobInfo:
+    def submit_import(self, file: ListSource, **options: Unpack[ImportOptions]) -> JobInfo:
         """Queue an import. It reads only within the allowed folders, and fetches only from listed hosts."""
         wanted = checked(ImportOptions, options)
         data, base = importing.read_for_job(self._store, file, wanted)

@@ -38,7 +38,7 @@ class Keys:
         return key
 
     def remove(self, name: str) -> None:
-        """End a key, with its sessions and its signed addresses."""
+        """Remove a key, with its sessions and its signed addresses."""
         with self._database.write() as db:
             if not access.remove_key(db, name):
                 raise NotFound(f"There is no key {name!r}. `lookalike keys list` shows their names.")
@@ -118,4 +118,5 @@ def _signature(key: Key, path: str, expires: int) -> str:
 
 
 def _proof(key: Key, cookie: str) -> bytes:
+    """Sign a cookie with its key, so that changing the key ends the session."""
     return hmac.digest(key.hash, cookie.encode(), "sha256")

@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 from lookalike.library.clusters import list_clusters
 from lookalike.library.collections import Collections
 from lookalike.library.exporting import Export
-from lookalike.library.folders import FolderPath, Folders
+from lookalike.library.folders import Folders
 from lookalike.library.images import Images
-from lookalike.library.importing import ListSource, import_list, run_import_job
+from lookalike.library.importing import import_list, run_import_job
 from lookalike.library.indexing import Indexing
 from lookalike.library.job_runner import JobHandler, JobRunner
 from lookalike.library.jobs import Jobs, run_index_job
@@ -30,6 +30,7 @@ from lookalike.settings import load_settings
 from lookalike.stages import Stages
 from lookalike_indexer.catalog import backup, transfer
 from lookalike_indexer.paths import resolved
+from lookalike_types.files import FolderPath, ListSource
 from lookalike_types.options import (
     DEFAULT_COLLECTION,
     BatchQuery,

@@ -1,4 +1,4 @@
-"""Search, classify and compare: run the engine, and make its findings into replies."""
+"""Search, classify and compare: run the engine, and turn its rankings into replies."""
 
 import contextvars
 import logging
@@ -42,6 +42,8 @@ log = logging.getLogger("lookalike")
 
 
 class Searching:
+    """Answers `Library`'s searches, and tells `on_search` how long each stage of one took."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._calibrations: dict[tuple[str, str], StoredCalibration] = {}
@@ -83,7 +85,7 @@ class Searching:
         reply = self._reply(search)
         if not reply.results:
             self._check_has_labels(search.collection)
-        # Look-alikes have no say against a verified match.
+        # Where there is a verified match, look-alikes do not vote.
         verified = [result for result in reply.results if result.match != "similar"]
         method = search.ranking.ranked_by or search.method
         won = vote([(result.label or "", result.similarity) for result in verified or reply.results])

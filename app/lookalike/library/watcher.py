@@ -19,7 +19,7 @@ from lookalike_types.errors import LookalikeError
 # Events are gathered until they have stopped for a moment, so that a file being copied is read whole.
 QUIET_MS = 500
 MAX_GATHER_MS = 10_000
-REVIEW_SECONDS = 2.0
+POLL_SECONDS = 2.0
 
 log = logging.getLogger("lookalike")
 
@@ -31,6 +31,8 @@ class Watched(NamedTuple):
 
 
 class Watcher:
+    """Watches every collection's folders, on a thread of its own, until it is closed."""
+
     def __init__(self, store: Store, jobs: Jobs) -> None:
         self._store = store
         self._jobs = jobs
@@ -42,7 +44,7 @@ class Watcher:
 
     def close(self) -> None:
         self._stop.set()
-        self._thread.join(REVIEW_SECONDS)
+        self._thread.join(POLL_SECONDS)
 
     def _work(self) -> None:
         while not self._stop.is_set():
@@ -50,7 +52,7 @@ class Watcher:
                 self._follow(self._watched())
             except LookalikeError as error:
                 log.warning("Watching is paused: %s", error)
-                self._stop.wait(REVIEW_SECONDS)
+                self._stop.wait(POLL_SECONDS)
 
     def _follow(self, watched: list[Watched]) -> None:
         """Queue runs until the watch has to be set up anew."""
@@ -74,7 +76,7 @@ class Watcher:
             self._waiting.discard(name)
 
     def _changes(self, watched: list[Watched]) -> Iterator[list[bytes]]:
-        """The changed paths, or none, every moment or so."""
+        """Yield the changed paths every few seconds, even if there are none."""
         try:
             if watched:
                 yield from file_events(watched, self._stop)
@@ -82,7 +84,7 @@ class Watcher:
         except (OSError, RuntimeError, ValueError) as error:
             log.warning("File events are not available (%s). Folders are still scanned at intervals.", error)
         deadline = time.monotonic() + self._store.settings.rescan_seconds
-        while time.monotonic() < deadline and not self._stop.wait(REVIEW_SECONDS):
+        while time.monotonic() < deadline and not self._stop.wait(POLL_SECONDS):
             yield []
 
     def _affects(self, folder: Watched, changed: list[bytes]) -> bool:
@@ -126,7 +128,7 @@ def _watch(paths: set[bytes], stop: threading.Event, recursive: bool) -> Iterato
         watch_filter=None,
         step=QUIET_MS,
         debounce=MAX_GATHER_MS,
-        rust_timeout=int(REVIEW_SECONDS * 1000),
+        rust_timeout=int(POLL_SECONDS * 1000),
         yield_on_timeout=True,
         stop_event=stop,
         recursive=recursive,

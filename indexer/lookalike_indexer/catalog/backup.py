@@ -1,6 +1,5 @@
 """Back up an SQLite catalog, and restore one, while it is in use."""
 
-import os
 import secrets
 import sqlite3
 import tempfile
@@ -14,6 +13,7 @@ from lookalike_indexer.catalog import collections
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.migrate import CORE_TABLES
 from lookalike_types.errors import Conflict, InvalidRequest, StorageUnavailable
+from lookalike_types.files import written_whole
 
 PAGES_PER_STEP = 4096
 
@@ -27,13 +27,11 @@ def back_up(database: Database, target: Path) -> None:
     source = _file_of(database)
     if target.exists():
         raise Conflict(f"{target} already exists. Choose a new file for the backup.")
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
-        partial = Path(scratch, "catalog")
+    with written_whole(target) as partial:
         partial.touch(mode=0o600)
         with _connected(source, partial) as (reader, writer):
             reader.backup(writer)
             writer.execute("PRAGMA journal_mode = DELETE")
-        os.replace(partial, target)
 
 
 def restore(database: Database, backup: Path) -> None:

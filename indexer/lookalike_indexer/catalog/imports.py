@@ -1,4 +1,4 @@
-"""What imports remember of the images that a list's rows stand for."""
+"""What imports remember of the images that a list's rows refer to."""
 
 import sqlite3
 from collections.abc import Iterable, Sequence
@@ -22,7 +22,7 @@ class Record(NamedTuple):
     original: dict[str, Any] | None
 
 
-class Stored(NamedTuple):
+class StoredImage(NamedTuple):
     """An image, with its record. The last four fields are None if no import has named it."""
 
     id: int
@@ -46,35 +46,37 @@ class Stored(NamedTuple):
     original: dict[str, Any] | None
 
     @property
-    def was_brought(self) -> bool:
+    def added_by_import(self) -> bool:
         """Whether an import made this image, as opposed to finding it there."""
         return self.fields is not None and self.original is None
 
 
 _COLUMNS = {**{column.name: column for column in (*images.c, *imports.c)}, "hash": contents.c.hash}
-_STORED = select(*(_COLUMNS[name] for name in Stored._fields)).join_from(images, contents).outerjoin(imports)
+_STORED = (
+    select(*(_COLUMNS[name] for name in StoredImage._fields)).join_from(images, contents).outerjoin(imports)
+)
 
 
-def with_external_ids(db: Connection, collection_id: int, external_ids: Sequence[str]) -> list[Stored]:
+def with_external_ids(db: Connection, collection_id: int, external_ids: Sequence[str]) -> list[StoredImage]:
     mine = images.c.collection_id == collection_id
     return _find(db, collection_id, mine, images.c.external_id.in_(external_ids)) if external_ids else []
 
 
-def with_sources(db: Connection, collection_id: int, sources: Sequence[bytes]) -> list[Stored]:
+def with_sources(db: Connection, collection_id: int, sources: Sequence[bytes]) -> list[StoredImage]:
     return _find(db, collection_id, imports.c.source.in_(sources)) if sources else []
 
 
-def with_hashes(db: Connection, collection_id: int, hashes: Sequence[bytes]) -> list[Stored]:
+def with_hashes(db: Connection, collection_id: int, hashes: Sequence[bytes]) -> list[StoredImage]:
     """The images with these bytes that are stored in the database, not in a folder."""
     found = _find(db, collection_id, contents.c.hash.in_(hashes)) if hashes else []
     return [image for image in found if image.folder_id is None]
 
 
-def at_paths(db: Connection, collection_id: int, folder_id: int, paths: Sequence[bytes]) -> list[Stored]:
+def at_paths(db: Connection, collection_id: int, folder_id: int, paths: Sequence[bytes]) -> list[StoredImage]:
     return _find(db, collection_id, images.c.folder_id == folder_id, images.c.path.in_(paths))
 
 
-def with_ids(db: Connection, collection_id: int, ids: Sequence[int]) -> list[Stored]:
+def with_ids(db: Connection, collection_id: int, ids: Sequence[int]) -> list[StoredImage]:
     return _find(db, collection_id, one_of(images.c.id, ids))
 
 
@@ -93,9 +95,9 @@ def remove(db: Connection, ids: Sequence[int]) -> None:
     db.execute(delete(imports).where(one_of(imports.c.image_id, ids)))
 
 
-def _find(db: Connection, collection_id: int, *where: ColumnElement[bool]) -> list[Stored]:
+def _find(db: Connection, collection_id: int, *where: ColumnElement[bool]) -> list[StoredImage]:
     # Testing the collection in SQL would tempt SQLite to walk all its images.
-    found = map(Stored._make, db.execute(_STORED.where(*where)).all())
+    found = map(StoredImage._make, db.execute(_STORED.where(*where)).all())
     return [image for image in found if image.collection_id == collection_id]
 
 

@@ -74,14 +74,14 @@ async def rename_collection(
     new: Annotated[NewName, Body(examples=[{"name": "Mum's photos"}])],
     _: NoOptions,
 ) -> CollectionInfo:
-    """Its images keep their ids, and its jobs and keys follow it."""
+    """Rename a collection. Its images keep their ids, and its jobs and keys follow it."""
     return await run(request, lambda library: library.collections.rename(name, new.name))
 
 
 @router.delete("/collections/{name}", status_code=204)
 @Rule("write")
 async def delete_collection(request: Request, name: NameInPath, _: NoOptions) -> None:
-    """Its uploads, labels and metadata are destroyed. Files in its folders are left alone."""
+    """Delete a collection with its uploads, labels and metadata. Files in its folders are left alone."""
     await run(request, lambda library: library.collections.delete(name))
 
 
@@ -103,7 +103,7 @@ async def purge(request: Request, name: NameInPath, form: Annotated[Purge, InUrl
 @router.get("/changes")
 @Rule("read")
 async def changes(request: Request, where: InCollection) -> Changes:
-    """Cheap enough to ask every second. When `version` differs, read the collection again."""
+    """The collection's version and jobs, cheap enough to poll. When `version` differs, read it again."""
     return await run(request, lambda library: library.changes(where.collection or DEFAULT_COLLECTION))
 
 

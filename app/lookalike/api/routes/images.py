@@ -41,7 +41,7 @@ class Sized(Options):
 
 class Preview(Sized, Where):
     v: str | None = Field(default=None, max_length=64)
-    """Ignored. Some of the `content_hash` here makes a browser load a picture that was replaced."""
+    """Ignored. Put part of the `content_hash` here, so that a browser reloads a replaced picture."""
     signature: str | None = None
     """Stands in for a key, in the addresses that a `search` key is given. It allows no other option."""
 
@@ -53,7 +53,7 @@ class PictureToPreview(Sized):
 @router.get("/images")
 @Rule("read")
 async def list_images(request: Request, listing: Annotated[form_of(Listing), InUrl()]) -> ImagePage:
-    """By rising id."""
+    """One page of a collection's images, by rising id."""
     return await run(request, lambda library: library.images.list(**given(listing)))
 
 
@@ -69,7 +69,7 @@ async def add_image(
     where: InCollection,
     reply: Response,
 ) -> ImageInfo:
-    """Keep a picture, searchable at once. Repeating a request adds nothing twice."""
+    """Store a picture, which is searchable at once. Repeating a request adds nothing twice."""
     image, is_new = await run(
         request,
         lambda library: library.images.put(
@@ -124,7 +124,7 @@ async def edit_image(
 @router.delete("/images/{id}", status_code=204)
 @Rule("write")
 async def forget_image(request: Request, id: IdInPath, where: InCollection) -> None:
-    """An upload is destroyed. A file in a folder is left alone, and stays out of later runs."""
+    """Take an image out of the index. An upload is destroyed; a file stays, and later runs skip it."""
     await run(request, lambda library: library.images.forget(id, where.collection))
 
 
@@ -138,7 +138,7 @@ async def restore_image(request: Request, id: IdInPath, where: InCollection) -> 
 @router.get("/images/{id}/forgotten-thumbnail", response_class=Response, responses={200: PICTURE[200]})
 @Rule("write")
 async def forgotten_thumbnail(request: Request, id: IdInPath, where: InCollection) -> Response:
-    """A forgotten file is shown only to those who can bring it back."""
+    """A small JPEG of a forgotten file, for a caller who can bring it back."""
     data = await run(
         request, lambda library: library.images.forgotten_thumbnail(id, where.collection), slow=True
     )
@@ -160,9 +160,13 @@ async def preview_picture(
 async def original(
     request: Request, id: IdInPath, where: InCollection, if_none_match: IfNoneMatch = None
 ) -> Response:
+    """The image's original file."""
+
     def work(library: Library) -> Response:
         image = library.images.get(id, where.collection)
-        reply = _picture(library, id, where, if_none_match, image.media_type, lambda: library.images.file(id))
+        reply = _conditional_response(
+            library, id, where, if_none_match, image.media_type, lambda: library.images.file(id)
+        )
         reply.headers["Content-Disposition"] = (
             f"inline; filename*=UTF-8''{quote(image.path.rpartition('/')[2], '')}"
         )
@@ -176,10 +180,10 @@ async def original(
 async def thumbnail(
     request: Request, id: IdInPath, preview: Annotated[Preview, InUrl()], if_none_match: IfNoneMatch = None
 ) -> Response:
-    """An upright JPEG with no EXIF."""
+    """A preview of the image, as an upright JPEG with no EXIF."""
     return await run(
         request,
-        lambda library: _picture(
+        lambda library: _conditional_response(
             library,
             id,
             preview,
@@ -205,7 +209,7 @@ async def palette(request: Request, id: IdInPath, where: InCollection) -> Palett
     return await run(request, lambda library: library.images.palette(id, where.collection), slow=True)
 
 
-def _picture(
+def _conditional_response(
     library: Library,
     image_id: int,
     where: Where,

@@ -1,4 +1,4 @@
-"""Indexing folders in the background."""
+"""Start, follow and cancel background jobs."""
 
 from typing import Annotated
 
@@ -30,6 +30,7 @@ async def start_job(
     where: InCollection,
     job: Annotated[NewJob | None, Body(examples=[{"folder": "/photos"}])] = None,
 ) -> JobInfo:
+    """Index a folder in the background."""
     options = given(job or NewJob(), where)
     folder = options.pop("folder", None)
     return await run(request, lambda library: library.jobs.submit_if_allowed(folder, **options), slow=True)
@@ -38,7 +39,7 @@ async def start_job(
 @router.get("")
 @Rule("read")
 async def list_jobs(request: Request, where: InCollection) -> JobList:
-    """The latest twenty, the newest first."""
+    """A collection's latest twenty jobs, the newest first."""
     return JobList(jobs=await run(request, lambda library: library.jobs.list(**given(where))))
 
 
@@ -51,5 +52,5 @@ async def get_job(request: Request, id: IdInPath, where: InCollection) -> JobInf
 @router.delete("/{id}")
 @Rule("write")
 async def cancel_job(request: Request, id: IdInPath, where: InCollection) -> JobInfo:
-    """What it has committed stays."""
+    """Stop a job. What it has committed stays."""
     return await run(request, lambda library: library.jobs.cancel(id, where.collection))

@@ -1,4 +1,4 @@
-"""Lists of pictures, in and out."""
+"""Import and export lists of pictures, and export vectors."""
 
 import io
 from typing import Annotated

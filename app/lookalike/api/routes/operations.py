@@ -1,4 +1,4 @@
-"""Beside the API: the page, health and metrics."""
+"""The routes outside the API: the page, health and metrics."""
 
 import asyncio
 from pathlib import Path
@@ -43,7 +43,7 @@ class Health(BaseModel):
 @router.get("/", include_in_schema=False)
 @Rule(None)
 def page(request: Request) -> Response:
-    """The page is told whether to ask for the key, so that it need not find out by being refused."""
+    """Serve the page, with the caller's role filled in so that it knows whether to ask for a key."""
     library = request.app.state.library
     first = library.settings.page_collection
     role = request.user.role if request.user and request.user.role != "search" else "none"
@@ -64,5 +64,5 @@ async def health(request: Request) -> Health:
 @router.get("/metrics", response_class=PlainTextResponse)
 @Rule("read", whole_index=True)
 def metrics(request: Request) -> Response:
-    """For Prometheus."""
+    """The server's metrics, in Prometheus's text format."""
     return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_LATEST)

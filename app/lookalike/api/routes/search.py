@@ -1,4 +1,4 @@
-"""Questions: search, classify, compare, duplicates."""
+"""Search, classify and compare."""
 
 import base64
 import binascii
@@ -142,7 +142,9 @@ async def classify(
 ) -> Classification:
     """Label a picture by the vote of the nearest labelled images. `min_score` sets what counts as near."""
     file = form.image.file if form.image else None
-    return await run(request, lambda library: library.classify(file, **given(form, where)))
+    return await run(
+        request, lambda library: library.classify(file, **given(form, where)), slow=form.image_url is not None
+    )
 
 
 @router.post("/compare")

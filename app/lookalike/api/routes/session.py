@@ -1,4 +1,4 @@
-"""The page trades the key for a cookie, so that its pictures load too."""
+"""Sign in and out. The page exchanges its key for a cookie, since an <img> cannot send a key."""
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
@@ -42,7 +42,7 @@ async def get_session(request: Request, _: NoOptions) -> Session:
 @router.post("", status_code=204)
 @Rule("read")
 async def sign_in(request: Request, reply: Response, _: NoOptions) -> None:
-    """Send the key as usual, and get a cookie that stands for it for 30 days."""
+    """Exchange the key, sent as usual, for a cookie that lasts 30 days."""
     if request.app.state.access.key_required and (bearer := bearer_of(request.headers)):
         if hash_of(bearer) != request.user.hash:  # it came in by its cookie, which may not renew itself
             raise Unauthorized("That is not one of this server's keys. `lookalike key` shows the main one.")
@@ -72,7 +72,7 @@ async def _end_sessions(request: Request) -> list[str]:
 
 
 def _is_secure(request: Request) -> bool:
-    """Whether the browser uses TLS. Any proxy is believed, since a false claim only costs its sender."""
+    """Whether the browser uses TLS. Proxy headers are trusted: a false one harms only its sender."""
     headers = request.headers
     return (
         request.scope["scheme"] == "https"

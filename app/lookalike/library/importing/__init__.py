@@ -13,12 +13,10 @@ from lookalike.search.store import Store
 from lookalike_indexer.catalog import jobs
 from lookalike_indexer.paths import resolved
 from lookalike_types.errors import InvalidRequest
+from lookalike_types.files import ListSource
 from lookalike_types.options import ImportOptions
 from lookalike_types.reports import ImportReport, OnProgress, Progress
 from lookalike_types.validation import checked
-
-# A list's bytes, or its path.
-ListSource = bytes | str | os.PathLike[str]
 
 
 def import_list(

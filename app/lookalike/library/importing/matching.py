@@ -1,4 +1,4 @@
-"""Which image a row of a list stands for, and what the row changes in it."""
+"""Find the image that a row of a list refers to, and what the row changes in it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,10 +8,10 @@ from sqlalchemy import Connection
 
 from lookalike_indexer.catalog import imports
 from lookalike_indexer.catalog.attributes import same
-from lookalike_indexer.catalog.imports import ListIndex, Record, Stored
+from lookalike_indexer.catalog.imports import ListIndex, Record, StoredImage
 from lookalike_types.errors import Conflict, FileUnavailable
 
-# In a record's `fields`. A metadata key stands there after a dot.
+# The names in a record's `fields`. A metadata key is listed there as ".KEY".
 LABEL, EXTERNAL_ID = "label", "external_id"
 
 
@@ -38,24 +38,24 @@ class NotIndexed(FileUnavailable):
 
 
 class Match(NamedTuple):
-    image: Stored | None  # None if one is to be added
+    image: StoredImage | None  # None if one is to be added
     hash: bytes | None  # None if the picture has to be read to know it
-    previous: Stored | None = None  # another image, which the row stood for until now
+    previous: StoredImage | None = None  # another image, which the row referred to until now
 
 
 class Matcher:
     """Finds the images of a batch of entries, from a few queries."""
 
     def __init__(
-        self, db: Connection, collection_id: int, listed: ListIndex, entries: Sequence[Entry]
+        self, db: Connection, collection_id: int, list_index: ListIndex, entries: Sequence[Entry]
     ) -> None:
-        self._listed = listed
+        self._list_index = list_index
         ids = [entry.external_id for entry in entries if entry.external_id is not None]
         self._by_id = {
             image.external_id: image for image in imports.with_external_ids(db, collection_id, ids)
         }
-        self._by_source: dict[bytes | None, list[Stored]] = defaultdict(list)
-        self._by_file: dict[tuple[int | None, bytes], Stored] = {}
+        self._by_source: dict[bytes | None, list[StoredImage]] = defaultdict(list)
+        self._by_file: dict[tuple[int | None, bytes], StoredImage] = {}
         paths = defaultdict(list)
         sources = []
         for entry in entries:
@@ -76,19 +76,19 @@ class Matcher:
     def has_file(self, entry: Entry) -> bool:
         return (entry.folder_id, entry.path) in self._by_file
 
-    def earlier_image(self, entry: Entry) -> Stored | None:
+    def earlier_image(self, entry: Entry) -> StoredImage | None:
         """The image that has the row's id, or else the one that an import took from the same source."""
         if holder := self._by_id.get(entry.external_id):
             return holder
         for image in self._by_source.get(entry.source, ()) if entry.is_first else ():
             if image.external_id is None or not (
-                entry.external_id or self._listed.source_of(image.external_id)
+                entry.external_id or self._list_index.source_of(image.external_id)
             ):
                 return image
         return None
 
     def match(self, entry: Entry) -> Match:
-        """Find the image that a row stands for. Raises a `LookalikeError` if the row cannot be imported."""
+        """Find the image that a row refers to. Raises a `LookalikeError` if the row cannot be imported."""
         earlier = self.earlier_image(entry)
         if entry.problem:
             # The picture was imported before, so its file need not be at hand to change its price.
@@ -108,7 +108,7 @@ class Matcher:
             _check_id_is_imported(image)
         return Match(image, content, previous)
 
-    def _file_image(self, entry: Entry, earlier: Stored | None) -> Stored | None:
+    def _file_image(self, entry: Entry, earlier: StoredImage | None) -> StoredImage | None:
         """The indexed file's image, or None if another row has it and this one needs a copy."""
         image = self._by_file.get((entry.folder_id, entry.path))
         if image is None:
@@ -116,7 +116,7 @@ class Matcher:
         if image.forgotten:
             raise FileUnavailable(f"The file was forgotten. Bring image {image.id} back, or drop the row.")
         has_other_id = image.external_id not in (None, entry.external_id)
-        if has_other_id and self._listed.source_of(image.external_id) == entry.source:
+        if has_other_id and self._list_index.source_of(image.external_id) == entry.source:
             return None
         return image if entry.is_first or (earlier and earlier.id == image.id) else None
 
@@ -126,17 +126,17 @@ class Matcher:
                 return image.hash
         return None
 
-    def _add(self, image: Stored) -> None:
+    def _add(self, image: StoredImage) -> None:
         self._by_source[image.source].append(image)
         self._add_file(image)
 
-    def _add_file(self, image: Stored) -> None:
+    def _add_file(self, image: StoredImage) -> None:
         if image.folder_id is not None and not image.missing:
             self._by_file[image.folder_id, image.path] = image
 
 
-def _check_id_is_imported(image: Stored) -> None:
-    """An import takes away only an id that an import gave."""
+def _check_id_is_imported(image: StoredImage) -> None:
+    """Raise `Conflict` unless an import set the image's external id, since no other may be replaced."""
     if image.external_id is not None and EXTERNAL_ID not in (image.fields or ()):
         raise Conflict(
             f"Image {image.id} has the external_id {image.external_id!r}, which no import gave it. "
@@ -144,7 +144,7 @@ def _check_id_is_imported(image: Stored) -> None:
         )
 
 
-def annotations(entry: Entry, image: Stored | None, columns: Sequence[str]) -> dict[str, Any]:
+def values_after_row(entry: Entry, image: StoredImage | None, columns: Sequence[str]) -> dict[str, Any]:
     """The image's label, id and metadata after the row. What no import has set stays.
 
     A row that `export` wrote for this very image is an edit: it clears the `columns` that it leaves empty.
@@ -169,7 +169,7 @@ def annotations(entry: Entry, image: Stored | None, columns: Sequence[str]) -> d
     }
 
 
-def with_users_edits(values: dict[str, Any], replaced: Stored) -> dict[str, Any]:
+def with_users_edits(values: dict[str, Any], replaced: StoredImage) -> dict[str, Any]:
     """Add to `values` the label and metadata that no import set on an image that is about to be destroyed."""
     label = None if LABEL in (replaced.fields or ()) else replaced.user_label
     return values | {
@@ -178,13 +178,13 @@ def with_users_edits(values: dict[str, Any], replaced: Stored) -> dict[str, Any]
     }
 
 
-def _users_metadata(image: Stored) -> dict[str, Any]:
+def _users_metadata(image: StoredImage) -> dict[str, Any]:
     """The part of an image's metadata that no import has set."""
     fields = image.fields or ()
     return {key: value for key, value in (image.metadata or {}).items() if f".{key}" not in fields}
 
 
-def has_annotations(image: Stored, values: dict[str, Any]) -> bool:
+def has_values(image: StoredImage, values: dict[str, Any]) -> bool:
     return (
         image.user_label == values["user_label"]
         and image.external_id == values["external_id"]
@@ -192,8 +192,8 @@ def has_annotations(image: Stored, values: dict[str, Any]) -> bool:
     )
 
 
-def record_of(entry: Entry, image_id: int, image: Stored | None) -> Record:
-    """What to remember of a row. `image` is its image as it was, or None if the row has added it."""
+def record_of(entry: Entry, image_id: int, image: StoredImage | None) -> Record:
+    """The record to store for a row. `image` is its image as it was, or None if the row has added it."""
     fields = [f".{key}" for key in entry.metadata]
     if entry.label is not None:
         fields.append(LABEL)
@@ -204,12 +204,12 @@ def record_of(entry: Entry, image_id: int, image: Stored | None) -> Record:
     if image.fields is None:
         original = {LABEL: image.user_label, "metadata": image.metadata or {}}
         return Record(image_id, entry.source, entry.file_state, fields, original)
-    if entry.problem:  # the file is away, so its state is still the one last seen
+    if entry.problem:  # the file cannot be read, so its state is still the one last seen
         return Record(image_id, image.source or b"", image.file_state or "", fields, image.original)
     return Record(image_id, entry.source, entry.file_state, fields, image.original)
 
 
-def is_edit(entry: Entry, image: Stored, content: bytes | None) -> bool:
+def is_edit(entry: Entry, image: StoredImage, content: bytes | None) -> bool:
     """Whether the row is this image's own, from an export. Imports keep no record of such a row.
 
     Otherwise the next `sync` of another list would undo the user's edits.
@@ -217,11 +217,11 @@ def is_edit(entry: Entry, image: Stored, content: bytes | None) -> bool:
     return entry.own_id == image.id and content == image.hash
 
 
-def has_record(image: Stored, record: Record) -> bool:
+def has_record(image: StoredImage, record: Record) -> bool:
     return (image.source, image.file_state, image.fields) == (record.source, record.file_state, record.fields)
 
 
-def undone(image: Stored) -> dict[str, Any]:
+def values_before_import(image: StoredImage) -> dict[str, Any]:
     """The label, id and metadata of an image that was there before any import, without what imports set."""
     fields, original = image.fields or (), image.original or {}
     metadata = _users_metadata(image)

@@ -1,4 +1,4 @@
-"""Read and download the pictures of a list's rows."""
+"""Read, download and describe the pictures of a list's rows."""
 
 import os
 import time
@@ -7,33 +7,30 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, closing
 from functools import cached_property
-from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import chain, islice, takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lookalike.library.importing.matching import Entry
-from lookalike.library.importing.sources import NOT_ALLOWED, STORED, Locator, is_address
+from lookalike.library.importing.sources import HASH_PREFIX, NOT_ALLOWED, Locator, is_address
 from lookalike.library.importing.tally import Tally
+from lookalike.library.importing.writer import Picture, Writer
 from lookalike.search.store import Store
-from lookalike_indexer.catalog import imports
+from lookalike_indexer.catalog import contents, imports
+from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.content import content_hash, read_file
 from lookalike_indexer.paths import relative_to
+from lookalike_indexer.spool import BATCH
 from lookalike_indexer.sync import roots
-from lookalike_indexer.sync.describe import Described
-from lookalike_indexer.sync.workers import COMMIT_SECONDS, POLL_SECONDS
+from lookalike_indexer.sync.describe import Described, Failed, Recipe
+from lookalike_indexer.sync.workers import COMMIT_SECONDS, POLL_SECONDS, Pipeline, Task, Workers
 from lookalike_types.errors import FileUnavailable, Forbidden, LookalikeError
 
 if TYPE_CHECKING:
     from lookalike.fetching import Fetcher
 
 DOWNLOADS_AHEAD = 24
-
-
-class Picture(NamedTuple):
-    """An entry that is ready to be written."""
-
-    entry: Entry
-    data: bytes | None = None  # None if the picture did not have to be read
-    described: Described | None = None  # None if its vectors are already stored
+BATCH_BYTES = 32 * 2**20
 
 
 class PictureReader:
@@ -84,8 +81,8 @@ class PictureReader:
                 yield picture
 
     def _picture(self, entry: Entry, download: Future[bytes] | None) -> Picture:
-        if entry.source.startswith(STORED):
-            content = bytes.fromhex(entry.source.removeprefix(STORED).decode())
+        if entry.source.startswith(HASH_PREFIX):
+            content = bytes.fromhex(entry.source.removeprefix(HASH_PREFIX).decode())
             with self._store.database.read() as db:
                 if not imports.with_hashes(db, self._collection_id, [content]):
                     raise FileUnavailable("This collection stores no such picture. Export with the command.")
@@ -115,6 +112,59 @@ class PictureReader:
         from lookalike.fetching import Fetcher
 
         return self._resources.enter_context(closing(Fetcher(self._store.settings, self._hosts)))
+
+
+def describe_and_write(
+    pictures: Iterator[Picture | None],
+    database: Database,
+    workers: Workers,
+    recipe: Recipe,
+    writer: Writer,
+    tally: Tally,
+) -> None:
+    """Write the pictures that `PictureReader.read` yields, describing those that have no vectors yet."""
+    pipeline = Pipeline(workers, recipe, lambda _: tally.progress("importing"))
+    for first in filter(None, pictures):
+        # Each pass ends when downloads keep it waiting, and commits what has arrived.
+        arrived = chain([first], filter(None, takewhile(bool, pictures)))
+        for batch in pipeline.run(_tasks(arrived, database, recipe, writer), tally.rows - tally.report.rows):
+            described = []
+            for picture, outcome in batch:
+                if isinstance(outcome, Failed):
+                    tally.fail(picture.entry, outcome.reason)
+                elif isinstance(outcome, Described) and outcome.content.hash == picture.entry.hash:
+                    described.append(picture._replace(described=outcome))
+                else:
+                    tally.fail(picture.entry, "The file changed while it was read. Import it again.")
+            writer.write(described, recipe)
+
+
+def _tasks(
+    pictures: Iterator[Picture], database: Database, recipe: Recipe, writer: Writer
+) -> Iterator[Task[Picture]]:
+    """Yield the pictures that need describing, and write the others at once."""
+    known: list[Picture] = []
+    size = 0
+    for picture in pictures:
+        entry, data, _ = picture
+        if data is not None and not _is_described(database, entry.hash or b"", recipe):
+            # A worker reads a file again sooner than its bytes pass through a pipe.
+            yield Task(
+                picture, data if is_address(entry.source) else Path(os.fsdecode(entry.source)), len(data)
+            )
+        else:
+            known.append(picture)
+            size += len(data or b"")
+            if len(known) >= BATCH or size >= BATCH_BYTES:
+                writer.write(known)
+                known, size = [], 0
+    writer.write(known)
+
+
+def _is_described(database: Database, content: bytes, recipe: Recipe) -> bool:
+    with database.read() as db:
+        stored = contents.descriptor_versions(db, content)
+    return all(stored.get(wanted.name) == wanted.version for wanted in recipe.descriptors)
 
 
 def is_excluded(store: Store, path: bytes) -> bool:

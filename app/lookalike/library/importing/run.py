@@ -1,38 +1,30 @@
 """One import: check the rows, compare them with the catalog, then write only what has changed."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from itertools import chain, islice, takewhile
-from pathlib import Path
 
 from lookalike.library.importing import matching
+from lookalike.library.importing.checking import RowChecker
 from lookalike.library.importing.matching import Entry, Match, Matcher, NotIndexed
-from lookalike.library.importing.pictures import Picture, PictureReader, is_excluded
-from lookalike.library.importing.sources import Locator, file_state_of, is_address
+from lookalike.library.importing.pictures import PictureReader, describe_and_write, is_excluded
+from lookalike.library.importing.sources import Locator, file_state_of
 from lookalike.library.importing.tally import Tally
-from lookalike.library.importing.writer import Writer
+from lookalike.library.importing.writer import Picture, Writer
 from lookalike.library.indexing import Indexing
-from lookalike.lists.reading import BadRow, PictureList, Row
+from lookalike.lists.reading import PictureList
 from lookalike.search import methods
 from lookalike.search.store import Store
 from lookalike_indexer.catalog import collections, contents, folders, images, imports, vectors
-from lookalike_indexer.catalog.imports import ListIndex, Stored
+from lookalike_indexer.catalog.imports import ListIndex, StoredImage
 from lookalike_indexer.paths import as_on_disk
-from lookalike_indexer.spool import Spool
-from lookalike_indexer.sync.describe import Described, Failed, Recipe
-from lookalike_indexer.sync.workers import Pipeline, Task
-from lookalike_types.errors import Conflict, InvalidRequest, LookalikeError
+from lookalike_indexer.spool import BATCH, Spool
+from lookalike_types.errors import Conflict, LookalikeError
 from lookalike_types.options import ImageChanges, ImportOptions, IndexOptions
-from lookalike_types.reports import FailedRow, ImportReport, OnProgress
+from lookalike_types.reports import ImportReport, OnProgress
 from lookalike_types.validation import checked
 
-BATCH = 500
-BATCH_BYTES = 32 * 2**20
 NO_COLLECTION = -1  # the id that a dry run uses for a collection that is not there yet
-
-SAME_ID = "Line {} has the same id. If a product has several rows, name another --id-column, or none."
-SAME_PICTURE = "Line {} has the same picture. Rows that share a picture need ids: see --id-column."
 
 
 class ImportRun:
@@ -61,8 +53,8 @@ class ImportRun:
             self._folders = {folder.id: folder for folder in folders.every(db, self._collection_id)}
         self._locator = Locator(base, list(self._folders.values()), allowed, store.settings.follow_links)
         self._resources = ExitStack()
-        self._listed = self._resources.enter_context(closing(ListIndex()))
-        self._files_away = 0
+        self._list_index = self._resources.enter_context(closing(ListIndex()))
+        self._unreadable = 0  # rows whose files cannot be read, and whose images stay
 
     def run(self, picture_list: PictureList) -> ImportReport:
         report = self.report
@@ -73,13 +65,16 @@ class ImportRun:
             self._columns = list(picture_list.columns)
             report.columns = {key: column.kind for key, column in picture_list.columns.items()}
             report.notes += picture_list.notes
-            ready, to_read = self._compare_all(self._check_all(rows))
+            checker = RowChecker(
+                self._store, self._collection_id, self._options, self._locator, self._list_index, self._tally
+            )
+            ready, to_read = self._compare_all(checker.entries(rows))
             if self._options["sync"]:
                 self._check_removal()
             if (len(ready) or len(to_read)) and not report.dry_run:
                 self._collection_id = self._store.collection(self._options["collection"], create=True).id
             self._writer = Writer(
-                self._database, self._collection_id, self._listed, self._columns, self._tally
+                self._database, self._collection_id, self._list_index, self._columns, self._tally
             )
             for batch in ready.batches():
                 self._writer.write(list(map(Picture, batch)))
@@ -89,71 +84,6 @@ class ImportRun:
             self._remove_dropped()
         self._finish()
         return report
-
-    # Checking
-
-    def _check_all(self, rows: Iterator[Row | BadRow]) -> Spool[Entry]:
-        """Locate each row's picture, and fail the rows that repeat an earlier one."""
-        entries = Spool(Entry, self._store.folder)
-        while batch := list(islice(rows, BATCH)):
-            self._tally.rows += len(batch)
-            located = [entry for row in batch if (entry := self._located(row))]
-            same_id = self._listed.add_ids(
-                [(entry.external_id, entry.line, entry.source) for entry in located if entry.external_id]
-            )
-            located = [entry for entry in located if not self._fail_if_repeat(entry, same_id, SAME_ID)]
-            same_source = self._listed.add_sources([(entry.source, entry.line) for entry in located])
-            for entry in located:
-                if entry.line not in same_source:
-                    entries.append(entry)
-                elif (
-                    entry.external_id
-                    or entry.own_id
-                    or not self._fail_if_repeat(entry, same_source, SAME_PICTURE)
-                ):
-                    entries.append(entry._replace(is_first=False))
-            self._tally.progress("checking", self._tally.rows, None)
-        return entries
-
-    def _located(self, row: Row | BadRow) -> Entry | None:
-        """Find where a row's picture is. A bad row is counted as failed, and gives None."""
-        if isinstance(row, BadRow):
-            self.report.fail(FailedRow(row.line, "", row.reason))
-            self._keep_images_named(row.texts)
-            return None
-        try:
-            if row.external_id is None and self._options.get("id_column"):
-                raise InvalidRequest(f"Its {self._options['id_column']} is empty.")
-            if row.external_id and not (row.external_id.isprintable() and len(row.external_id) < 100):
-                checked(ImageChanges, {"external_id": row.external_id})
-            return Entry(*row, *self._locator.locate(row.image))
-        except LookalikeError as error:
-            self._tally.fail(row, str(error))
-            self._keep_images_named([row.image, row.external_id or ""])
-            return None
-
-    def _fail_if_repeat(self, entry: Entry, first_lines: dict[int, int], reason: str) -> bool:
-        if entry.line in first_lines:
-            self._tally.fail(entry, reason.format(first_lines[entry.line]))
-            self._keep_images_named([entry.image])
-        return entry.line in first_lines
-
-    def _keep_images_named(self, texts: Sequence[str]) -> None:
-        """Keep --sync from removing the image of a bad row, whichever of its texts names it."""
-        if not self._options["sync"]:
-            return
-        texts = [text for text in texts if text and text.isprintable()][:BATCH]
-        sources = []
-        for text in texts:
-            try:
-                sources.append(self._locator.locate(text).source)
-            except LookalikeError:
-                continue
-        with self._database.read() as db:
-            found = imports.with_external_ids(db, self._collection_id, texts)
-            self._tally.keep(*found, *imports.with_sources(db, self._collection_id, sources))
-
-    # Comparing
 
     def _compare_all(self, entries: Spool[Entry]) -> tuple[Spool[Entry], Spool[Entry]]:
         """Count the unchanged entries. Returns the others: those that are ready, and those to be read."""
@@ -174,13 +104,13 @@ class ImportRun:
         return ready, to_read
 
     def _compare(self, batch: list[Entry], ready: Spool[Entry], to_read: Spool[Entry]) -> list[Entry]:
-        """Sort a batch. Returns the entries whose folders must be indexed first."""
+        """Put each changed entry in `ready` or `to_read`. Returns those whose folders need indexing first."""
         self._tally.progress("comparing", self.report.rows + len(ready) + len(to_read), self._tally.rows)
         with self._database.read() as db:
-            matcher = Matcher(db, self._collection_id, self._listed, batch)
-            respelt = [entry if matcher.has_file(entry) else _as_on_disk(entry) for entry in batch]
-            if respelt != batch:
-                batch, matcher = respelt, Matcher(db, self._collection_id, self._listed, respelt)
+            matcher = Matcher(db, self._collection_id, self._list_index, batch)
+            corrected = [entry if matcher.has_file(entry) else _as_on_disk(entry) for entry in batch]
+            if corrected != batch:
+                batch, matcher = corrected, Matcher(db, self._collection_id, self._list_index, corrected)
         to_index = []
         for entry in batch:
             self._tally.keep(matcher.earlier_image(entry))
@@ -190,14 +120,14 @@ class ImportRun:
                 if self._tally.before_indexing is None and _is_stale(image, entry):
                     to_index.append(entry)
                     continue
-                self._files_away += entry.problem is not None
+                self._unreadable += entry.problem is not None
                 if self._options["reread"] and not (entry.problem or (image and image.folder_id)):
                     content = None
                 if content and self._is_unchanged(entry, match):
                     self._tally.count(image, changed=False)
                     continue
-                values = matching.annotations(entry, image, self._columns)
-                if image is None or not matching.has_annotations(image, values):
+                values = matching.values_after_row(entry, image, self._columns)
+                if image is None or not matching.has_values(image, values):
                     checked(ImageChanges, {"label": entry.label, "metadata": entry.metadata})
                     self._store.settings.check_metadata(values["metadata"])
                 (ready if content else to_read).append(entry._replace(hash=content))
@@ -220,7 +150,7 @@ class ImportRun:
             image is not None
             and match.previous is None
             and match.hash == image.hash
-            and matching.has_annotations(image, matching.annotations(entry, image, self._columns))
+            and matching.has_values(image, matching.values_after_row(entry, image, self._columns))
             and (
                 matching.is_edit(entry, image, match.hash)
                 or matching.has_record(image, matching.record_of(entry, image.id, image))
@@ -235,9 +165,8 @@ class ImportRun:
         self.report.described += indexed.described
         self.report.notes += indexed.folder_errors
 
-    # Reading and describing
-
     def _import_pictures(self, entries: Spool[Entry]) -> None:
+        """Read, describe and write the entries whose pictures are new or changed."""
         reader = PictureReader(self._store, self._collection_id, self._locator, self._tally)
         self._resources.callback(reader.close)
         if self.report.dry_run:
@@ -250,55 +179,10 @@ class ImportRun:
         self.report.notes += notes
         workers = self._indexing.workers(recipe, self._cores)
         self._resources.callback(workers.reset)
-        pipeline = Pipeline(workers, recipe, lambda _: self._tally.progress("importing"))
-        pictures = reader.read(entries)
-        for first in filter(None, pictures):
-            # Each pass ends when downloads keep it waiting, and commits what has arrived.
-            arrived = filter(None, takewhile(bool, pictures))
-            tasks = self._tasks(chain([first], arrived), recipe)
-            for batch in pipeline.run(tasks, self._tally.rows - self.report.rows):
-                described = []
-                for picture, outcome in batch:
-                    if isinstance(outcome, Failed):
-                        self._tally.fail(picture.entry, outcome.reason)
-                    elif isinstance(outcome, Described) and outcome.content.hash == picture.entry.hash:
-                        described.append(picture._replace(described=outcome))
-                    else:
-                        self._tally.fail(
-                            picture.entry, "The file changed while it was read. Import it again."
-                        )
-                self._writer.write(described, recipe)
-
-    def _tasks(self, pictures: Iterator[Picture], recipe: Recipe) -> Iterator[Task[Picture]]:
-        """Yield the pictures that need describing, and write the others at once."""
-        known: list[Picture] = []
-        size = 0
-        for picture in pictures:
-            if picture.data is not None and not self._is_described(picture.entry.hash or b"", recipe):
-                # A worker reads a file again sooner than its bytes pass through a pipe.
-                source = picture.entry.source
-                yield Task(
-                    picture,
-                    picture.data if is_address(source) else Path(os.fsdecode(source)),
-                    len(picture.data),
-                )
-            else:
-                known.append(picture)
-                size += len(picture.data or b"")
-                if len(known) >= BATCH or size >= BATCH_BYTES:
-                    self._writer.write(known)
-                    known, size = [], 0
-        self._writer.write(known)
-
-    def _is_described(self, content: bytes, recipe: Recipe) -> bool:
-        with self._database.read() as db:
-            stored = contents.descriptor_versions(db, content)
-        return all(stored.get(wanted.name) == wanted.version for wanted in recipe.descriptors)
-
-    # Removing
+        describe_and_write(reader.read(entries), self._database, workers, recipe, self._writer, self._tally)
 
     def _dropped(self) -> tuple[list[int], int]:
-        """The imported images that no row stands for, and the number of all imported images."""
+        """The imported images that no row refers to, and the number of all imported images."""
         with self._database.read() as db:
             imported = imports.image_ids(db, self._collection_id)
         return self._tally.not_kept(imported), len(imported)
@@ -324,15 +208,15 @@ class ImportRun:
             self._tally.progress("removing", start, len(dropped))
             with self._database.write() as db:
                 found = imports.with_ids(db, self._collection_id, dropped[start : start + BATCH])
-                self._writer.release(db, found)
+                self._writer.remove(db, found)
             self.report.removed += len(found)
 
     def _finish(self) -> None:
         report = self.report
         report.failures.sort(key=lambda failure: failure.line)
-        if self._files_away:
+        if self._unreadable:
             report.notes.append(
-                f"{self._files_away:,} of the files cannot be read now. Their images keep their pictures."
+                f"{self._unreadable:,} of the files cannot be read now. Their images keep their pictures."
             )
         if report.dry_run or self._collection_id == NO_COLLECTION:
             return
@@ -341,14 +225,14 @@ class ImportRun:
             unused = contents.drop_unused(db)
             collection = collections.current(db, self._collection_id)
             wanted = methods.descriptors_of(methods.switched_on(collection.methods))
-            if not vectors.count_lacking(db, collection, wanted):  # spares each new process from counting
+            if not vectors.count_lacking(db, collection, wanted):  # so that no new process has to count
                 vectors.mark_complete(db, collection, wanted)
         self._store.pictures.erase(unused)
         self._tally.progress("fitting", 0, None)
         self._indexing.update_indexes(collection)
 
 
-def _is_stale(image: Stored | None, entry: Entry) -> bool:
+def _is_stale(image: StoredImage | None, entry: Entry) -> bool:
     """Whether an indexed file has changed since it was indexed."""
     if image is None or image.folder_id is None or entry.problem:
         return False

@@ -14,7 +14,7 @@ from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.paths import relative_to, resolved, spellings
 from lookalike_types.errors import Forbidden, InvalidRequest
 
-STORED = b"sha256:"  # followed by the hash of a picture in the collection, as `GET /export` writes it
+HASH_PREFIX = b"sha256:"  # followed by the hash of a picture in the collection, as `GET /export` writes it
 MAX_SOURCE = 8192
 
 NOT_ALLOWED = (
@@ -72,7 +72,7 @@ class Locator:
             return Location(
                 source, stored_name(name.replace("\0", "").replace("\\", "/").rpartition("/")[2].encode())
             )
-        if re.fullmatch(STORED + rb"[0-9a-f]{64}", source):
+        if re.fullmatch(HASH_PREFIX + rb"[0-9a-f]{64}", source):
             return Location(source, b"upload")
         if ":" in text and _OTHER_SCHEME.match(text):
             raise InvalidRequest("A picture is a path, or an http or https address.")

@@ -1,4 +1,4 @@
-"""What an import has counted so far, and which images its rows stand for."""
+"""Count an import's rows, report its progress, and note the images that `sync` must keep."""
 
 import math
 
@@ -7,15 +7,17 @@ import numpy as np
 from lookalike.library.importing.matching import Entry
 from lookalike.lists.reading import Row
 from lookalike_indexer.arrays import Ids
-from lookalike_indexer.catalog.imports import Stored
+from lookalike_indexer.catalog.imports import StoredImage
 from lookalike_types.reports import FailedRow, ImportReport, OnProgress, Progress
 
 
 class Tally:
+    """The counts of one import, and the set of images that its rows refer to."""
+
     def __init__(self, report: ImportReport, on_progress: OnProgress) -> None:
         self.report = report
         self.rows = 0  # read so far
-        self.before_indexing: tuple[int, int] | None = None  # the highest id and the revision, if it indexes
+        self.before_indexing: tuple[int, int] | None = None  # highest id and revision, if a folder is indexed
         self._on_progress = on_progress
         self._in_list = bytearray()  # a flag for each image id
 
@@ -23,8 +25,8 @@ class Tally:
         kept = np.flatnonzero(np.frombuffer(bytes(self._in_list), np.uint8))
         return sorted(np.setdiff1d(ids, kept, assume_unique=True).tolist())
 
-    def keep(self, *found: Stored | None) -> None:
-        """Note that rows stand for these images, so that `sync` spares them."""
+    def keep(self, *found: StoredImage | None) -> None:
+        """Note that rows refer to these images, so that `sync` spares them."""
         for image in found:
             if image:
                 self.keep_id(image.id)
@@ -37,7 +39,7 @@ class Tally:
     def is_kept(self, image_id: int) -> bool:
         return image_id < len(self._in_list) and bool(self._in_list[image_id])
 
-    def count(self, image: Stored | None, changed: bool) -> None:
+    def count(self, image: StoredImage | None, changed: bool) -> None:
         """Count a row. A file that this run had to index is added or updated, whatever its row says."""
         highest_id, revision = self.before_indexing or (math.inf, math.inf)
         if image is None or (image.folder_id and image.id > highest_id):

@@ -1,19 +1,26 @@
 """Write the rows of a list to the catalog, a batch at a time."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
 from lookalike.library.importing import matching
 from lookalike.library.importing.matching import Entry, Matcher
-from lookalike.library.importing.pictures import Picture
 from lookalike.library.importing.tally import Tally
 from lookalike_indexer.catalog import attributes, contents, images, imports, vectors
 from lookalike_indexer.catalog.database import Database
-from lookalike_indexer.catalog.imports import ListIndex, Record, Stored
-from lookalike_indexer.sync.describe import Recipe
+from lookalike_indexer.catalog.imports import ListIndex, Record, StoredImage
+from lookalike_indexer.sync.describe import Described, Recipe
 from lookalike_types.errors import Conflict, LookalikeError
+
+
+class Picture(NamedTuple):
+    """An entry that is ready to be written."""
+
+    entry: Entry
+    data: bytes | None = None  # None if the picture did not have to be read
+    described: Described | None = None  # None if its vectors are already stored
 
 
 class Writer:
@@ -23,9 +30,14 @@ class Writer:
     """
 
     def __init__(
-        self, database: Database, collection_id: int, listed: ListIndex, columns: Sequence[str], tally: Tally
+        self,
+        database: Database,
+        collection_id: int,
+        list_index: ListIndex,
+        columns: Sequence[str],
+        tally: Tally,
     ) -> None:
-        self._database, self._collection_id, self._listed = database, collection_id, listed
+        self._database, self._collection_id, self._list_index = database, collection_id, list_index
         self._columns, self._tally, self._dry_run = columns, tally, tally.report.dry_run
 
     def write(self, pictures: Sequence[Picture], recipe: Recipe | None = None) -> None:
@@ -67,30 +79,28 @@ class Writer:
         self, db: Connection, entries: Sequence[Entry], content_ids: dict[bytes, tuple[int, int]]
     ) -> list[Entry]:
         """Write the entries that concern different images. Returns the others, to be matched afresh."""
-        matcher = Matcher(db, self._collection_id, self._listed, entries)
-        unnamed = [entry.hash for entry in entries if entry.hash and (entry.own_id or not entry.external_id)]
-        alike: dict[bytes | None, list[Stored]] = {}
-        for stored in imports.with_hashes(db, self._collection_id, unnamed):
-            alike.setdefault(stored.hash, []).append(stored)
+        matcher = Matcher(db, self._collection_id, self._list_index, entries)
+        hashes = [entry.hash for entry in entries if entry.hash and (entry.own_id or not entry.external_id)]
+        same_bytes: dict[bytes | None, list[StoredImage]] = {}
+        for stored in imports.with_hashes(db, self._collection_id, hashes):
+            same_bytes.setdefault(stored.hash, []).append(stored)
         later, touched = [], set[int]()
-        released: list[Stored] = []
+        replaced: list[StoredImage] = []
         added: list[tuple[Entry, dict[str, Any]]] = []
         changes: dict[int, dict[str, Any]] = {}
         records: list[Record] = []
         for entry in entries:
             try:
                 image, content, previous = matcher.match(entry)
-                image = image or self._same_upload(entry, alike.get(content, ()))
+                image = image or self._same_upload(entry, same_bytes.get(content, ()))
                 concerned = {other.id for other in (image, previous) if other}
                 if concerned & touched and not self._dry_run:
                     later.append(entry)
                     continue
-                values = matching.annotations(entry, image, self._columns)
-                if previous and previous.was_brought:
+                values = matching.values_after_row(entry, image, self._columns)
+                if previous and previous.added_by_import:
                     values = matching.with_users_edits(values, previous)
-                changed = (
-                    image is None or content != image.hash or not matching.has_annotations(image, values)
-                )
+                changed = image is None or content != image.hash or not matching.has_values(image, values)
                 if (image is None or content != image.hash) and not self._dry_run:
                     if content not in content_ids:
                         raise Conflict("Its image was changed during the import. Import the list again.")
@@ -103,7 +113,7 @@ class Writer:
             touched |= concerned
             self._tally.keep(image)
             self._tally.count(image or previous, changed or previous is not None)
-            released += [previous] if previous else []
+            replaced += [previous] if previous else []
             if image is None:
                 added.append((entry, values))
             else:
@@ -111,7 +121,7 @@ class Writer:
                     records.append(matching.record_of(entry, image.id, image))
                 changes |= {image.id: values} if changed else {}
         if not self._dry_run:
-            self.release(db, released)
+            self.remove(db, replaced)
             self._change(db, changes)
             new_ids = images.add_many(db, self._collection_id, [values for _, values in added])
             for (entry, _), image_id in zip(added, new_ids, strict=True):
@@ -120,9 +130,9 @@ class Writer:
             imports.store(db, records)
         return later
 
-    def _same_upload(self, entry: Entry, alike: Iterable[Stored]) -> Stored | None:
-        """The stored image with no id that the row was exported from or, having no id itself, repeats."""
-        free = [image for image in alike if not (image.external_id or self._tally.is_kept(image.id))]
+    def _same_upload(self, entry: Entry, same_bytes: Iterable[StoredImage]) -> StoredImage | None:
+        """Find the upload, with no external id, that the row was exported from or is a repeat of."""
+        free = [image for image in same_bytes if not (image.external_id or self._tally.is_kept(image.id))]
         repeated = (
             image
             for image in free
@@ -137,10 +147,10 @@ class Writer:
             part = {image: new for image, new in changes.items() if ("content_id" in new) == with_content}
             images.change_many(db, self._collection_id, part)
 
-    def release(self, db: Connection, dropped: Sequence[Stored]) -> None:
-        """Destroy the images that imports brought. The others only lose what imports gave them."""
-        if brought := [image.id for image in dropped if image.was_brought]:
-            images.destroy(db, self._collection_id, images.among(brought))
-        if found := {image.id: matching.undone(image) for image in dropped if image.original}:
+    def remove(self, db: Connection, dropped: Sequence[StoredImage]) -> None:
+        """Destroy the images that an import added. The others only lose the fields that imports set."""
+        if added := [image.id for image in dropped if image.added_by_import]:
+            images.destroy(db, self._collection_id, images.among(added))
+        if found := {image.id: matching.values_before_import(image) for image in dropped if image.original}:
             self._change(db, found)
             imports.remove(db, list(found))
