@@ -1,4 +1,4 @@
-"""From a small picture in its file's own colours to opaque sRGB."""
+"""Convert a reduced picture from its file's own colours to opaque sRGB."""
 
 import io
 from functools import lru_cache

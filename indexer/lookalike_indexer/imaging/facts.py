@@ -17,7 +17,7 @@ MAX_KEYWORDS = 200
 MAX_TEXT = 200  # characters in a keyword or a camera's name
 MAX_XMP_BYTES = 8 << 20
 
-# Year, month and day, then perhaps a time. A zone that follows is dropped: the date is the one on the wall.
+# Year, month and day, then perhaps a time. A zone that follows is dropped: dates are kept in local time.
 _DATE = re.compile(r"\s*(\d{4})(?:\D?(\d\d)(?:\D?(\d\d)(?:[T ](\d\d)\D?(\d\d)(?:[:.]?(\d\d))?)?)?)?")
 _IPTC_KEYWORDS, _IPTC_DATE, _IPTC_TIME = (2, 25), (2, 55), (2, 60)
 
@@ -40,7 +40,7 @@ class DateSource(IntEnum):
     NONE = 0
     SAVED = 1  # by whichever editor came last
     DIGITIZED = 2
-    TAKEN_UTC = 3  # not the time on the wall
+    TAKEN_UTC = 3  # not in local time
     TAKEN = 4
 
 
@@ -122,7 +122,7 @@ def _from_xmp(packet: bytes) -> Facts:
         step
         for name, separator in _HIERARCHIES.items()
         for path in properties.get(name, ())
-        if not path.startswith("darktable|")  # its notes to itself, such as darktable|exported
+        if not path.startswith("darktable|")  # its internal tags, such as darktable|exported
         for step in path.split(separator)
     ]
     keywords = _keywords([*properties.get(_SUBJECT, ()), *steps])

@@ -2,17 +2,25 @@
 
 import pkgutil
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import NamedTuple
 
 from PIL.ExifTags import Base
+from PIL.Image import DecompressionBombError
 
 from lookalike_indexer.imaging.readers.base import Reader
 from lookalike_indexer.imaging.tags import tiff_directory
-from lookalike_types.errors import UnreadableImage
+from lookalike_types.errors import LimitExceeded, LookalikeError, UnreadableImage
 
 COLOR_FILTER_ARRAY = 32803  # the photometric interpretation of a sensor's values
+
+# How the decoders say that a file is valid, but beyond them.
+_UNSUPPORTED = re.compile(
+    r"unsupported|not (yet )?(supported|implemented)|cannot handle|no decod\w+ plugin|unable to determine",
+    re.IGNORECASE,
+)
 
 
 class Format(NamedTuple):
@@ -23,6 +31,26 @@ class Format(NamedTuple):
 
     def open(self, data: bytes) -> Reader:
         return _imported(self.reader)(data)
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        """Translate a decoder's error: the file is too large, of an unsupported kind, or damaged."""
+        try:
+            yield
+        except LookalikeError:
+            raise
+        except (MemoryError, DecompressionBombError) as error:
+            raise LimitExceeded(
+                f"the {self.name} picture is too large for its decoder here, "
+                "whatever LOOKALIKE_MAX_MEGAPIXELS allows: reduce it"
+            ) from error
+        except Exception as error:  # on a damaged file, the decoders raise errors of nearly every type
+            reason = str(error).strip()
+            if isinstance(error, NotImplementedError) or _UNSUPPORTED.search(reason):
+                raise UnreadableImage(
+                    f"this kind of {self.name} file is unsupported ({reason}): save it as another"
+                ) from error
+            raise UnreadableImage(f"the {self.name} file is damaged or cut short ({reason})") from error
 
 
 TIFF = Format("TIFF", "image/tiff", "tiff:open_tiff", rb"II[*+]\0|MM\0[*+]")

@@ -1,4 +1,4 @@
-"""A file at its full size: how it was saved, and the pixels of every frame."""
+"""Read a file at its full size, for comparing duplicates: how it was saved, and every frame's pixels."""
 
 import io
 import math
@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from PIL.ExifTags import IFD, Base
+from PIL.ExifTags import Base
 
 from lookalike_indexer.arrays import Pixels
 from lookalike_indexer.imaging.color import samples_of
@@ -21,7 +21,7 @@ from lookalike_indexer.imaging.memory import reserve
 from lookalike_indexer.imaging.orientation import UPRIGHT, Orientation
 from lookalike_indexer.imaging.pictures import decode
 from lookalike_indexer.imaging.readers.base import PillowReader
-from lookalike_types.errors import LimitExceeded, LookalikeError, UnreadableImage
+from lookalike_types.errors import LimitExceeded
 
 Plane = NDArray[np.uint8]  # (height, width)
 
@@ -39,7 +39,7 @@ _EDITORS = re.compile(
 
 
 class Encoding(NamedTuple):
-    """What a file's header says of how it was made. Every field survives JSON."""
+    """What a file's header says of how it was made. Every field can be stored as JSON."""
 
     frames: int = 1
     lossless: bool = False
@@ -67,15 +67,9 @@ class Frame(NamedTuple):
 def read_encoding(data: bytes) -> Encoding | None:
     """Read how a file was saved. None for a format that Pillow does not read, such as camera RAW."""
     kind = format_of(data)
-    try:
+    with kind.explaining_errors():
         reader = kind.open(data)
-        if not isinstance(reader, PillowReader):
-            return None
-        return _with_exif(_encoding(reader, kind.media_type), reader.image)
-    except LookalikeError:
-        raise
-    except Exception as error:  # on a damaged file, the decoders raise errors of nearly every type
-        raise UnreadableImage(f"the {kind.name} file is damaged ({error})") from error
+        return _encoding(reader, kind.media_type) if isinstance(reader, PillowReader) else None
 
 
 def shown_frame(data: bytes, size: tuple[int, int], max_pixels: int) -> Frame:
@@ -115,7 +109,7 @@ def jpeg_luma(data: bytes, encoding: Encoding) -> Plane | None:
 def later_frames(data: bytes, max_pixels: int) -> Iterator[Frame]:
     """The frames or pages after the first, one at a time."""
     total = 0
-    try:
+    with format_of(data).explaining_errors():
         image = _opened(data)
         for index in _frame_numbers(image)[1:]:
             image.seek(index)
@@ -129,10 +123,6 @@ def later_frames(data: bytes, max_pixels: int) -> Iterator[Frame]:
             single.save(file, "TIFF", compression="raw")
             frame = shown_frame(file.getvalue(), single.size, max_pixels)
             yield frame._replace(milliseconds=image.info.get("duration") or 0)
-    except LookalikeError:
-        raise
-    except Exception as error:
-        raise UnreadableImage(f"one of its later frames is damaged ({error})") from error
 
 
 def _samples(reader: PillowReader, media_type: str) -> Pixels:
@@ -182,6 +172,12 @@ def _encoding(reader: PillowReader, media_type: str) -> Encoding:
         bits = max(image.tag_v2.get(Base.BitsPerSample, (1,)))  # type: ignore[attr-defined]
     else:
         bits = data[24] if media_type == "image/png" else image.info.get("bit_depth", 8)
+    exif = reader.tags.exif
+    shot_at, subsecond = (
+        re.sub(r"\D", "", str(exif.get(tag, ""))) for tag in (Base.DateTimeOriginal, Base.SubsecTimeOriginal)
+    )
+    stated_size = [exif.get(Base.ExifImageWidth), exif.get(Base.ExifImageHeight)]
+    is_resized = all(stated_size) and set(stated_size) != set(image.size)
     return Encoding(
         frames=len(_frame_numbers(_opened(data))) if animated else 1,
         lossless=lossless or (media_type == "image/webp" and _is_lossless_webp(data)),
@@ -191,6 +187,11 @@ def _encoding(reader: PillowReader, media_type: str) -> Encoding:
         profile=bool(reader.icc_profile()) or reader.color_space() != SRGB,
         quantization=list(tables[min(tables)]) if tables else None,
         orientation=reader.orientation() if tables else UPRIGHT,
+        shot_at=shot_at[:14] if shot_at[:14].strip("0") else None,
+        subsecond=subsecond.rstrip("0") or None,
+        camera=bool(exif.get(Base.Make) or exif.get(Base.Model)),
+        maker_note=Base.MakerNote in exif,
+        edited=is_resized or bool(_EDITORS.search(str(exif.get(Base.Software, "")))),
     )
 
 
@@ -200,20 +201,3 @@ def _is_lossless_webp(data: bytes) -> bool:
         length = int.from_bytes(data[start + 4 : start + 8], "little")
         start += 24 if name == b"ANMF" else 8 + length + length % 2  # an animation's first frame is entered
     return name == b"VP8L"
-
-
-def _with_exif(encoding: Encoding, image: Image.Image) -> Encoding:
-    with suppress(Exception):  # broken EXIF says nothing
-        exif = image.getexif()
-        shot = exif.get_ifd(IFD.Exif)
-        digits = re.sub(r"\D", "", str(shot.get(Base.DateTimeOriginal, "")))[:14]
-        stated = [shot.get(tag) for tag in (Base.ExifImageWidth, Base.ExifImageHeight)]
-        return encoding._replace(
-            shot_at=digits if digits.strip("0") else None,
-            subsecond=re.sub(r"\D", "", str(shot.get(Base.SubsecTimeOriginal, ""))).rstrip("0") or None,
-            camera=bool(exif.get(Base.Make) or exif.get(Base.Model)),
-            maker_note=Base.MakerNote in shot,
-            edited=bool(_EDITORS.search(str(exif.get(Base.Software, ""))))
-            or (all(stated) and set(stated) != set(image.size)),
-        )
-    return encoding

@@ -1,6 +1,5 @@
 """Decode a file to a picture of working size, and encode a picture as a JPEG."""
 
-import re
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import cast
@@ -11,22 +10,16 @@ from PIL import Image
 from lookalike_indexer.arrays import Pixels
 from lookalike_indexer.imaging.color import Samples, samples_of, to_srgb
 from lookalike_indexer.imaging.facts import Facts, facts_of
-from lookalike_indexer.imaging.formats import Format, format_of
+from lookalike_indexer.imaging.formats import format_of
 from lookalike_indexer.imaging.memory import reserve
 from lookalike_indexer.imaging.orientation import Box
 from lookalike_indexer.imaging.readers.base import Reader
 from lookalike_indexer.imaging.reducing import Region, reduce, size_of
-from lookalike_types.errors import LimitExceeded, LookalikeError, UnreadableImage
+from lookalike_types.errors import LimitExceeded
 
 WORKING_SIDE = 512
 MAX_PIXELS = 300_000_000
 WHOLE = (0.0, 0.0, 1.0, 1.0)
-
-# How the decoders say that a file is valid, but beyond them.
-_UNSUPPORTED = re.compile(
-    r"unsupported|not (yet )?(supported|implemented)|cannot handle|no decod\w+ plugin|unable to determine",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -68,7 +61,7 @@ def encode_jpeg(pixels: Pixels, quality: int = 85) -> bytes:
 
 def _decode(data: bytes, crop: Box, max_pixels: int, side: int, *, exactly: bool) -> Picture:
     kind = format_of(data)
-    try:
+    with kind.explaining_errors():
         reader = kind.open(data)
         width, height = reader.size
         if width * height > max_pixels:
@@ -82,22 +75,6 @@ def _decode(data: bytes, crop: Box, max_pixels: int, side: int, *, exactly: bool
         # The reader closes first, so that its pixels are freed before their memory is reserved again.
         with reserve(int(reader.memory()) + reduced_copies), closing(reader):
             return _read(reader, crop, side, kind.media_type)
-    except LookalikeError:
-        raise
-    except Exception as error:  # on a damaged file, the decoders raise errors of nearly every type
-        raise _explained(error, kind) from error
-
-
-def _explained(error: Exception, kind: Format) -> LookalikeError:
-    if isinstance(error, MemoryError | Image.DecompressionBombError):
-        return LimitExceeded(
-            f"the {kind.name} picture is too large for its decoder here, "
-            "whatever LOOKALIKE_MAX_MEGAPIXELS allows: reduce it"
-        )
-    reason = str(error).strip()
-    if isinstance(error, NotImplementedError) or _UNSUPPORTED.search(reason):
-        return UnreadableImage(f"this kind of {kind.name} file is unsupported ({reason}): save it as another")
-    return UnreadableImage(f"the {kind.name} file is damaged or cut short ({reason})")
 
 
 def draft(reader: Reader, crop: Box, side: int, enough: tuple[float, float]) -> None:

@@ -15,9 +15,12 @@ warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg
 # Only these are read, so no GPS position ever leaves the file.
 _MAIN_TAGS = (
     Base.Orientation, Base.Make, Base.Model, Base.DateTime, Base.DateTimeOriginal, Base.Rating,
-    Base.XPKeywords, Base.XMLPacket, Base.WhitePoint, Base.PrimaryChromaticities,
+    Base.XPKeywords, Base.XMLPacket, Base.WhitePoint, Base.PrimaryChromaticities, Base.Software,
 )  # fmt: skip
-_PHOTO_TAGS = (Base.DateTimeOriginal, Base.DateTimeDigitized, Base.ColorSpace, Base.Gamma)
+_PHOTO_TAGS = (
+    Base.DateTimeOriginal, Base.DateTimeDigitized, Base.SubsecTimeOriginal, Base.ColorSpace, Base.Gamma,
+    Base.ExifImageWidth, Base.ExifImageHeight, Base.MakerNote,
+)  # fmt: skip
 UNCALIBRATED = 0xFFFF  # the `ColorSpace` of a camera that is not set to sRGB
 INTEROP_INDEX = 1
 

@@ -27,7 +27,10 @@ def decodes_differently(data: bytes, since: int) -> bool:
             kind = format_of(data)
             with closing(kind.open(data)) as reader:
                 return (
-                    kind is RAW or _has_new_colors(reader) or _has_new_frame(reader) or _has_new_range(reader)
+                    kind is RAW
+                    or _has_new_colors(reader)
+                    or _has_new_framing(reader)
+                    or _has_new_range(reader)
                 )
     return False
 
@@ -47,7 +50,7 @@ def _has_new_colors(reader: Reader) -> bool:
     return not reader.icc_profile() and not reader.color_space().is_srgb
 
 
-def _has_new_frame(reader: Reader) -> bool:
+def _has_new_framing(reader: Reader) -> bool:
     """Whether the framing differs.
 
     Version 1 kept a reduced JPEG's padding and an AVIF's margins, and missed some of a PNG's EXIF.
