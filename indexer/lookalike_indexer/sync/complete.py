@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from lookalike_indexer.catalog import collections, contents, facts, files, images, vectors
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
-from lookalike_indexer.catalog.filters import Condition
+from lookalike_indexer.catalog.filter_fields import Condition
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.content import is_placeholder
 from lookalike_indexer.features.descriptor import BaseDescriptor
