@@ -1,4 +1,4 @@
-"""Which pairs of contents are worth comparing. Each new content gets a few, however many look like it."""
+"""Choose the pairs of contents to compare. Each new content gets a few, however many look like it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -17,16 +17,16 @@ from lookalike_indexer.catalog.images import Image
 from lookalike_types.reports import OnProgress, Progress
 
 BATCH = 10_000
-CROWD = 12  # with more neighbours than this, fine sketches choose among them
-KINDS = 6  # in a crowd: the sizes and encodings from which the nearest are taken
-MOST, MOST_OF_ANOTHER = 4, 10  # of its own kind and of another, where their errors are tied
+MAX_NEIGHBORS = 12  # with more neighbours than this, fine sketches choose among them
+MAX_KINDS = 6  # among many neighbours: the sizes and encodings from which the nearest are taken
+MAX_OF_OWN_KIND, MAX_OF_OTHER_KIND = 4, 10  # neighbours taken, where their errors are tied
 TIE = 4 / FINE_SIDE**2  # errors this close say nothing about which is nearer
 
 
 def candidate_pairs(
     database: Database, disk: Disk, verdicts: Verdicts, contents: Ids, new: Ids, on_progress: OnProgress
 ) -> Iterator[tuple[int, int]]:
-    """Pairs of a new content, and one that is old or ranks before it."""
+    """Yield pairs of a new content and a similar one that is old or ranks before it."""
     ids, keys = _keys(database, contents, on_progress)
     near = _near_a_new_one(keys, np.isin(ids, new), on_progress)
     disk.check(ids[near].tolist())
@@ -50,8 +50,8 @@ def _near_a_new_one(keys: Matrix, is_new: np.ndarray, on_progress: OnProgress) -
     """Which keys are part of a close pair that has a new one in it."""
     near = np.zeros(len(keys), bool)
     # A new key finds itself first, so its second neighbour counts.
-    for asking, among, neighbor in ((is_new, keys, 2), (~is_new, keys[is_new], 1)):
-        rows = np.flatnonzero(asking)
+    for queries, among, neighbor in ((is_new, keys, 2), (~is_new, keys[is_new], 1)):
+        rows = np.flatnonzero(queries)
         if len(rows) and len(among):
             tree = KDTree(among)
             for start in range(0, len(rows), BATCH):
@@ -72,24 +72,26 @@ class _Neighbors:
         sizes = [sorted((by_id[one].width, by_id[one].height)) for one in self._ids.tolist()]
         self._short, self._long = np.array(sizes, np.float32).reshape(-1, 2).T
         self._is_new = np.isin(self._ids, new)
-        # Memory is taken only by the rows that are filled, which are those in crowds.
+        # Memory is taken only by the rows that are filled, which are those with many neighbours.
         self._fine = np.zeros((len(self._ids), FINE_SIDE, FINE_SIDE), np.uint8)
         self._steps = np.full(len(self._ids), np.nan, np.float32)  # infinite for one that cannot be compared
 
     def pairs(self, on_progress: OnProgress) -> Iterator[tuple[int, int]]:
         keys = keys_of(self._coarse)
-        tree, asking = KDTree(keys), np.flatnonzero(self._is_new).tolist()
-        for done, row in enumerate(asking):
-            on_progress(Progress("sorting look-alikes", done, len(asking)))
-            others = self._like(row, np.array(tree.query_ball_point(keys[row], KEY_RADIUS), np.int64))
-            is_crowd = len(others) > CROWD
+        tree, queries = KDTree(keys), np.flatnonzero(self._is_new).tolist()
+        for done, row in enumerate(queries):
+            on_progress(Progress("sorting look-alikes", done, len(queries)))
+            others = self._with_similar_sketch(
+                row, np.array(tree.query_ball_point(keys[row], KEY_RADIUS), np.int64)
+            )
+            has_many = len(others) > MAX_NEIGHBORS
             others = others[(others < row) | ~self._is_new[others]]
-            if is_crowd:
+            if has_many:
                 self._inspect(np.append(others, row), on_progress)
                 others = self._nearest(row, others)
             yield from ((int(self._ids[row]), other) for other in self._ids[others].tolist())
 
-    def _like(self, row: int, others: Ids) -> Ids:
+    def _with_similar_sketch(self, row: int, others: Ids) -> Ids:
         """Narrow `others` to the rows with this one's proportions and nearly its coarse sketch."""
         stretch = np.log(self._long[others] / self._short[others] * self._short[row] / self._long[row])
         others = others[np.abs(stretch) <= 0.004 + 1.5 / np.minimum(self._short[others], self._short[row])]
@@ -101,7 +103,7 @@ class _Neighbors:
         """Read the fine sketches and quantisation steps that these rows lack."""
         lacking = rows[np.isnan(self._steps[rows])].tolist()
         for done, row in enumerate(lacking):
-            if len(lacking) > CROWD:
+            if len(lacking) > MAX_NEIGHBORS:
                 on_progress(Progress("reading look-alikes", done, len(lacking)))
             content = int(self._ids[row])
             fine, encoding = self._verdicts.fine_sketch(content), self._verdicts.encoding(content)
@@ -112,7 +114,7 @@ class _Neighbors:
     def _nearest(self, row: int, others: Ids) -> Ids:
         """Choose the nearest of many by their fine sketches.
 
-        Files that were saved alike err alike, so each kind of file gives its own nearest.
+        Files of one size and encoding have similar errors, so the nearest of each such kind is taken.
         """
         others = others[np.isfinite(self._steps[others] + self._steps[row])]
         steps, short = np.hypot(self._steps[others], self._steps[row]), self._short[others]
@@ -126,9 +128,11 @@ class _Neighbors:
         firsts = np.unique(kinds, return_index=True)[1]
         # The original is of the largest kind, however many copies are nearer.
         largest = firsts[np.argsort(others[firsts])[:1]]
-        for first in {*np.sort(firsts)[:KINDS].tolist(), *largest.tolist()}:
+        for first in {*np.sort(firsts)[:MAX_KINDS].tolist(), *largest.tolist()}:
             is_other_kind = kinds[first] != self._kinds(np.array([row]))[0]
-            own = np.flatnonzero(kinds == kinds[first])[: MOST_OF_ANOTHER if is_other_kind else MOST]
+            own = np.flatnonzero(kinds == kinds[first])[
+                : MAX_OF_OTHER_KIND if is_other_kind else MAX_OF_OWN_KIND
+            ]
             is_tied = errors[own] <= errors[first] * (1.1 if is_other_kind else 1) + TIE
             chosen.append(others[own[is_tied | (np.arange(len(own)) < 1 + is_other_kind)]])
         return np.concatenate(chosen)

@@ -1,4 +1,4 @@
-"""The verdict on two files: whether every frame matches, and which file is the better."""
+"""Compare two files: whether every frame matches, and which file is the better."""
 
 import math
 from collections.abc import Iterator
@@ -40,12 +40,14 @@ class OpenFile:
 
     @cached_property
     def shown(self) -> Planes:
+        """The first frame in sRGB, as a viewer shows it."""
         if self.encoding and not self.encoding.profile and self._stored:
             return self._stored
         return Planes(originals.shown_frame(self.data, self.size, self._max_pixels))
 
     @property
     def stored(self) -> Planes:
+        """The first frame with its colour profile ignored, where the format allows that."""
         return self._stored or self.shown
 
     @cached_property
@@ -100,8 +102,8 @@ def compare(first: OpenFile, second: OpenFile, turns: int) -> Verdict:
             Overlay(one, other.turned(turns), steps).closest()
             for one, other in _other_readings(first, second)
         )
-        overlay = next((retry for retry in retries if retry.fault is None), overlay)
-    if overlay.fault or (overlay.is_blank and first.encoding.frames == 1):
+        overlay = next((retry for retry in retries if retry.difference_kind is None), overlay)
+    if overlay.difference_kind or (overlay.is_blank and first.encoding.frames == 1):
         return DIFFERENT
     if first.encoding.frames > 1 and not _later_frames_match(first, second, turns, steps):
         return DIFFERENT
@@ -120,6 +122,7 @@ def _saved_alike(first: OpenFile, second: OpenFile) -> bool:
 
 
 def _other_readings(first: OpenFile, second: OpenFile) -> Iterator[tuple[Planes, Planes]]:
+    """Other ways to decode the pair: through their colour profiles, or with a JPEG's stored luma."""
     if any(file.encoding and file.encoding.profile for file in (first, second)):
         yield first.shown, second.shown
     if second.stored.is_vivid and second.with_own_luma:
@@ -134,7 +137,7 @@ def _later_frames_match(first: OpenFile, second: OpenFile, turns: int, steps: tu
         if (
             abs(one.milliseconds - other.milliseconds) > FRAME_TIME_SLACK
             or not same_shape(larger.luma.size, smaller.luma.size)
-            or Overlay(larger, smaller, steps).closest().fault
+            or Overlay(larger, smaller, steps).closest().difference_kind
         ):
             return False
     return True

@@ -1,4 +1,4 @@
-"""The selected images' files, checked against the disk. A file that has gone or changed is in no group."""
+"""Check the selected images' files against the disk. One that has gone or changed is in no group."""
 
 import os
 import stat
@@ -20,7 +20,7 @@ BATCH = 2000
 CHANGED = "It has changed since it was indexed. Index its folder again."
 GONE = "It is no longer there. Index its folder again."
 IN_THE_CLOUD = "It is only in the cloud, and reading it would download it."
-AWAY = "Its folder cannot be reached. Connect its drive."
+UNMOUNTED = "Its folder cannot be reached. Connect its drive."
 
 
 class File(NamedTuple):
@@ -50,7 +50,7 @@ class Disk:
         self._store = store
         self._selection = selection
         self._on_progress = on_progress
-        self._is_away = cache(is_away)
+        self._looks_unmounted = cache(looks_unmounted)
 
     @property
     def unavailable(self) -> list[int]:
@@ -95,7 +95,7 @@ class Disk:
             if is_symbolic := stat.S_ISLNK(status.st_mode):
                 status = os.stat(full_path_of(image))
         except (FileNotFoundError, NotADirectoryError):
-            return AWAY if self._is_away(image.folder) else GONE
+            return UNMOUNTED if self._looks_unmounted(image.folder) else GONE
         except OSError as error:
             return f"It cannot be read ({error.strerror})."
         if not stat.S_ISREG(status.st_mode) or status.st_size != image.size:
@@ -110,13 +110,14 @@ class Disk:
         return File(image, identity, status.st_nlink, is_symbolic)
 
     def warnings(self) -> list[str]:
-        away = {image.folder for image, reason in self.unchecked if reason == AWAY and image.folder}
+        unmounted = {image.folder for image, reason in self.unchecked if reason == UNMOUNTED and image.folder}
         return [
-            f"{as_text(folder)} cannot be reached, so its files were left out." for folder in sorted(away)
+            f"{as_text(folder)} cannot be reached, so its files were left out."
+            for folder in sorted(unmounted)
         ]
 
 
-def is_away(folder: bytes) -> bool:
+def looks_unmounted(folder: bytes) -> bool:
     """Whether a folder is missing or empty, as an unmounted drive leaves it."""
     try:
         with os.scandir(folder) as entries:

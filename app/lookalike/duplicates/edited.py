@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lookalike.duplicates.grouping import Group, connected, rank_of
-from lookalike.duplicates.search import DuplicateSearch, Result, Results
+from lookalike.duplicates.search import CachedResult, DuplicateSearch, ResultCache
 from lookalike.search.engine import Search
 from lookalike_indexer.catalog import images
 from lookalike_indexer.catalog.images import Image
@@ -22,7 +22,7 @@ def edited_families(
 ) -> list[list[Group]]:
     """Join the groups of copies, and single pictures, that are edits of each other. The largest is first.
 
-    `names` are the selection's collection and, if it has one, the collection that it is held against.
+    `names` are the selection's collection and, if it has one, the `against` collection.
     """
     group_of = {content: group for group in groups for content in group.contents}
     links = _links(search, group_of, names)
@@ -43,7 +43,7 @@ def edited_families(
 
 def _links(search: DuplicateSearch, group_of: dict[int, Group], names: Sequence[str]) -> list[list[int]]:
     """Pairs of contents of which one was made from the other. Each content is searched for once."""
-    results = Results(search.store, search.selection, "edited", search.filter_spec)
+    results = ResultCache(search.store, search.selection, "edited", search.filter_spec)
     covered, links = results.load()
     selected = set(search.contents.tolist())
     links = [link for link in links if set(link) <= selected]
@@ -64,11 +64,11 @@ def _links(search: DuplicateSearch, group_of: dict[int, Group], names: Sequence[
             if search.disk.files[content]:
                 done.add(content)
             if time.monotonic() > saved_at + SAVE_SECONDS:
-                results.save(Result(np.array(sorted(done), np.int64), links))
+                results.save(CachedResult(np.array(sorted(done), np.int64), links))
                 saved_at = time.monotonic()
     finally:
         if waiting:
-            results.save(Result(np.array(sorted(done), np.int64), links))
+            results.save(CachedResult(np.array(sorted(done), np.int64), links))
     return links
 
 

@@ -1,4 +1,4 @@
-"""From candidate pairs to groups. Each member is compared with its group's best, so nothing chains."""
+"""Form groups from candidate pairs. Each member matches its group's best, so matches cannot chain."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -67,16 +67,16 @@ def form_groups(
     neighbors: Mapping[int, set[int]],
     rank: Callable[[int], Any],
     verdicts: Verdicts,
-    tick: Callable[[], None],
+    on_content: Callable[[], None],
 ) -> Iterator[Group]:
-    """Group one connected part. `tick` is called for each content."""
+    """Group one connected part. `on_content` is called for each content."""
     waiting = sorted(neighbors, key=rank)
     while len(waiting) > 1:
         group_of: dict[int, _DraftGroup] = {}
         for content in waiting:
             near = {group_of[other]: None for other in sorted(neighbors[content]) if other in group_of}
             group_of[content] = _join(content, near, verdicts)
-            tick()
+            on_content()
         waiting = []
         for draft in dict.fromkeys(group_of.values()):
             found = _compare_with_best(draft, verdicts)
@@ -89,7 +89,7 @@ def form_groups(
 
 
 def _compare_with_best(group: _DraftGroup, verdicts: Verdicts) -> dict[int, Verdict]:
-    """Compare every member with the last best, which those that joined earlier have not met."""
+    """Compare every member with the final best, since those that joined early met an earlier one."""
     tried = set()
     while True:
         tried.add(group.best)

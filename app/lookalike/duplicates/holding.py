@@ -20,6 +20,8 @@ NOT_SAME_DEVICE = 17  # Windows' own error number
 
 
 class Changed(OSError):
+    """A file was written to after it was read."""
+
     def __init__(self) -> None:
         super().__init__(0, "its bytes have changed")
 
@@ -48,12 +50,17 @@ def snapshot(path: bytes) -> Snapshot:
     return seen
 
 
-def holds(path: bytes, content_hash: bytes) -> bool:
+def has_hash(path: bytes, content_hash: bytes) -> bool:
     """Whether the file can be read and has this hash."""
     try:
         return snapshot(path).hash == content_hash
     except OSError:
         return False
+
+
+def holding_folder(parent: bytes, number: int = 1) -> bytes:
+    """The path of a holding folder. Later ones are for files whose paths the earlier ones have."""
+    return os.path.join(parent, os.fsencode(f"spares{'' if number == 1 else f'-{number}'}{HOLDING_SUFFIX}"))
 
 
 def held_path(parent: bytes, source: bytes, number: int = 1) -> bytes:
@@ -64,8 +71,7 @@ def held_path(parent: bytes, source: bytes, number: int = 1) -> bytes:
         for step in (drive.replace(b":", b"") + rest).split(os.fsencode(os.sep))
         if step not in (b"", b"?")
     ]
-    name = f"spares{'' if number == 1 else f'-{number}'}{HOLDING_SUFFIX}"
-    return os.path.join(parent, os.fsencode(name), *steps)
+    return os.path.join(holding_folder(parent, number), *steps)
 
 
 def free_paths(parent: bytes, sources: Sequence[bytes]) -> list[bytes]:

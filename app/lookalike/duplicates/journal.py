@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from lookalike.duplicates import holding
-from lookalike.duplicates.disk import full_path_of, is_away
+from lookalike.duplicates.disk import full_path_of, looks_unmounted
 from lookalike.duplicates.holding import Snapshot
 from lookalike.search.store import Store
 from lookalike_indexer.catalog import contents, files, folders, images, moves
@@ -32,17 +32,17 @@ class Refused(Exception):
     """A file stays where it is, for the reason given."""
 
 
-FAULTS = (OSError, Refused, StorageFull, StorageUnavailable)
+MOVE_ERRORS = (OSError, Refused, StorageFull, StorageUnavailable)
 
 
 def by_picture(rows: Sequence[Move]) -> list[list[Move]]:
     """Group the journal's rows: each picture's row, followed by those of its sidecars."""
-    together: list[list[Move]] = []
+    pictures: list[list[Move]] = []
     for move in rows:
-        if move.image or not together or together[-1][0].image_id != move.image_id:
-            together.append([])
-        together[-1].append(move)
-    return together
+        if move.image or not pictures or pictures[-1][0].image_id != move.image_id:
+            pictures.append([])
+        pictures[-1].append(move)
+    return pictures
 
 
 class Journal:
@@ -52,7 +52,7 @@ class Journal:
         self._store = store
 
     def hold(self, spare: Image, keeper: Image, sidecars: Sequence[bytes], parent: bytes) -> list[Move]:
-        """Move a spare to a holding folder in `parent`. After one of `FAULTS`, it has not moved."""
+        """Move a spare to a holding folder in `parent`. After one of `MOVE_ERRORS`, it has not moved."""
         sources = [full_path_of(spare), *sidecars]
         seen = [_checked(spare, "It"), *map(holding.snapshot, sidecars)]
         kept = _checked(keeper, "The copy to keep")
@@ -72,19 +72,19 @@ class Journal:
             if not (os.path.exists(full_path_of(keeper)) and kept.is_current(full_path_of(keeper))):
                 raise Refused("The copy to keep changed while it was being moved.")
             self._finish(rows)
-        except FAULTS:
+        except MOVE_ERRORS:
             with suppress(StorageFull, StorageUnavailable):  # the files go back before the journal is written
                 self.put_back(rows)
             raise
         return rows
 
     def recover(self, collection_id: int) -> None:
-        """Put back whatever a run that was cut short had begun to move. The next plan takes it up again."""
+        """Put back whatever a run that was cut short had begun to move. The next plan includes it again."""
         with self._store.database.read() as db:
             rows = moves.unfinished(db, collection_id)
-        for together in by_picture(rows):
+        for picture_rows in by_picture(rows):
             with suppress(OSError, Refused):  # it stays in the journal, for `undo` to report
-                self.put_back(together)
+                self.put_back(picture_rows)
 
     def put_back(self, rows: Sequence[Move]) -> list[str]:
         """Return a picture and its sidecars. Gives a note for each sidecar that has to stay behind."""
@@ -111,22 +111,23 @@ class Journal:
             found = images.by_id(db, [rows[0].image_id, record["keeper"]])
             spare, keeper = found.get(rows[0].image_id), found.get(record["keeper"])
             if spare and keeper:
-                record |= self._pass_on(db, spare, keeper)
+                record |= self._give_to_keeper(db, spare, keeper)
             if spare and full_path_of(spare) == rows[0].source:
                 images.change(db, spare, missing=True)
             moves.finish(db, [rows[0]._replace(image=record), *rows[1:]])
 
-    def _pass_on(self, db: Connection, spare: Image, keeper: Image) -> dict[str, Any]:
-        ours, theirs = (moves.image_row(db, image.id) or {} for image in (keeper, spare))
+    def _give_to_keeper(self, db: Connection, spare: Image, keeper: Image) -> dict[str, Any]:
+        """Give the keeper the spare's label and metadata where it lacks them. Returns what it was given."""
+        keeper_row, spare_row = (moves.image_row(db, image.id) or {} for image in (keeper, spare))
         given: dict[str, Any] = {}
         # A label that someone chose beats one that a folder's name gave, to the keeper or an earlier spare.
-        if theirs["user_label"] and ours["user_label"] != spare.label:
-            takes_label = ours["user_label"] is None or _has_spares_folder_label(db, keeper)
+        if spare_row["user_label"] and keeper_row["user_label"] != spare.label:
+            takes_label = keeper_row["user_label"] is None or _has_spares_folder_label(db, keeper)
         else:
             takes_label = bool(spare.label) and keeper.label is None
         if takes_label:
             images.change(db, keeper, user_label=spare.label)
-            given |= {"given_label": spare.label, "label_before": ours["user_label"]}
+            given |= {"given_label": spare.label, "label_before": keeper_row["user_label"]}
         own = keeper.metadata or {}
         if lacking := {key: value for key, value in (spare.metadata or {}).items() if key not in own}:
             with suppress(LimitExceeded):  # it then stays with the held image alone
@@ -202,10 +203,10 @@ def _record(db: Connection, spare: Image, keeper: Image) -> dict[str, Any]:
 
 
 def is_lost(move: Move) -> bool:
-    """Whether a file is neither held nor back. Its row stays, since a drive or a bin may yet give it up."""
+    """Whether a file is neither held nor back. Its row stays, since the user may yet restore it."""
     if os.path.lexists(move.held):
         return False
-    return not holding.holds(move.source, move.hash) if move.finished else not os.path.lexists(move.source)
+    return not holding.has_hash(move.source, move.hash) if move.finished else not os.path.lexists(move.source)
 
 
 def _return_file(move: Move) -> None:
@@ -217,7 +218,7 @@ def _return_file(move: Move) -> None:
             raise Refused(LOST)
     elif os.path.lexists(move.source):  # a move in either direction was cut short, or this is another file
         if os.path.islink(move.source) or not all(
-            holding.holds(one, move.hash) for one in (move.source, move.held)
+            holding.has_hash(one, move.hash) for one in (move.source, move.held)
         ):
             raise Refused(f"Another file is there now. Yours is still at {as_text(move.held)}.")
         holding.remove(move.held)
@@ -225,7 +226,7 @@ def _return_file(move: Move) -> None:
         if (seen := holding.snapshot(move.held)).hash != move.hash:
             raise Refused(f"It has changed in the holding folder. Look at {as_text(move.held)}.")
         if move.image:
-            _check_drive_is_there(move.source, move.image)
+            _check_is_mounted(move.source, move.image)
         holding.move(move.held, move.source, seen)
     if move.finished:  # the holding folder's drive may have kept neither
         with suppress(OSError):
@@ -241,13 +242,13 @@ def _mount_point(path: bytes) -> bytes:
     return path
 
 
-def _check_drive_is_there(source: bytes, record: dict[str, Any]) -> None:
-    """Refuse to return a file to a drive that is away. Mounting it again would hide the file."""
+def _check_is_mounted(source: bytes, record: dict[str, Any]) -> None:
+    """Refuse to return a file to an unmounted drive's mount point, where mounting would hide it."""
     root, mount = source[: -len(bytes.fromhex(record["path"]))], bytes.fromhex(record["mount"])
     if not os.path.isdir(root):
         raise Refused(f"{as_text(root)} cannot be found. Connect its drive.")
     is_beneath = relative_to(mount, os.path.realpath(source))  # no longer, after `folders move`
-    if is_beneath and os.path.isdir(mount) and not os.path.ismount(mount) and is_away(mount):
+    if is_beneath and os.path.isdir(mount) and not os.path.ismount(mount) and looks_unmounted(mount):
         raise Refused(f"{as_text(mount)} is a drive that is not mounted. Connect it.")
 
 

@@ -1,4 +1,4 @@
-"""Read from their pixels whether one copy of a picture was made from the other.
+"""Judge from their pixels whether one copy of a picture was made from the other.
 
 A JPEG holds each block's cosine coefficients rounded to whole steps. Its source's coefficients lie evenly
 within half a step of them. A copy made from it lies much closer, and any other file further away.
@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 import cv2
 import numpy as np
 
-from lookalike.duplicates.planes import TILE, Luma, blocks, spread_over
+from lookalike.duplicates.planes import TILE, Luma, blocks, evenly_spaced
 from lookalike_indexer.arrays import Matrix
 from lookalike_indexer.imaging.originals import Encoding, Plane
 
@@ -24,14 +24,16 @@ _TRANSFORM = np.kron(_COSINES, _COSINES)[1:].T.copy()
 
 
 class Copy(NamedTuple):
-    luma: Luma  # lying as the other copy does
-    turns: int  # the quarters by which it was turned to lie so
+    """One of two files that hold the same picture."""
+
+    luma: Luma  # turned to match the other copy
+    turns: int  # the quarter turns that this took
     encoding: Encoding
     media_type: str
     file_size: int
 
 
-class Fit(NamedTuple):
+class QuantizationFit(NamedTuple):
     """How another picture's coefficients lie around those that a JPEG holds."""
 
     within: float  # the share that would round to the JPEG's
@@ -42,11 +44,12 @@ class Fit(NamedTuple):
 
     @property
     def reproduces(self) -> bool:
+        """Whether encoding the other picture would give this JPEG, so that it may be the source."""
         return self.within >= 0.97
 
     @property
-    def bears_rounding(self) -> bool:
-        """Whether the other picture bears the JPEG's rounding, and so was made from it."""
+    def shows_rounding(self) -> bool:
+        """Whether the other picture shows the JPEG's rounding, and so was made from it."""
         return self.distance < 0.19
 
 
@@ -58,7 +61,7 @@ class Blocks:
         plane = self._as_stored(copy.luma.plane)
         self._shape = plane.shape
         grid = np.ones((plane.shape[0] // TILE, plane.shape[1] // TILE), bool)
-        rows, columns = spread_over(grid, 6 * SAMPLED_BLOCKS)
+        rows, columns = evenly_spaced(grid, 6 * SAMPLED_BLOCKS)
         corners = plane[rows[:, None] * TILE + (0, 2, 5, 7), columns[:, None] * TILE + (2, 7, 0, 5)]
         busiest = np.argsort(np.ptp(corners, axis=1), kind="stable")[-SAMPLED_BLOCKS:]
         rows, columns = rows[busiest], columns[busiest]
@@ -93,26 +96,26 @@ class Blocks:
         enlarged = cv2.remap(plane, x, y, interpolation, borderMode=cv2.BORDER_REPLICATE)
         return cast(Matrix, enlarged.reshape(-1, TILE, TILE).astype(np.float32))
 
-    def fit(self, other: Matrix, *, resized: bool = False) -> Fit | None:
+    def fit(self, other: Matrix, *, resized: bool = False) -> QuantizationFit | None:
         """Measure how `other` lies around this JPEG's coefficients. None if no steps are coarse enough."""
         if not self._copy.encoding.quantization:
             return None
         steps = np.array(self._copy.encoding.quantization[1:], np.float32).clip(1)
-        held, theirs = np.rint(self._coefficients / steps), _coefficients(other) / steps
+        own, others = np.rint(self._coefficients / steps), _coefficients(other) / steps
         coarse = steps >= (3 if (steps >= 3).sum() > 50 else 2)
-        telling = (held != 0) & coarse
+        informative = (own != 0) & coarse
         if resized:  # a filter weakens each frequency by its own factor
-            theirs *= ((held * held).sum(axis=0) + 1) / ((held * theirs).sum(axis=0) + 1).clip(0.1)
-            telling &= np.abs(held) <= 3
-        if telling.sum() < MIN_COEFFICIENTS:
+            others *= ((own * own).sum(axis=0) + 1) / ((own * others).sum(axis=0) + 1).clip(0.1)
+            informative &= np.abs(own) <= 3
+        if informative.sum() < MIN_COEFFICIENTS:
             return None
-        distances = np.abs(theirs - held)
-        zeros = (held == 0) & coarse & ((held != 0).mean(axis=0) > 0.1)
-        return Fit(
-            within=float((distances <= 0.5 + 0.6 / steps)[telling].mean()),
-            distance=float(np.median(distances[telling])),
+        distances = np.abs(others - own)
+        zeros = (own == 0) & coarse & ((own != 0).mean(axis=0) > 0.1)
+        return QuantizationFit(
+            within=float((distances <= 0.5 + 0.6 / steps)[informative].mean()),
+            distance=float(np.median(distances[informative])),
             lost=float((distances[zeros] > 0.2).mean()) if zeros.any() else 0,
-            exact=float((distances <= 0.5)[telling].mean()),
+            exact=float((distances <= 0.5)[informative].mean()),
             step=float(steps[:24].mean()),
         )
 

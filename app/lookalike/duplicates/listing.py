@@ -1,4 +1,4 @@
-"""From groups of contents to groups of files, each in order with its reasons, less what users dismissed."""
+"""Turn groups of contents into ordered groups of files, with reasons and without what users dismissed."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lookalike.duplicates.disk import Disk, File
 from lookalike.duplicates.grouping import Group, rank_of
-from lookalike.duplicates.quality import WORDS, Reason
+from lookalike.duplicates.quality import REASON_TEXTS, Reason
 
 Dismissed = Mapping[bytes, dict[str, int]]  # as `catalog.duplicates.dismissed` gives it
 
@@ -107,16 +107,16 @@ def _entries(group: Group, disk: Disk, dismissed: Dismissed) -> list[Entry]:
     )
     # The reason that matters most is why the largest of the worse copies lost.
     reason = worse[0][1] if worse else _tie_breaker(prefer(best), prefer(as_good[0])) if as_good else "pixels"
-    entries = [Entry(best, WORDS[reason][0], is_as_good=True)]
+    entries = [Entry(best, REASON_TEXTS[reason][0], is_as_good=True)]
     for file in as_good:
         words = (
             IDENTICAL
             if file.image.hash == best.image.hash
-            else WORDS[_tie_breaker(prefer(best), prefer(file))][1]
+            else REASON_TEXTS[_tie_breaker(prefer(best), prefer(file))][1]
         )
         is_link = file.identity is not None and file.identity == best.identity
         entries.append(Entry(file, LINK if is_link else words, is_spare=True, is_as_good=True))
-    return entries + [Entry(file, WORDS[reason][1], is_spare=True) for file, reason in worse]
+    return entries + [Entry(file, REASON_TEXTS[reason][1], is_spare=True) for file, reason in worse]
 
 
 def _preference(file: File, stems: Collection[str] = ()) -> tuple[int, ...]:

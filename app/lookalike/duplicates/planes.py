@@ -121,7 +121,7 @@ def blocks(plane: Plane, side: int, rows: np.ndarray, columns: np.ndarray) -> Ma
     return cast(Matrix, squares[rows * side, columns * side].astype(np.float32))
 
 
-def spread_over(chosen: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+def evenly_spaced(chosen: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns of at most so many true places, evenly spaced among them."""
     places = np.flatnonzero(chosen)
     places = places[np.linspace(0, len(places) - 1, min(most, len(places))).astype(int)]

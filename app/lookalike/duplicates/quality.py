@@ -1,11 +1,11 @@
-"""Which of two copies of a picture is nearer to the original, and why."""
+"""Judge which of two copies of a picture is nearer to the original, and why."""
 
 from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
 
-from lookalike.duplicates.lineage import ENLARGERS, Blocks, Copy, Fit
+from lookalike.duplicates.lineage import ENLARGERS, Blocks, Copy, QuantizationFit
 from lookalike.duplicates.planes import TILE, Luma
 
 Reason = Literal[
@@ -14,7 +14,7 @@ Reason = Literal[
 ]  # fmt: skip
 
 # Why the better copy is better, and why the other is spare.
-WORDS: dict[Reason, tuple[str, str]] = {
+REASON_TEXTS: dict[Reason, tuple[str, str]] = {
     "pixels": ("It has the most pixels.", "It is a smaller copy."),
     "enlarged": (
         "The larger copy was enlarged, and has no more real detail.",
@@ -77,10 +77,10 @@ def _is_enlargement(larger: Copy, smaller: Copy, reduced: Luma) -> bool:
     down = small.fit(small.of(reduced), resized=True)
     if fits := [fit for guess in guesses if (fit := large.fit(guess, resized=True))]:
         up = max(fits)
-        if down and down.bears_rounding:
+        if down and down.shows_rounding:
             return up.within >= 0.6
-        return up.within >= 0.88 and not up.bears_rounding and (down is None or up.within > down.within)
-    if down and down.bears_rounding:
+        return up.within >= 0.88 and not up.shows_rounding and (down is None or up.within > down.within)
+    if down and down.shows_rounding:
         return True
     # With no rounding to go by, only a picture with real contrast can show that it adds nothing.
     contrast = float(large.pixels.std(axis=(1, 2)).mean()) if len(large.pixels) else 0
@@ -128,16 +128,16 @@ def _evidence(first: Copy, second: Copy) -> Iterator[tuple[float, Reason]]:
     yield any(one.orientation) - any(other.orientation), "upright"
 
 
-def _source_of_jpegs(first: Fit, second: Fit) -> float:
+def _source_of_jpegs(first: QuantizationFit, second: QuantizationFit) -> float:
     """Say which JPEG the other was made from: above zero for the first.
 
     Each fit is of the other JPEG around that one's own coefficients.
     """
     coarser, finer, lead = (first, second, 1) if first.step > second.step else (second, first, -1)
-    if coarser.step > 1.3 * finer.step and coarser.bears_rounding:
+    if coarser.step > 1.3 * finer.step and coarser.shows_rounding:
         return lead
     if max(first.within, second.within) < 0.93:
-        # On a page, white is cut off and blurs the rounding, but a faint echo still shows.
+        # On a page, white is cut off and blurs the rounding, but some of it still shows.
         return lead if coarser.step > 1.3 * finer.step and coarser.distance < 0.23 else 0
     if abs(first.exact - second.exact) > 0.04:
         return second.exact - first.exact
@@ -146,9 +146,9 @@ def _source_of_jpegs(first: Fit, second: Fit) -> float:
     return lead if coarser.step > 1.08 * finer.step else 0  # finer steps that hold no more came later
 
 
-def _source_of_jpeg(fit: Fit, other: Copy) -> int:
+def _source_of_jpeg(fit: QuantizationFit, other: Copy) -> int:
     """1 if the other file is the better, -1 if the JPEG is."""
-    if fit.bears_rounding:
+    if fit.shows_rounding:
         return -1
     if fit.reproduces or (other.media_type in CAMERA_FORMATS and other.encoding.camera and fit.within > 0.8):
         return 1

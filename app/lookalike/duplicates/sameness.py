@@ -1,8 +1,8 @@
 """Whether two frames show the same picture, judged on their real pixels. Files are moved on this verdict.
 
-Compression and resizing err a little in every place that has contrast. Another digit, a blink or a signature
-stands out in a few places. So each tile's worst difference is held against what is usual for tiles of its
-contrast in the same pair, and what is usual is held against what the two encodings can explain.
+Compression and resizing cause small errors wherever there is contrast. Another digit, a blink or a signature
+causes large ones in a few places. So each tile's worst difference is compared with the usual one for tiles
+of its contrast in the same pair, and the usual one with what the two encodings can explain.
 Limits are in levels of 0..255.
 """
 
@@ -13,12 +13,12 @@ from typing import Literal, cast
 import cv2
 import numpy as np
 
-from lookalike.duplicates.planes import TILE, Luma, Planes, Size, blocks, per_tile, spread_over
+from lookalike.duplicates.planes import TILE, Luma, Planes, Size, blocks, evenly_spaced, per_tile
 from lookalike_indexer.arrays import Matrix
 from lookalike_indexer.imaging.originals import Encoding, Plane
 
 CLASSES = np.array([0, 3, 6, 12, 24, 48, 96])  # of tiles, by their least contrast
-MIN_TILES = 24  # fewer set no standard for their class
+MIN_TILES = 24  # a class with fewer has no usual difference of its own
 STANDS_OUT = 3  # times the usual difference
 BLANK = 6  # a picture with less contrast shows nothing that could have been copied
 UNKNOWN_STEP = 20  # the quantisation assumed for a lossy format that does not state it
@@ -28,11 +28,11 @@ SAMPLED_TILES = 600
 # Ways to reduce a picture. Those with no filter leave jagged edges, which only the same way matches.
 REDUCERS = (cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_NEAREST_EXACT, cv2.INTER_NEAREST, cv2.INTER_CUBIC)
 
-Fault = Literal["blank", "tone", "color", "grain", "detail"]
+DifferenceKind = Literal["tone", "color", "noise", "detail"]
 
 
 def same_shape(first: Size, second: Size) -> bool:
-    """Resizing rounds each side to whole pixels."""
+    """Whether two sizes have the same proportions, allowing for rounding to whole pixels."""
     stretch = math.log(first[0] * second[1] / (first[1] * second[0]))
     return abs(stretch) <= 0.003 + 1.5 / min(*first, *second)
 
@@ -63,14 +63,14 @@ class Overlay:
         self._smaller = smaller.luma
 
     @cached_property
-    def fault(self) -> Fault | None:
+    def difference_kind(self) -> DifferenceKind | None:
         """The first way in which they differ, or None for the same picture."""
         if self._differs_in_tone():
             return "tone"
         if self._differs_in_color():
             return "color"
-        if not self._resized and self._has_two_grains():
-            return "grain"
+        if not self._resized and self._differs_in_noise():
+            return "noise"
         return "detail" if self._differs_in_detail() else None
 
     @property
@@ -80,7 +80,9 @@ class Overlay:
     @property
     def is_near_miss(self) -> bool:
         """Whether another reading of the files' colours might yet make them agree."""
-        return self.fault in ("tone", "color") or (self.fault == "detail" and self._peaks.max() <= NEAR_MISS)
+        return self.difference_kind in ("tone", "color") or (
+            self.difference_kind == "detail" and self._peaks.max() <= NEAR_MISS
+        )
 
     @property
     def error(self) -> float:
@@ -89,9 +91,9 @@ class Overlay:
 
     def closest(self) -> "Overlay":
         """This overlay, or one that reduces the larger frame in the way that the smaller was made."""
-        if self.fault in ("tone", "detail") and self._resized and not self._differs_in_one_place():
+        if self.difference_kind in ("tone", "detail") and self._resized and not self._differs_in_one_place():
             for interpolation in REDUCERS:
-                if (other := Overlay(*self._planes, self._steps, interpolation)).fault is None:
+                if (other := Overlay(*self._planes, self._steps, interpolation)).difference_kind is None:
                     return other
         return self
 
@@ -123,7 +125,7 @@ class Overlay:
         unexplained = shifts - 0.3 * np.minimum(first.contrast, second.contrast)
         return bool(shifts.mean() > 2 + 0.1 * self._step or unexplained.max() > 6 + 0.3 * self._step)
 
-    def _has_two_grains(self) -> bool:
+    def _differs_in_noise(self) -> bool:
         """Whether each frame has noise that the other lacks, as two exposures do and a copy does not."""
         height, width = self._smaller.smooth.shape
         contrast = np.maximum(self.reduced.contrast, self._smaller.contrast)
@@ -132,7 +134,7 @@ class Overlay:
             return False
         quiet = (contrast > 0) & (contrast <= max(12, np.median(contrast[::3, ::3])))
         rows, columns = (
-            places * (self._smaller.size[0] // width) for places in spread_over(quiet, SAMPLED_TILES)
+            places * (self._smaller.size[0] // width) for places in evenly_spaced(quiet, SAMPLED_TILES)
         )
         if len(rows) < MIN_TILES:
             return False
@@ -162,7 +164,7 @@ class Overlay:
         ceiling = 16 + step + (0.08 if self._resized else 0.04) * levels
         limits = np.minimum(floor + 0.3 * step + STANDS_OUT * usual[classes], ceiling)
         if within[0, -1] > within[:, -1].sum() / 2:
-            # A mostly blank picture is a page or a screen. Its letters all err alike, so less stands out.
+            # A mostly blank picture is a page or a screen, whose letters all have about the same error.
             on_a_page = 2 + 1.3 * _quantile(within, 0.985)
             is_text = (within[:, -1] >= 8 * MIN_TILES) & (CLASSES >= 24)
             limits = np.minimum(limits, np.where(is_text, on_a_page, np.inf)[classes] + 0.03 * levels)

@@ -1,4 +1,4 @@
-"""One search for duplicates. It starts from the last result, so only new contents cost anything."""
+"""One search for duplicates. It starts from the last result, so only new contents are compared."""
 
 import hashlib
 import json
@@ -24,12 +24,12 @@ from lookalike_types.errors import StorageFull, StorageUnavailable
 from lookalike_types.reports import OnProgress, Progress
 
 
-class Result(NamedTuple):
+class CachedResult(NamedTuple):
     covered: Ids  # the contents that were searched, by rising id
     found: list[Any]  # as JSON can hold it
 
 
-class Results:
+class ResultCache:
     """The last result of one kind of search, kept in the database."""
 
     def __init__(self, store: Store, selection: Selection, *kind: object) -> None:
@@ -39,13 +39,13 @@ class Results:
         named = json.dumps([selection._replace(filter=None), kind, versions], sort_keys=True)
         self._key = hashlib.sha256(named.encode()).hexdigest()[:32]
 
-    def load(self) -> Result:
+    def load(self) -> CachedResult:
         with self._database.read() as db:
             stored = duplicates.last_result(db, self._collection_id, self._key)
         text, _, steps = zlib.decompress(stored).partition(b"\0") if stored else (b"[]", b"", b"")
-        return Result(np.frombuffer(steps, "<i8").cumsum(), json.loads(text))
+        return CachedResult(np.frombuffer(steps, "<i8").cumsum(), json.loads(text))
 
-    def save(self, result: Result) -> None:
+    def save(self, result: CachedResult) -> None:
         steps = np.diff(result.covered, prepend=0).astype("<i8").tobytes()  # mostly ones, which pack well
         packed = zlib.compress(json.dumps(result.found).encode() + b"\0" + steps, 1)
         with suppress(StorageFull, StorageUnavailable), self._database.write() as db:  # costs only time
@@ -76,18 +76,20 @@ class DuplicateSearch:
 
     def same(self) -> list[Group]:
         """The groups of copies, those of identical files among them."""
-        results = Results(self.store, self.selection, "same", self.filter_spec)
+        results = ResultCache(self.store, self.selection, "same", self.filter_spec)
         covered, found = results.load()
         groups = [Group(best, dict(others)) for best, others in found]
         self.disk.check(np.setdiff1d(self.contents, covered, assume_unique=True).tolist())
         self.disk.check([*self._shared, *_contents_of(groups)])
         try:
             while not np.array_equal(usable := self.usable(), covered):
-                updated = self._update(Result(covered, groups), usable)
+                updated = self._update(CachedResult(covered, groups), usable)
                 # A file that proved unreadable may have hidden others, so they are searched without it.
                 if np.array_equal(usable, self.usable()):
                     covered, groups = usable, updated
-                    results.save(Result(covered, [(best, list(others.items())) for best, others in groups]))
+                    results.save(
+                        CachedResult(covered, [(best, list(others.items())) for best, others in groups])
+                    )
         finally:
             self.verdicts.save()
         grouped = set(_contents_of(groups))
@@ -97,7 +99,7 @@ class DuplicateSearch:
         """The selected contents, less those known to have no good file."""
         return np.setdiff1d(self.contents, np.array(self.disk.unavailable, np.int64), assume_unique=True)
 
-    def _update(self, last: Result, usable: Ids) -> list[Group]:
+    def _update(self, last: CachedResult, usable: Ids) -> list[Group]:
         """Bring the last result up to date: drop the contents that have gone, and group the new ones."""
         gone = set(np.setdiff1d(last.covered, usable, assume_unique=True).tolist())
         new = set(np.setdiff1d(usable, last.covered, assume_unique=True).tolist())
@@ -126,11 +128,11 @@ class DuplicateSearch:
         parts = list(connected(pair for pair in pairs if pair[0] in rank and pair[1] in rank))
         done, total = count(), sum(map(len, parts))
 
-        def tick() -> None:
+        def on_content() -> None:
             self.on_progress(Progress("comparing", min(next(done), total), total))
 
         for part in parts:
-            groups += form_groups(part, rank.__getitem__, self.verdicts, tick)
+            groups += form_groups(part, rank.__getitem__, self.verdicts, on_content)
         return groups
 
 

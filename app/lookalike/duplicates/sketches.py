@@ -1,4 +1,4 @@
-"""Small pictures of lightness, which dismiss most pairs before a file is opened.
+"""Sketches: tiny greyscale pictures, which rule out most pairs before a file is opened.
 
 The coarse sketch is the one that indexing stores, less its outer ring, which a JPEG's padding can darken.
 """
@@ -20,14 +20,16 @@ from lookalike_indexer.imaging.originals import Plane
 
 SIDE = SKETCH_SIDE - 2
 FINE_SIDE = 128
-WAVES = 4  # along each axis of a key
+FREQUENCIES = 4  # along each axis of a key
 KEY_RADIUS = 4.5  # between the keys of copies, in levels of 0..255
 MAX_ERROR = 6  # between the sketches of copies, root mean square
 MAX_CELL_ERROR = 40
 
 Sketches = NDArray[np.uint8]  # (count, side, side)
 
-_COSINES = np.cos(np.pi * (np.arange(SIDE) + 0.5) * np.arange(WAVES)[:, None] / SIDE) * np.sqrt(2) / SIDE
+_COSINES = (
+    np.cos(np.pi * (np.arange(SIDE) + 0.5) * np.arange(FREQUENCIES)[:, None] / SIDE) * np.sqrt(2) / SIDE
+)
 _COSINES[0] /= np.sqrt(2)
 
 
@@ -41,14 +43,14 @@ def read_sketches(database: Database, contents: Sequence[int]) -> tuple[Ids, Ske
 
 
 def keys_of(sketches: Sketches) -> Matrix:
-    """Sixteen values that no turn changes, and that are never further apart than their sketches.
+    """(count, 16) search keys, which no quarter turn changes. Their distance is at most the sketches'.
 
     A turn only swaps the cosine coefficients about the diagonal and changes their signs.
     """
     sizes = np.abs(_COSINES @ sketches @ _COSINES.T)
     swapped = sizes.transpose(0, 2, 1)
-    keys = np.where(np.tri(WAVES, dtype=bool), np.maximum(sizes, swapped), np.minimum(sizes, swapped))
-    return cast(Matrix, keys.reshape(-1, WAVES**2).astype(np.float32))
+    keys = np.where(np.tri(FREQUENCIES, dtype=bool), np.maximum(sizes, swapped), np.minimum(sizes, swapped))
+    return cast(Matrix, keys.reshape(-1, FREQUENCIES**2).astype(np.float32))
 
 
 def likely_turns(first: Plane, second: Plane) -> list[int]:
@@ -85,7 +87,7 @@ def _errors(turned: Sketches, sketches: Sketches, rows: Ids, limits: Matrix) -> 
     _, lines, length = turned.shape
     errors = np.full(len(rows), np.inf, np.float32)
     for turn in range(4):
-        first = 0  # pictures in a crowd differ in the same place, so the line that last told is tried first
+        first = 0  # look-alikes differ in the same place, so start at the line that last differed
         for index in range(len(rows)):
             total = 0.0
             for step in range(lines):

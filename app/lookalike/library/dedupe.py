@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lookalike import restrictions
 from lookalike.duplicates import holding
-from lookalike.duplicates.journal import FAULTS, LOST, Journal, by_picture, is_lost, reason_for
+from lookalike.duplicates.journal import LOST, MOVE_ERRORS, Journal, by_picture, is_lost, reason_for
 from lookalike.duplicates.plan import Planner, Step
 from lookalike.library.duplicates import DuplicateFinder
 from lookalike.search.store import Store, known_images
@@ -27,6 +27,8 @@ DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 class Dedupe:
+    """Plans a run or an undo, asks `confirm`, and carries the plan out through the journal."""
+
     def __init__(self, store: Store, finder: DuplicateFinder) -> None:
         self._store = store
         self._finder = finder
@@ -56,7 +58,7 @@ class Dedupe:
                     LeftFile(id=file.image.id, path=as_text(file.full_path), reason=why)
                     for file, why in plan.left
                 ],
-                holding_folder=as_text(holding.holding_folder_of(holding.held_path(parent, b"/file"))),
+                holding_folder=as_text(holding.holding_folder(parent)),
                 warnings=search.disk.warnings(),
             )
             if options["dry_run"] or not (plan.steps and confirm(report)):
@@ -66,7 +68,7 @@ class Dedupe:
                 on_progress(Progress("moving", done, len(plan.steps)))
                 try:
                     rows = self._journal.hold(step.spare.image, step.keeper.image, step.sidecars, parent)
-                except FAULTS as error:
+                except MOVE_ERRORS as error:
                     if _record_failure(report, step.spare.image.id, step.spare.full_path, error):
                         break
                 else:
@@ -83,26 +85,26 @@ class Dedupe:
                 rows = [move for move in rows if move.image_id in wanted]
             # The newest first, since an earlier run's keeper may be a later run's spare.
             pictures, lost, returning = [], [], set()
-            for together in by_picture(rows)[::-1]:
-                first = together[0]
+            for picture_rows in by_picture(rows)[::-1]:
+                first = picture_rows[0]
                 if is_lost(first) and first.source not in returning:  # it may have been moved twice
                     lost.append(LeftFile(id=first.image_id, path=as_text(first.source), reason=LOST))
                 else:
-                    pictures.append(together)
+                    pictures.append(picture_rows)
                     returning.add(first.source)
             report = DedupeReport(files=list(map(_held, pictures)), left=lost)
             if options["dry_run"] or not (pictures and confirm(report)):
                 return report
             report = DedupeReport(files=[], left=lost, done=True)
-            for done, together in enumerate(pictures):
+            for done, picture_rows in enumerate(pictures):
                 on_progress(Progress("putting back", done, len(pictures)))
                 try:
-                    report.warnings += self._journal.put_back(together)
-                except FAULTS as error:
-                    if _record_failure(report, together[0].image_id, together[0].source, error):
+                    report.warnings += self._journal.put_back(picture_rows)
+                except MOVE_ERRORS as error:
+                    if _record_failure(report, picture_rows[0].image_id, picture_rows[0].source, error):
                         break
                 else:
-                    report.files.append(_held(together))
+                    report.files.append(_held(picture_rows))
             return report
 
     def _holding_parent(self, to: str | None, keep: Sequence[bytes]) -> bytes:
@@ -174,8 +176,8 @@ def _planned(step: Step, held: bytes) -> MovedFile:
     )
 
 
-def _held(together: list[Move]) -> MovedFile:
-    first, *sidecars = together
+def _held(picture_rows: list[Move]) -> MovedFile:
+    first, *sidecars = picture_rows
     return MovedFile(
         id=first.image_id,
         path=as_text(first.source),

@@ -1,4 +1,4 @@
-"""Report groups of duplicates, and remember those that users say are none. No file is touched."""
+"""Report groups of duplicates, and remember those that users have dismissed. No file is touched."""
 
 import os
 import threading
@@ -33,6 +33,8 @@ class _TakesLong(Exception):
 
 
 class DuplicateFinder:
+    """Runs searches for duplicates, one at a time for each collection, and pages their groups."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._locks: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)

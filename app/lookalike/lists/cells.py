@@ -1,4 +1,4 @@
-"""What the cells of a spreadsheet mean: a column's type, and the mark that keeps a cell text."""
+"""Infer a column's type from its cells, and escape the text that a spreadsheet would change."""
 
 import json
 import math
@@ -11,7 +11,7 @@ from typing import Any, Literal
 from lookalike_types.errors import InvalidRequest
 
 Cell = str | int | float | bool  # "" is empty; only Excel gives anything but text
-Decimal = Literal[".", ","]
+DecimalMark = Literal[".", ","]
 Kind = Literal["text", "number", "boolean", "date", "json"]
 
 TEXT_MARK = "'"
@@ -49,23 +49,23 @@ _NOT_LEFT_AS_TEXT = re.compile(
 )
 
 
-def marked(text: str) -> str:
-    """Text as a CSV cell: with a leading apostrophe if a spreadsheet, or `tidy`, would change it."""
-    return TEXT_MARK + text if _needs_mark(text) else text
+def escaped(text: str) -> str:
+    """Text as a CSV cell: with a leading apostrophe if a spreadsheet, or `normalized`, would change it."""
+    return TEXT_MARK + text if _needs_escape(text) else text
 
 
-def is_marked(cell: str) -> bool:
-    return cell.startswith(TEXT_MARK) and _needs_mark(cell[1:])
+def is_escaped(cell: str) -> bool:
+    return cell.startswith(TEXT_MARK) and _needs_escape(cell[1:])
 
 
-def _needs_mark(text: str) -> bool:
+def _needs_escape(text: str) -> bool:
     """Whether a spreadsheet or an import would read this text as anything but itself."""
     text = text.lstrip(TEXT_MARK)
-    changed = not text or text != tidy(text) or text.lower() in BOOLEANS
-    return changed or bool(_NOT_LEFT_AS_TEXT.match(text) or _readings(text))
+    changed = not text or text != normalized(text) or text.lower() in BOOLEANS
+    return changed or bool(_NOT_LEFT_AS_TEXT.match(text) or _as_numbers(text))
 
 
-def tidy(text: str) -> str:
+def normalized(text: str) -> str:
     """Undo what depends on the system that saved the text: padding, line ends, and how accents are stored."""
     text = text.strip().strip("\0")
     if "\r" in text:
@@ -76,17 +76,17 @@ def tidy(text: str) -> str:
 def as_text(cell: Cell) -> str | None:
     """A cell's text, or None if it is empty."""
     if not isinstance(cell, str):
-        return json.dumps(_whole(cell))
-    return cell[1:] if is_marked(cell) else tidy(cell) or None
+        return json.dumps(_int_if_whole(cell))
+    return cell[1:] if is_escaped(cell) else normalized(cell) or None
 
 
-def _whole(number: float) -> float:
+def _int_if_whole(number: float) -> float:
     return (
         int(number) if isinstance(number, float) and number.is_integer() and abs(number) < 2**53 else number
     )
 
 
-def _readings(text: str) -> tuple[dict[str, float], str] | None:
+def _as_numbers(text: str) -> tuple[dict[str, float], str] | None:
     """The text's value by each decimal mark that it could have, and its currency. None if it is no number."""
     currency = ""
     if not text.isascii():
@@ -104,7 +104,7 @@ def _readings(text: str) -> tuple[dict[str, float], str] | None:
 
 
 @lru_cache(maxsize=4096)
-def _dates(text: str) -> dict[str, str]:
+def _as_dates(text: str) -> dict[str, str]:
     """The text as an ISO date, by each format that it could be in."""
     found = {}
     for form in DATE_FORMATS if 8 <= len(text) <= 11 and text[0].isdigit() else ():
@@ -116,14 +116,14 @@ def _dates(text: str) -> dict[str, str]:
 
 
 class Column:
-    """Finds a column's type from all its cells (`see`, then `settle`), and then converts each (`value`)."""
+    """Infers a type from all its cells (`observe`, then `decide_type`), then converts each (`value`)."""
 
     def __init__(self, header: str, kind: Kind | None = None) -> None:
         exact = header.endswith(JSON_SUFFIX)
         self.key = header.removesuffix(JSON_SUFFIX) if exact else header.lower()
         self.kind: Kind = "json" if exact else kind or "text"
         self.decimals: set[str] = set()  # the marks that some cell proves
-        self._settled = exact or kind == "text" or (kind is None and bool(CODE_NAME.search(header)))
+        self._is_decided = exact or kind == "text" or (kind is None and bool(CODE_NAME.search(header)))
         self._decimal = "."
         self._numbers = self._booleans = self._others = 0
         self._has_part_numbers = False
@@ -132,8 +132,8 @@ class Column:
         self._first_other: tuple[int, str] | None = None
         self._ambiguous: dict[str, tuple[int, str]] = {}  # the first cell such as 1,234, by its mark
 
-    def see(self, line: int, cell: Cell) -> None:
-        if self._settled or cell == "":
+    def observe(self, line: int, cell: Cell) -> None:
+        if self._is_decided or cell == "":
             return
         if isinstance(cell, bool):
             self._booleans += 1
@@ -144,16 +144,16 @@ class Column:
             if "." in cell:
                 self.decimals.add(".")
         else:
-            self._see_text(line, cell.strip())
+            self._observe_text(line, cell.strip())
 
-    def _see_text(self, line: int, text: str) -> None:
+    def _observe_text(self, line: int, text: str) -> None:
         if text.lower() in BOOLEANS:
             self._booleans += 1
         elif not text or NO_VALUE.fullmatch(text):
             return
         elif CODE.fullmatch(text) and self.kind != "number":
-            self._settled = True
-        elif readings := _readings(text):
+            self._is_decided = True
+        elif readings := _as_numbers(text):
             values, currency = readings
             self._numbers += 1
             self._currencies.add(currency)
@@ -166,23 +166,25 @@ class Column:
             self._first_other = self._first_other or (line, text)
             self._has_part_numbers = self._has_part_numbers or bool(PART_NUMBER.fullmatch(text))
             if self._date_formats:
-                self._date_formats = [form for form in self._date_formats if form in _dates(text)]
+                self._date_formats = [form for form in self._date_formats if form in _as_dates(text)]
 
     @property
     def is_numeric(self) -> bool:
         """Whether it holds numbers, perhaps with a few words such as "on request" among them."""
-        if self._settled or self.kind == "number":
+        if self._is_decided or self.kind == "number":
             return self.kind == "number"
         if len(self._currencies - {""}) > 1:
             return False
         return self._numbers > (self._others + self._booleans) * (9 if self._has_part_numbers else 1)
 
-    def settle(self, chosen: Decimal | None, in_file: set[str], point_is_decimal: bool) -> str | None:
+    def decide_type(
+        self, chosen: DecimalMark | None, in_file: set[str], point_is_decimal: bool
+    ) -> str | None:
         """Fix the type. Returns a note for the user, if some cells will not be what they may expect.
 
         The decimal mark is `chosen`, or else the one that this column or the others (`in_file`) prove.
         """
-        if self._settled:
+        if self._is_decided:
             return None
         line, other = self._first_other or (0, "")
         if self.is_numeric:
@@ -225,14 +227,14 @@ class Column:
         if self.kind == "text":
             return as_text(cell)
         if not isinstance(cell, str):
-            return _whole(cell)
+            return _int_if_whole(cell)
         if self.kind == "number" and _PLAIN.fullmatch(cell):
-            return _whole(float(cell)) if "." in cell else int(cell)
+            return _int_if_whole(float(cell)) if "." in cell else int(cell)
         if self.kind == "boolean" and (truth := BOOLEANS.get(cell.lower())) is not None:
             return truth
-        if is_marked(cell):
+        if is_escaped(cell):
             return cell[1:]
-        text = tidy(cell)
+        text = normalized(cell)
         if self.kind == "json":
             try:
                 return json.loads(cell)
@@ -243,8 +245,8 @@ class Column:
         if self.kind == "boolean":
             return BOOLEANS[text.lower()]
         if self.kind == "date":
-            return _dates(cell.strip()).get(self._date_formats[0], text)
-        if readings := _readings(text):
+            return _as_dates(cell.strip()).get(self._date_formats[0], text)
+        if readings := _as_numbers(text):
             values = readings[0]
-            return _whole(values.get(self._decimal, next(iter(values.values()))))
+            return _int_if_whole(values.get(self._decimal, next(iter(values.values()))))
         return int(text) if CODE.fullmatch(text) and len(text) <= 40 else text

@@ -1,4 +1,4 @@
-"""The file formats of lists: bytes to lines of text, and CSV or a workbook to rows of cells."""
+"""Decode a list's bytes to lines of text, and parse CSV or a workbook into rows of cells."""
 
 import csv
 import io
@@ -31,14 +31,14 @@ MAX_SHEET_ROWS = 2**20  # as in Excel
 MAX_PART_BYTES, MAX_UNPACKING = 2**28, 100
 
 
-class Cells(NamedTuple):
+class RawRow(NamedTuple):
     line: int
     cells: list[Cell]
     error: str | None = None
 
 
 def text_lines(file: IO[bytes], encoding: str) -> Iterator[str]:
-    """A byte that does not fit the encoding becomes a surrogate, which fails only its own row."""
+    """Decode a file's lines. An invalid byte becomes a surrogate, which fails only its own row."""
     try:
         text = io.TextIOWrapper(file, encoding, "surrogateescape", newline="")
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
@@ -86,7 +86,7 @@ def _check_is_western(sample: bytes) -> None:
         )
 
 
-def csv_rows(lines: Iterator[str], separator: str) -> Iterator[Cells]:
+def csv_rows(lines: Iterator[str], separator: str) -> Iterator[RawRow]:
     """Parse CSV. A quote that is never closed fails its own row, and reading resumes on the next line."""
     again: deque[str] = deque()
     taken: list[str] = []
@@ -102,13 +102,13 @@ def csv_rows(lines: Iterator[str], separator: str) -> Iterator[Cells]:
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True):
-                yield Cells(number, list(cells))
+                yield RawRow(number, list(cells))
                 number += len(taken)
                 taken.clear()
             return
         except csv.Error as error:
             pieces: list[Cell] = [piece.strip('"\r\n ') for piece in taken[0].split(separator)]
-            yield Cells(number, pieces, f"It is not valid CSV ({error}). Check its quotes.")
+            yield RawRow(number, pieces, f"It is not valid CSV ({error}). Check its quotes.")
             number += 1
             again.extendleft(reversed(taken[1:]))
             taken.clear()
@@ -120,19 +120,19 @@ def sheets_of(file: IO[bytes]) -> list[Any]:
     warnings.filterwarnings("ignore", module="openpyxl")  # of styles and extensions, which are not read
     with _workbook_errors():
         for part in zipfile.ZipFile(file).infolist():
-            is_held = "worksheets/" not in part.filename
+            is_in_memory = "worksheets/" not in part.filename
             if part.file_size > min(
-                MAX_UNPACKING * part.compress_size + 2**24, MAX_PART_BYTES if is_held else 2**32
+                MAX_UNPACKING * part.compress_size + 2**24, MAX_PART_BYTES if is_in_memory else 2**32
             ):
                 raise LimitExceeded("The workbook is too large when unpacked. Save the list as CSV.")
         return list(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets)
 
 
-def excel_rows(sheet: Any) -> Iterator[Cells]:
+def excel_rows(sheet: Any) -> Iterator[RawRow]:
     with _workbook_errors():
         sheet.reset_dimensions()  # programs often record a wrong size
         for number, row in enumerate(islice(sheet.iter_rows(), MAX_SHEET_ROWS), 1):
-            yield Cells(number, [_excel_value(cell) for cell in row])
+            yield RawRow(number, [_excel_value(cell) for cell in row])
 
 
 @contextmanager

@@ -8,10 +8,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from lookalike.lists.cells import Cell, Column, as_text, is_marked
+from lookalike.lists.cells import Cell, Column, as_text, is_escaped
 from lookalike.lists.formats import (
     WINDOWS_TEXT,
-    Cells,
+    RawRow,
     csv_rows,
     detect_encoding,
     excel_rows,
@@ -83,7 +83,7 @@ class PictureList:
             self._find_json_keys(head)
         else:
             samples = {mark: list(islice(csv_rows(iter(head), mark), HEADER_WITHIN)) for mark in SEPARATORS}
-            separator = max(samples, key=lambda mark: max(map(self._as_header, samples[mark]), default=()))
+            separator = max(samples, key=lambda mark: max(map(self._header_score, samples[mark]), default=()))
             self._point_is_decimal = separator != ";"
             self._open_table(samples[separator], csv_rows(chain(head, lines), separator))
 
@@ -91,19 +91,19 @@ class PictureList:
         """The rows, once. A table is first read through, into `scratch`, to find its columns' types."""
         if self._json_lines is not None:
             return self._json_rows(self._json_lines)
-        spool = Spool(Cells, scratch)
+        spool = Spool(RawRow, scratch)
         for count, row in enumerate(self._table):
             if count % 1000 == 0:
                 on_read(count)
             if "".join(map(str, row.cells)).strip():
                 spool.append(row := self._within_header(row))
-                if row.error is None and self._is_entry(row.cells):
-                    for column, cell in zip(self._by_place, row.cells, strict=False):
+                if row.error is None and self._names_picture(row.cells):
+                    for column, cell in zip(self._column_at, row.cells, strict=False):
                         if column:
-                            column.see(row.line, cell)
+                            column.observe(row.line, cell)
         proven = {mark for column in self.columns.values() if column.is_numeric for mark in column.decimals}
         for column in self.columns.values():
-            if note := column.settle(self._options.get("decimal"), proven, self._point_is_decimal):
+            if note := column.decide_type(self._options.get("decimal"), proven, self._point_is_decimal):
                 self.notes.append(note)
         return map(self._table_row, spool)
 
@@ -119,25 +119,25 @@ class PictureList:
             if (sheet.title.lower() == wanted.lower() if wanted else sheet.sheet_state == "visible")
         ]
         samples = [list(islice(excel_rows(sheet), HEADER_WITHIN)) for sheet in sheets] or [[]]
-        has_pictures = [any(self._as_header(row)[0] for row in sample) for sample in samples]
+        has_pictures = [any(self._header_score(row)[0] for row in sample) for sample in samples]
         chosen = has_pictures.index(max(has_pictures))
         self._open_table(samples[chosen], (row for sheet in sheets[chosen:][:1] for row in excel_rows(sheet)))
         if len(sheets) > 1:
             self.notes.append(f"Only the sheet {sheets[chosen].title!r} was read. --sheet chooses another.")
 
-    def _as_header(self, row: Cells) -> tuple[bool, int]:
+    def _header_score(self, row: RawRow) -> tuple[bool, int]:
         """How good a header this is. The best is the widest that names the pictures' column."""
         named = self._options.get("image_column")
         texts = [] if row.error else [_comparable(cell) for cell in row.cells if str(cell).strip()]
         names_pictures = not set(texts).isdisjoint([_comparable(named)] if named else IMAGE_NAMES)
-        if any(map(_is_picture, texts)):  # a row of data, which yields to a header with an unnamed column
+        if any(map(_is_picture, texts)):  # a row of data, which loses to a header with an unnamed column
             return False, max(len(texts) - 1, 1)
         return names_pictures, len(texts)
 
-    def _open_table(self, sample: Sequence[Cells], rows: Iterator[Cells]) -> None:
+    def _open_table(self, sample: Sequence[RawRow], rows: Iterator[RawRow]) -> None:
         """Find the header in the first rows, and the use of each column."""
-        header = max(sample, key=self._as_header, default=None)
-        if header is None or not self._as_header(header)[1]:
+        header = max(sample, key=self._header_score, default=None)
+        if header is None or not self._header_score(header)[1]:
             raise InvalidRequest("The list is empty. It needs a header, and a row for each picture.")
         self._table = (row for row in rows if row.line > header.line)
         names = [as_text(cell) or "" for cell in header.cells]
@@ -155,7 +155,7 @@ class PictureList:
             _places(names, self._options[option], option)
             for option in ("text_columns", "number_columns", "skip_columns")
         )
-        self._by_place: list[Column | None] = [None] * len(names)
+        self._column_at: list[Column | None] = [None] * len(names)
         for place, name in enumerate(names):
             if name and place not in skipped and place not in self._roles.values():
                 column = Column(name, "text" if place in text else "number" if place in number else None)
@@ -163,7 +163,7 @@ class PictureList:
                     raise InvalidRequest(
                         f"Line {header.line}: two columns are named {column.key!r}. Rename one."
                     )
-                self._by_place[place] = column
+                self._column_at[place] = column
 
     def _find_roles(self, names: Sequence[str], sample: Sequence[Sequence[Any]]) -> None:
         """Find the places of the columns that are not metadata."""
@@ -187,9 +187,9 @@ class PictureList:
             )
         self._roles[IMAGE] = likely[0]
 
-    def _within_header(self, row: Cells) -> Cells:
+    def _within_header(self, row: RawRow) -> RawRow:
         """Drop the notes beside a table. In CSV, cells past the header's end show a row that has shifted."""
-        cells, width = row.cells, len(self._by_place)
+        cells, width = row.cells, len(self._column_at)
         if len(cells) <= width:
             return row
         is_longer = len(cells) > self._header_length and not self._is_workbook
@@ -198,17 +198,17 @@ class PictureList:
             return row._replace(cells=cells[:MAX_COLUMNS], error=row.error or error)
         return row._replace(cells=cells[:width])
 
-    def _is_entry(self, cells: Sequence[Cell]) -> bool:
+    def _names_picture(self, cells: Sequence[Cell]) -> bool:
         """Whether the row names a picture. Rows of units or totals do not, and say nothing of types."""
         return len(cells) > self._roles[IMAGE] and cells[self._roles[IMAGE]] != ""
 
-    def _table_row(self, row: Cells) -> Row | BadRow:
+    def _table_row(self, row: RawRow) -> Row | BadRow:
         line, cells, error = row
         if error:
             return BadRow(line, error, [text for cell in cells if (text := as_text(cell))])
         metadata = {}
-        if self._is_entry(cells):
-            for column, cell in zip(self._by_place, cells, strict=False):
+        if self._names_picture(cells):
+            for column, cell in zip(self._column_at, cells, strict=False):
                 if column and cell != "":
                     value = column.value(cell)
                     if value is not None or (cell == "null" and column.kind == "json"):
@@ -251,7 +251,7 @@ def _row(line: int, roles: dict[str, Any], metadata: dict[str, Any], exact: bool
         if cell is None or (exact and isinstance(cell, str)):
             return cell or None
         # A file's name keeps its accents as they are stored.
-        is_path = role == IMAGE and isinstance(cell, str) and not is_marked(cell)
+        is_path = role == IMAGE and isinstance(cell, str) and not is_escaped(cell)
         return cell.strip() if is_path else as_text(cell) or None
 
     own_id = text(OWN_ID) or ""

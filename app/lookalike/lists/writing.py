@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-from lookalike.lists.cells import CODE_NAME, JSON_SUFFIX, marked, tidy
+from lookalike.lists.cells import CODE_NAME, JSON_SUFFIX, escaped, normalized
 
 CHUNK_CHARACTERS = 2**16
 
@@ -33,7 +33,7 @@ def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Itera
 
 def _cell(value: object) -> str:
     if isinstance(value, str):
-        return marked(value)
+        return escaped(value)
     if isinstance(value, AsJson):
         return json.dumps(value.value, ensure_ascii=False)
     return "" if value is None else json.dumps(value, ensure_ascii=False)
@@ -61,7 +61,7 @@ class MetadataColumns:
         self._is_plain = {
             key: len(found) == 1
             and "json" not in found
-            and key == tidy(key).lower()
+            and key == normalized(key).lower()
             and key.replace(" ", "_").replace("-", "_") not in taken
             and not key.endswith(JSON_SUFFIX)
             and "." not in key  # it could be taken for a file's name
