@@ -10,12 +10,12 @@ export class ApiError extends Error {
   }
 
   /** Whether the same request may succeed later. */
-  get mayPass() {
+  get isRetryable() {
     return !this.status || [408, 429, 500, 502, 503, 504].includes(this.status);
   }
 }
 
-// The API writes for programmers. Where its remedy means nothing on this page, the page has its own.
+// The page's own messages, for errors whose remedy in the API is meant for programmers.
 const MESSAGES = {
   busy: "The server has too much to do. Try again in a moment.",
   storage_unavailable: "The server cannot reach its database just now. Try again in a moment.",

@@ -40,7 +40,7 @@ export async function poll() {
   const reply = await api({ path: "/changes", query: { collection: followed } }, signal).catch((error) => ({
     version: null,
     jobs: error.status === 404 ? [] : catalog.jobs,
-    isUnanswered: error.mayPass ?? true,
+    isUnanswered: error.isRetryable ?? true,
   }));
   if (request.signal.aborted) return;
 

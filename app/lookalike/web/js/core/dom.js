@@ -32,8 +32,8 @@ export function fill(parent, ...children) {
   parent.replaceChildren(...present(children));
   if (!hadFocus) return;
   const { key } = focused.dataset;
-  const heir = key && parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
-  if (heir) heir.focus({ preventScroll: true });
+  const successor = key && parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  if (successor) successor.focus({ preventScroll: true });
   else focusNear(parent);
 }
 

@@ -205,12 +205,12 @@ export class FeedView {
     this.nearEnd.disconnect();
     this.list.removeAttribute("aria-busy");
     // What was asked about has gone, or nothing came yet: the items on show answer something else.
-    if (!feed.reply || !error.mayPass) {
+    if (!feed.reply || !error.isRetryable) {
       Object.assign(feed, { items: [], next: 0, reply: null, newer: null });
       fill(this.list);
     }
     const again = () => (feed.next === null ? this.refresh() : this.more());
-    const retry = error.mayPass && button("Try again", again, { class: "button primary" });
+    const retry = error.isRetryable && button("Try again", again, { class: "button primary" });
     fill(this.foot, failure(error, retry, this.failed(error)));
     this.onDrawn(feed);
   }

@@ -1,4 +1,4 @@
-// The images that the page has met, and their previews.
+// The images that the page has loaded, and their previews.
 
 import { api, urlOf } from "./api.js";
 import { el, icon, svg } from "./dom.js";
@@ -23,14 +23,14 @@ export const knownImage = (id) => known.get(id);
 
 export const readImage = async (id, signal) => remember([await api({ path: `/images/${id}` }, signal)])[0];
 
-/** The API lists neither metadata keys nor sub-folders, so the page suggests those that it has met. */
-function met(valuesOf) {
+/** The API lists neither metadata keys nor sub-folders, so the page suggests those that it has seen. */
+function seenValues(valuesOf) {
   const images = [...known.values()].filter(({ collection }) => collection === collectionName());
   return [...new Set(images.flatMap(valuesOf))].filter(Boolean).sort();
 }
 
-export const metadataKeys = () => met(({ metadata }) => flattened(metadata).map(([key]) => key));
-export const subFolders = () => met(({ path }) => path.split("/").slice(0, -1).join("/"));
+export const metadataKeys = () => seenValues(({ metadata }) => flattened(metadata).map(([key]) => key));
+export const subFolders = () => seenValues(({ path }) => path.split("/").slice(0, -1).join("/"));
 
 /** [key, value] pairs. Nested keys join with dots, as filters name them. */
 export const flattened = (metadata, prefix = "") =>

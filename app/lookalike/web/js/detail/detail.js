@@ -44,7 +44,7 @@ async function readAgain() {
   const found = await readImage(id).catch((error) => error);
   if (opened !== id) return;
   if (!(found instanceof Error)) draw(found);
-  else if (!image || !found.mayPass)
+  else if (!image || !found.isRetryable)
     clear("Picture", notice("alert", "This picture cannot be shown", found.message));
 }
 

@@ -36,7 +36,7 @@ const lines = (name, texts) =>
 
 const reasons = (files) => files.map(({ path, reason }) => `${path}: ${reason}`);
 
-/** Runs an action, tells of its failure, and has the view read again. */
+/** Runs an action, shows its failure, and has the view read again. */
 async function attempt(action) {
   try {
     await action();
@@ -49,7 +49,7 @@ async function attempt(action) {
 }
 
 /** A toast if all went well, and otherwise a dialog that names each file. */
-function tell(done, { files, failed, warnings, left = [] }, undo) {
+function showOutcome(done, { files, failed, warnings, left = [] }, undo) {
   const words = `${done} ${sizeOf(files)}.`;
   const problems = [...reasons([...failed, ...left]), ...warnings];
   const undoing = files.length > 0 && undo;
@@ -90,15 +90,15 @@ export const putBack = (files, collection = collectionName()) =>
   attempt(async () => {
     files ??= (await post("/dedupe/undo", { dry_run: true }, collection)).files;
     const send = (batch) => post("/dedupe/undo", { only: idsOf(batch) }, collection);
-    tell("Put back", await inBatches("Putting them back", files, send));
+    showOutcome("Put back", await inBatches("Putting them back", files, send));
   });
 
-const tellMoved = (report, collection) => tell("Moved", report, () => putBack(report.files, collection));
+const showMoved = (report, collection) => showOutcome("Moved", report, () => putBack(report.files, collection));
 
 export const moveGroup = ({ collection, level }, ids, keeper) =>
   attempt(async () => {
     const choice = { level: level ?? undefined, only: ids, prefer: [keeper] };
-    tellMoved(await post("/dedupe", choice, collection), collection);
+    showMoved(await post("/dedupe", choice, collection), collection);
   });
 
 /** Shows the plan for the whole collection, and moves just what it showed. */
@@ -107,7 +107,7 @@ export const moveSpares = ({ collection, level }, prefer) =>
     const ask = (choice) => post("/dedupe", { level: level ?? undefined, ...choice }, collection);
     const send = (batch) => ask({ only: idsOf(batch), prefer: batch.map(({ keeper_id }) => keeper_id) });
     const { files, left, holding_folder } = await ask({ prefer, dry_run: true });
-    const move = () => attempt(async () => tellMoved(await inBatches("Moving", files, send), collection));
+    const move = () => attempt(async () => showMoved(await inBatches("Moving", files, send), collection));
     show(
       files.length ? `Move ${sizeOf(files)}?` : "There is nothing to move",
       files.length > 0 && el("p", {}, `They go to ${holding_folder}. Nothing is deleted, and you can put them back.`),

@@ -119,7 +119,7 @@ async function sendOne({ file, body }) {
       const reply = await send({ method: "POST", path: "/images", body, file });
       return { image: await reply.json(), isNew: reply.status === 201 };
     } catch (error) {
-      if (error.mayPass === false || tries === TRIES) throw error;
+      if (error.isRetryable === false || tries === TRIES) throw error;
     }
     do {
       await pause(RETRY_MS * tries);
@@ -138,7 +138,7 @@ async function sendAll() {
       if (sent) noteSent(sent);
       else batch.left.push(upload);
     } catch (error) {
-      batch.failed.push({ upload, path: upload.path, reason: error.message, mayPass: error.mayPass });
+      batch.failed.push({ upload, path: upload.path, reason: error.message, isRetryable: error.isRetryable });
     }
     draw();
   }
@@ -162,7 +162,7 @@ function noteSent({ image, isNew }) {
 
 const unsent = () => [
   ...batch.left,
-  ...batch.failed.filter(({ mayPass }) => mayPass).map(({ upload }) => upload),
+  ...batch.failed.filter(({ isRetryable }) => isRetryable).map(({ upload }) => upload),
 ];
 
 function outcome({ added, known, failed, left, skipped }) {
