@@ -60,8 +60,12 @@ def directions(across: Matrix, down: Matrix) -> Planes:
     They are weighted by the gradient's strength, squashed so that no edge counts for more than 1.
     """
     height, width = across.shape
-    strengths = np.sqrt(across * across + down * down)
-    typical = np.float32(strengths.mean() + 1)
+    strengths, total = np.empty((height, width), np.float32), 0.0
+    for row in range(height):
+        for column in range(width):
+            strengths[row, column] = np.sqrt(across[row, column] ** 2 + down[row, column] ** 2)
+            total += strengths[row, column]
+    typical = np.float32(total / strengths.size + 1)
     planes = np.empty((PLANES, height, width), np.float32)
     for row in range(height):
         for column in range(width):

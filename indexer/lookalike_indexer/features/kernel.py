@@ -1,25 +1,52 @@
 """The one way that per-pixel loops are compiled."""
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Sums may be reordered so that they vectorise; division by zero gives inf or nan, as in NumPy.
+OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, cache on disk if any folder is writable, and run without the GIL."""
+    compiled = numba.njit(nogil=True, **OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function into the kernels that call it, which must be in its own folder."""
+    return cast(Function, register_jitable(**OPTIONS)(function))
+
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """numba's cache on disk, whose faults cost only time.
+    """numba's cache on disk, with three changes that it has no public way to make; so its version is capped.
 
-    With `cache=True`, a file that is cut short or a full disk fails every call. numba has no public way
-    to change that, so its version is capped.
+    - A file that is cut short, or a full disk, costs only time. With `cache=True` it fails every call.
+    - Loading does not import the whole compiler, which would be a quarter of a search command's time.
+    - A change to any file in a kernel's folder compiles it again, since its subroutines may be there.
     """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            rtsys.initialize(context)  # the memory allocator, which is all that compiled code needs
+            return self._load_overload(signature, context)
         except Exception:  # unpickling raises errors of nearly every type
             with suppress(OSError):
                 self.flush()
@@ -29,13 +56,11 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         with suppress(Exception):
             super().save_overload(signature, compiled)
 
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        folder = Path(self._py_func.__code__.co_filename).parent
+        return super()._index_key(signature, codegen), _digest_of_sources(folder)
 
-def kernel(function: Function) -> Function:
-    """Compile on first use, cache on disk if any folder is writable, and run without the GIL.
 
-    Sums may be reordered so that they vectorise; division by zero gives inf or nan, as in NumPy.
-    """
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})(function)
-    with suppress(RuntimeError):  # no folder is writable
-        compiled._cache = _Cache(function)
-    return cast(Function, compiled)
+@cache
+def _digest_of_sources(folder: Path) -> str:
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(folder.glob("*.py"))))).hexdigest()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lookalike.search.copies.margins import Box
 from lookalike_indexer.arrays import Matrix
-from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.features.kernel import kernel, subroutine
 
 Placement = NDArray[np.floating[Any]]
 Integral = NDArray[np.float64]  # summed-area table of a picture's lightness
@@ -89,7 +89,7 @@ def _resample(query: Integral, placement: Placement, height: int, width: int) ->
     return seen
 
 
-@kernel
+@subroutine
 def _integral_at(query: Integral, x: float, y: float) -> float:
     """The summed-area table at a point between pixels."""
     column, row = np.uint32(x), np.uint32(y)

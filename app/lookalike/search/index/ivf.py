@@ -16,7 +16,7 @@ from lookalike.search.index.segments import NO_MATCH, FlatIndex, from_keys, scan
 from lookalike.search.method import Effort, Neighbours
 from lookalike_indexer.arrays import Ids, Matrix, Vector
 from lookalike_indexer.features.descriptor import InvertedLists
-from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.features.kernel import kernel, subroutine
 from lookalike_indexer.features.normalise import unit
 
 SAMPLES_A_CELL = 32
@@ -184,7 +184,7 @@ def _cells_to_probe(distances: Matrix, among: _Selection, wanted: int) -> NDArra
     return np.ascontiguousarray(np.where(needed[:, :nprobe], among.cells[order[:, :nprobe]], -1))
 
 
-@kernel
+@subroutine
 def _value(code: Any) -> np.float32:
     """A stored number. numba has no 16-bit floats, so those come as their bits."""
     if isinstance(code, np.int16):
@@ -246,7 +246,7 @@ def _scan_cells(
                         _replace_top(heap, match)
 
 
-@kernel
+@subroutine
 def _replace_top(heap: NDArray[np.int64], value: np.int64) -> None:
     place, child, last = 0, 1, len(heap) - 1
     while child <= last:

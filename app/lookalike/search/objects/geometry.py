@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from lookalike.search.objects.instructions import bit_count
 from lookalike_indexer.arrays import Matrix, Vector
-from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.features.kernel import kernel, subroutine
 from lookalike_indexer.features.local.network import Codes
 
 Homography = NDArray[np.floating[Any]]
@@ -157,7 +157,7 @@ def _consensus(pairs: Matrix, stored: int, asked: int) -> tuple[Homography, floa
     return best, best_evidence, best_inliers
 
 
-@kernel
+@subroutine
 def _similarity(pairs: Matrix, seed: int) -> Homography:
     """The turn, zoom and shift that one pair implies."""
     x, y, cos, sin = pairs[seed, X], pairs[seed, Y], pairs[seed, COS], pairs[seed, SIN]
@@ -168,7 +168,7 @@ def _similarity(pairs: Matrix, seed: int) -> Homography:
     return matrix
 
 
-@kernel
+@subroutine
 def _weigh(columns: Matrix, homography: Homography, seed: int, slack: float, weights: Vector) -> float:
     """Weigh each pair, down to 0 as its position, turn or zoom departs from the homography's."""
     single = np.float32
@@ -194,7 +194,7 @@ def _weigh(columns: Matrix, homography: Homography, seed: int, slack: float, wei
     return float(total)
 
 
-@kernel
+@subroutine
 def _one_to_one(pairs: Matrix, weights: Vector, used: NDArray[np.bool_]) -> float:
     """Leave each keypoint only its best pair, and sum the weights that remain."""
     for keypoint in range(used.shape[1]):
@@ -211,7 +211,7 @@ def _one_to_one(pairs: Matrix, weights: Vector, used: NDArray[np.bool_]) -> floa
     return total
 
 
-@kernel
+@subroutine
 def _least_squares(pairs: Matrix, weights: Vector, seed: int) -> Homography:
     """Fit a homography to the weighted pairs, drawn slightly towards the seed's turn and zoom."""
     system, terms, prior = np.zeros((8, 9)), np.zeros(9), _similarity(pairs, seed)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from lookalike.search.method import Postings
 from lookalike.search.objects.instructions import bit_count, prefetch
 from lookalike_indexer.arrays import Ids
-from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.features.kernel import kernel, subroutine
 
 MAX_DISTANCE = 17  # bits of 64; a keypoint any further is no hit
 NO_HIT = 255
@@ -80,7 +80,7 @@ def _scan(
         _admit(near, found, counts, ids, poses, allowed, keys, row)
 
 
-@kernel
+@subroutine
 def _admit(
     near: Ids,
     found: int,

@@ -14,7 +14,7 @@ from lookalike.search.objects.geometry import Homography
 from lookalike.search.objects.outline import to_pixels
 from lookalike.search.objects.view import View
 from lookalike_indexer.arrays import Matrix, Pixels
-from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.features.kernel import kernel, subroutine
 
 TILES = 13  # across the overlap, if it is square
 MIN_TILE = 4  # pixels
@@ -189,7 +189,7 @@ def _tiles(planes: NDArray[np.float32], side: int) -> NDArray[np.float32]:
     return tiles
 
 
-@kernel
+@subroutine
 def _sum_rows(planes: NDArray[np.float32], top: int, bottom: int, lines: Matrix) -> None:
     """Down each column: the planes (the gradients squared), then each axis's products at each shift."""
     width = lines.shape[1]

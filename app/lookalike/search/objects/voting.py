@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from lookalike.search.objects.postings import NO_HIT, Hits
 from lookalike_indexer.arrays import Ids, Matrix, Vector
-from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.features.kernel import kernel, subroutine
 from lookalike_indexer.features.local.record import FINEST_SIGMA
 
 SPREAD = 18  # bits: a hit's weight falls as a Gaussian of its distance, and with its rank
@@ -65,7 +65,7 @@ def _votes(keys: Ids, poses: NDArray[np.uint16], frames: Matrix, weights: Matrix
     return votes
 
 
-@kernel
+@subroutine
 def _agree(pairs: Matrix, a: int, b: int) -> bool:
     """Whether two hits imply about the same turn, zoom and shift."""
     zooms = pairs[a, 6] * pairs[b, 6]

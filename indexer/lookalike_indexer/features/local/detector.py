@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike_indexer.arrays import Matrix, Vector
-from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.features.kernel import kernel, subroutine
 from lookalike_indexer.features.local.pyramid import Pyramid, level_of, sigma_of
 
 FAINTEST = 0.15  # the response of a blob about one and a half grey levels deep
@@ -78,7 +78,7 @@ def _maxima(values: Vector, levels: NDArray[np.int64], found: Matrix) -> int:
     return count
 
 
-@kernel
+@subroutine
 def _responses(values: Vector, levels: NDArray[np.int64], level: int, space: Vector) -> Matrix:
     """The Hessian's determinant, scaled so that a blob responds alike at every size."""
     image = level_of(values, levels, level)
@@ -100,7 +100,7 @@ def _responses(values: Vector, levels: NDArray[np.int64], level: int, space: Vec
     return responses
 
 
-@kernel
+@subroutine
 def _peaks(responses: Matrix, row: int, flags: NDArray[np.uint8], columns: NDArray[np.uint32]) -> int:
     """List the row's local maxima in `columns`, and count them. Neither loop branches."""
     up, here, down = responses[row - 1], responses[row], responses[row + 1]
@@ -117,13 +117,13 @@ def _peaks(responses: Matrix, row: int, flags: NDArray[np.uint8], columns: NDArr
     return int(count)
 
 
-@kernel
+@subroutine
 def _vertex(before: float, peak: float, after: float) -> float:
     """How far from the middle of three samples the parabola through them peaks."""
     return (after - before) / (2 * (2 * peak - before - after))
 
 
-@kernel
+@subroutine
 def _subpixel_peak(responses: Matrix, row: int, column: int) -> tuple[float, float]:
     peak = responses[row, column]
     return (
@@ -132,7 +132,7 @@ def _subpixel_peak(responses: Matrix, row: int, column: int) -> tuple[float, flo
     )
 
 
-@kernel
+@subroutine
 def _interpolated(plane: Matrix, x: float, y: float) -> float:
     """Interpolate at (x, y) by a parabola along each axis, which unlike a line keeps the height of a peak."""
     column = min(max(int(x + 0.5), 1), plane.shape[1] - 2)
@@ -145,7 +145,7 @@ def _interpolated(plane: Matrix, x: float, y: float) -> float:
     )
 
 
-@kernel
+@subroutine
 def _is_edge(image: Matrix, row: int, column: int) -> bool:
     twice = 2 * image[row, column]
     xx = image[row, column - 1] + image[row, column + 1] - twice

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike_indexer.arrays import Matrix, Vector
-from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.features.kernel import kernel, subroutine
 from lookalike_indexer.features.local.pyramid import BASE_SIGMA, LEVELS, Pyramid
 
 BLOCK = 64
@@ -50,7 +50,7 @@ def mirrored_order() -> NDArray[np.intp]:
     return order[::-1, :, -np.arange(DIRECTIONS)].ravel()
 
 
-@kernel
+@subroutine
 def _sample(
     values: Vector, levels: NDArray[np.int64], keypoints: Matrix, spacing: float, patches: NDArray[np.float32]
 ) -> None:
@@ -84,7 +84,7 @@ def _sample(
             flat[at, index] = top + ys[at] * (under - top)
 
 
-@kernel
+@subroutine
 def _gradients(patches: NDArray[np.float32], row: int, column: int, out: Matrix) -> None:
     """Fill `out` with each patch's gradient between four samples: across, down and its length."""
     for index in range(BLOCK):
@@ -193,7 +193,7 @@ def _histograms(values: Vector, levels: NDArray[np.int64], keypoints: Matrix) ->
     return out
 
 
-@kernel
+@subroutine
 def _pool(lines: Matrix, cells: Matrix) -> None:
     """Sum 19 lines into 5, under overlapping triangles."""
     last = len(lines) - 1

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike_indexer.arrays import Matrix, Vector
-from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.features.kernel import kernel, subroutine
 
 LEVELS = 3  # in an octave
 BASE_SIGMA = 1.2  # of an octave's first level, in its own pixels
@@ -22,12 +22,12 @@ class Pyramid(NamedTuple):
     levels: NDArray[np.int64]  # for each: its start in `values`, height, width, and the size of its pixels
 
 
-@kernel
+@subroutine
 def sigma_of(level: float) -> float:
     return float(BASE_SIGMA * 2.0 ** ((level - 1) / LEVELS))
 
 
-@kernel
+@subroutine
 def level_of(values: Vector, levels: NDArray[np.int64], level: int) -> Matrix:
     start, height, width, _ = levels[level]
     return values[start : start + height * width].reshape((height, width))
@@ -65,7 +65,7 @@ def _fill(values: Vector, levels: NDArray[np.int64], taps: Matrix) -> None:
         _blur(level_of(values, levels, level - 1), level_of(values, levels, level), taps[step])
 
 
-@kernel
+@subroutine
 def _blur(source: Matrix, target: Matrix, taps: Vector) -> None:
     """Blur `source` into `target`. A target of half the size takes every second row and column."""
     height, width = source.shape

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from lookalike_indexer.arrays import Vector
-from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.features.kernel import kernel, subroutine
 from lookalike_indexer.features.texture.surface.tones import NOISE, Floats, blurred, moments
 
 SCALES = 5  # half an octave apart
@@ -160,6 +160,6 @@ def _measures(
     return overall
 
 
-@kernel
+@subroutine
 def _length(x: np.float32, y: np.float32) -> np.float32:
     return np.float32(np.sqrt(x * x + y * y))
