@@ -16,6 +16,7 @@ from lookalike.search.method import DEPTH, Fit, Fitted, Neighbours, Scope
 from lookalike.search.query import Query, vectors_of
 from lookalike_indexer.arrays import Ids, Matrix, Vector
 from lookalike_indexer.features.descriptor import ROUNDING, Descriptor
+from lookalike_indexer.features.kernel import kernel, subroutine
 from lookalike_indexer.features.normalise import unit
 
 HEAD = 256  # how many of the nearest candidates are re-ranked
@@ -27,6 +28,8 @@ SHORTEST_LINK = 0.5  # of that mean; shorter links would trap the heat between n
 RIDGE = 0.3
 UNWANTED = -0.3  # the relevance of an `unlike` example, where a wanted one has 1
 BLOCK = 64
+COLUMN_BITS = 511  # enough for `HEAD` candidates and all the examples
+NO_LINK = np.int32(2**31 - 1)
 COPY_RATIO = 0.5  # a copy is at most this far from the query, as a share of its last link's length
 
 # The adaptation.
@@ -100,49 +103,74 @@ def _merit(candidates: Matrix, wanted: Matrix, unwanted: Matrix, adaptation: Fit
 
 def _equal_to_any(candidates: Matrix, examples: Matrix) -> NDArray[np.bool_]:
     equal = np.zeros(len(candidates), np.bool_)
-    # One value rules out nearly all pairs.
-    rows, columns = np.nonzero(np.abs(candidates[:, :1] - examples[:, 0]) < ROUNDING)
-    equal[rows[np.linalg.norm(candidates[rows] - examples[columns], axis=1) < ROUNDING]] = True
+    for example in examples:
+        rows = np.flatnonzero(np.abs(candidates[:, 0] - example[0]) < ROUNDING)  # rules out nearly all
+        differences = candidates[rows] - example
+        equal[rows] |= np.vecdot(differences, differences) < ROUNDING**2
     return equal
 
 
+@kernel
 def _graph(cosines: Matrix) -> Matrix:
     """Symmetric link weights, divided by the root of the degree at both ends."""
     count = len(cosines)
-    links = min(LINKS, count - 1)
-    # Positive floats sort as their bits do. With the column in the lowest bits, one plain sort
-    # does the work of an argsort, several times faster.
-    column_bits = np.int32((1 << count.bit_length()) - 1)
-    keys = np.abs(1 - cosines)
-    np.fill_diagonal(keys, np.inf)
-    bits = keys.view(np.int32)
-    bits &= ~column_bits
-    bits |= np.arange(count, dtype=np.int32)
-    bits.sort(axis=1)
-    ends, lengths = bits[:, :links] & column_bits, keys[:, :links]
-
-    relative = np.clip(lengths / (lengths.mean() + 1e-9), SHORTEST_LINK, 5)
-    weights = np.exp(-FALLOFF * relative) / np.sqrt(np.arange(1, links + 1, dtype=np.float32))
-    scale = (weights.sum(axis=1) + np.bincount(ends.ravel(), weights.ravel(), count)) ** -0.5
-    weights *= scale[:, None] * scale[ends]
-    starts = np.arange(count)[:, None]
-    graph = np.zeros_like(cosines)
-    graph[starts, ends] = weights
-    graph[ends, starts] += weights
+    ends, lengths, mean = _links(cosines, min(LINKS, count - 1))
+    weights, degrees = np.empty(ends.shape, np.float32), np.zeros(count, np.float32)
+    for start in range(count):
+        for rank in range(ends.shape[1]):
+            relative = min(max(lengths[start, rank] / (mean + 1e-9), SHORTEST_LINK), 5.0)
+            weights[start, rank] = np.exp(np.float32(-FALLOFF * relative)) / np.sqrt(np.float32(rank + 1))
+            degrees[start] += weights[start, rank]
+            degrees[ends[start, rank]] += weights[start, rank]
+    graph = np.zeros((count, count), np.float32)
+    for start in range(count):
+        for rank in range(ends.shape[1]):
+            end = ends[start, rank]
+            graph[start, end] += weights[start, rank] / np.sqrt(degrees[start] * degrees[end])
+            graph[end, start] = graph[start, end]
     return graph
 
 
+@subroutine
+def _links(cosines: Matrix, links: int) -> tuple[NDArray[np.int32], Matrix, float]:
+    """Each point's nearest others, 1 - their cosines, and the mean of those."""
+    count, total = len(cosines), 0.0
+    ends, lengths = np.empty((count, links), np.int32), np.empty((count, links), np.float32)
+    keys = np.empty(count, np.int32)
+    for start in range(count):
+        # Positive floats sort as their bits do. With the column in the lowest bits, one minimum finds both.
+        for end in range(count):
+            keys[end] = np.float32(abs(1 - cosines[start, end])).view(np.int32) & ~COLUMN_BITS | end
+        keys[start], last = NO_LINK, np.int32(-1)
+        for rank in range(links):
+            least = NO_LINK
+            for end in range(count):
+                least = min(least, keys[end] if keys[end] > last else NO_LINK)
+            ends[start, rank], last = least & COLUMN_BITS, least
+            lengths[start, rank] = abs(1 - cosines[start, ends[start, rank]])
+            total += lengths[start, rank]
+    return ends, lengths, total / ends.size
+
+
+@kernel
 def _spread(graph: Matrix, sources: int) -> Vector:
-    heat = np.zeros(len(graph), np.float32)
+    """The heat of each point, once the first `sources` have been heated for `STEPS` steps."""
+    heat, warmer = np.zeros(len(graph), np.float32), np.empty(len(graph), np.float32)
     for _ in range(STEPS + 1):
-        heat = RETAINED * (graph @ heat)
-        heat[:sources] += 1
+        for point in range(len(graph)):
+            total = np.float32(0)
+            for other in range(len(graph)):
+                total += graph[point, other] * heat[other]
+            warmer[point] = RETAINED * total + (point < sources)
+        heat, warmer = warmer, heat
     return heat
 
 
 def _relevance(cosines: Matrix, wanted: int, unwanted: int) -> Vector:
-    """Each point's relevance, by ridge regression on the examples. With one it is the cosine, scaled."""
+    """Each point's relevance, by ridge regression on the examples. With one it is the cosine."""
     examples = wanted + unwanted
+    if examples == 1:
+        return cosines[0]
     marks = np.repeat([1, UNWANTED], [wanted, unwanted])
     weights = np.linalg.solve(cosines[:examples, :examples] + RIDGE * np.eye(examples), marks)
     return weights.astype(np.float32) @ cosines[:examples]

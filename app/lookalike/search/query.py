@@ -76,7 +76,9 @@ class Query:
     def target(self, descriptor: Descriptor, extra: Vector | None = None) -> Vector:
         """One vector that stands for all the examples (Rocchio's rule). `extra` counts as a wanted one."""
         wanted = [example.vector(descriptor) for example in self.like]
-        centre: Vector = np.mean(wanted if extra is None else [*wanted, extra], axis=0)
+        if extra is not None:
+            wanted.append(extra)
+        centre: Vector = wanted[0] if len(wanted) == 1 else np.mean(wanted, axis=0)
         if not self.unlike:
             return centre
         away: Vector = centre - vectors_of(self.unlike, descriptor).mean(axis=0)

@@ -28,7 +28,7 @@ from sqlalchemy.sql import operators
 
 from lookalike_indexer.arrays import Ids
 from lookalike_indexer.catalog import attributes, collections, facts
-from lookalike_indexer.catalog.database import Database, chunks, one_of
+from lookalike_indexer.catalog.database import Database, one_of
 from lookalike_indexer.catalog.tables import LABEL, PRESENT, contents, folders, images, imports
 from lookalike_indexer.catalog.tables import attributes as attributes_table
 from lookalike_indexer.catalog.tables import collections as collections_table
@@ -112,7 +112,7 @@ _IMAGES = (
     .join(collections_table, collections_table.c.id == images.c.collection_id)
     .outerjoin(folders, folders.c.id == images.c.folder_id)
 )
-_BY_ID = _IMAGES.where(images.c.id.in_(bindparam("ids", expanding=True)))
+_BY_ID = _IMAGES.where(one_of(images.c.id))
 _ANY_TWIN = (
     select(images.c.id)
     .where(images.c.collection_id == bindparam("collection_id"), images.c.twin_id.is_not(None))
@@ -132,8 +132,7 @@ def by_id(db: Connection, ids: Sequence[int]) -> dict[int, Image]:
 
 
 def _read(db: Connection, ids: Sequence[int]) -> dict[int, Image]:
-    ids = list(map(int, ids))  # SQLite would bind a NumPy integer as bytes, and find nothing
-    return {row[0]: Image(*row) for part in chunks(ids) for row in db.execute(_BY_ID, {"ids": part}).all()}
+    return {row[0]: Image._make(row) for row in db.execute(_BY_ID, {"ids": ids}).all()} if ids else {}
 
 
 def has_twins(db: Connection, collection_id: int) -> bool:

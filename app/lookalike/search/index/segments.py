@@ -11,9 +11,9 @@ from lookalike.search.index.allowed import NO_IDS, IdSet
 from lookalike.search.method import Effort, Neighbours
 from lookalike_indexer.arrays import Ids, Matrix, Vector
 from lookalike_indexer.features.descriptor import InvertedLists
+from lookalike_indexer.features.kernel import kernel
 
 MAX_PAIRS = 2**21  # distances in memory at once
-MEASURED = 256  # differences in memory at once
 MIN_FOLD = 512
 FINITE = np.float32(1e38)
 ROUNDING = 1e-5
@@ -76,7 +76,7 @@ class FlatIndex(Segment):
 
 
 def squared_lengths(vectors: Matrix) -> Vector:
-    lengths: Vector = np.einsum("ij,ij->i", vectors, vectors)
+    lengths: Vector = np.vecdot(vectors, vectors)
     return lengths
 
 
@@ -95,6 +95,7 @@ def scan(
     lengths = squared_lengths(vectors) if lengths is None else lengths
     slack = ROUNDING * (lengths.max() + squared_lengths(queries).max())
     offsets = lengths if keep is None else np.where(keep, lengths, np.inf)
+    ids = ids.astype(np.int64)
     found: list[Neighbours] = []
     step = max(1, MAX_PAIRS // len(vectors))
     for start in range(0, len(queries), step):
@@ -103,10 +104,7 @@ def scan(
         # zero, so it only chooses which pairs are measured properly.
         rough = (np.float32(-2) * block) @ vectors.T
         rough += offsets
-        askers, rows = np.divmod(np.flatnonzero(rough <= _bounds(rough, count) + slack), len(vectors))
-        places = np.arange(len(rows)) - np.searchsorted(askers, np.arange(len(block)))[askers]
-        keys = np.full((len(block), places.max() + 1), NO_MATCH)
-        keys[askers, places] = sort_keys(ids[rows], _distances(block, askers, vectors, rows))
+        keys = _measured(block, vectors, ids, rough, _bounds(rough, count) + slack)
         keys.sort()
         found += map(Neighbours, *from_keys(keys[:, :count]))
     return found
@@ -130,7 +128,7 @@ def from_keys(keys: NDArray[np.int64]) -> tuple[Ids, Vector]:
     return keys & LOW_BITS, (keys >> 32).astype(np.int32).view(np.float32)
 
 
-def _bounds(values: Matrix, count: int) -> Matrix:
+def _bounds(values: Matrix, count: int) -> Vector:
     """For each row, a finite value that its `count` smallest do not pass, and nearly all others do.
 
     Rows are first folded to the minima of their columns, which is quicker than partitioning them whole.
@@ -138,14 +136,29 @@ def _bounds(values: Matrix, count: int) -> Matrix:
     if (folds := values.shape[1] // max(MIN_FOLD, 16 * count)) > 1:
         width = values.shape[1] // folds
         values = values[:, : folds * width].reshape(len(values), folds, width).min(axis=1)
-    return np.minimum(np.partition(values, count - 1)[:, count - 1, None], FINITE)
+    return np.minimum(np.partition(values, count - 1)[:, count - 1], FINITE)
 
 
-def _distances(queries: Matrix, askers: NDArray[np.intp], vectors: Matrix, rows: NDArray[np.intp]) -> Vector:
-    squares = np.empty(len(rows), np.float32)
-    for start in range(0, len(rows), MEASURED):
-        part = slice(start, start + MEASURED)
-        differences = vectors[rows[part]]
-        differences -= queries if len(queries) == 1 else queries[askers[part]]
-        squares[part] = squared_lengths(differences)
-    return np.sqrt(squares)
+@kernel
+def _measured(queries: Matrix, vectors: Matrix, ids: Ids, rough: Matrix, bounds: Vector) -> NDArray[np.int64]:
+    """For each query, the `sort_keys` of the rows that are roughly within its bound, then `NO_MATCH`."""
+    most = 0
+    for asker in range(len(queries)):
+        within = 0
+        for row in range(len(vectors)):
+            within += rough[asker, row] <= bounds[asker]
+        most = max(most, within)
+    keys = np.empty((len(queries), most), np.int64)
+    for asker in range(len(queries)):
+        place = 0
+        for row in range(len(vectors)):
+            if rough[asker, row] <= bounds[asker]:
+                square = np.float32(0)
+                for column in range(vectors.shape[1]):
+                    difference = vectors[row, column] - queries[asker, column]
+                    square += difference * difference
+                keys[asker, place] = np.int64(np.float32(np.sqrt(square)).view(np.int32)) << 32 | ids[row]
+                place += 1
+        for rest in range(place, most):
+            keys[asker, rest] = NO_MATCH
+    return keys

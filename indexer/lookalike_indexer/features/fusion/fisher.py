@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike_indexer.arrays import Matrix, Vector
-from lookalike_indexer.features.normalise import signed_root, unit
+from lookalike_indexer.features.kernel import kernel
+from lookalike_indexer.features.normalise import unit
 
 Maps = NDArray[np.float32]  # (channels, rows, columns)
 
@@ -54,7 +55,7 @@ class Vocabulary:
         posteriors -= posteriors.max(axis=0)
         np.exp(np.maximum(posteriors, -30, out=posteriors), out=posteriors)  # denormal numbers are slow
         posteriors *= _centre_weights(patches.shape[1]) / posteriors.sum(axis=0)
-        return _normalised(self._gradients(posteriors @ powers.T))
+        return unit(_gradients(posteriors @ powers.T, self.shares, self.means, self.variances).ravel())
 
     @cached_property
     def _log_density(self) -> Matrix:
@@ -62,25 +63,33 @@ class Vocabulary:
         constant = np.log(self.shares) - (self.means**2 / self.variances + np.log(self.variances)).sum(1) / 2
         return np.column_stack([constant, self.means / self.variances, -0.5 / self.variances])
 
-    def _gradients(self, sums: Matrix) -> Matrix:
-        """From each word's sums of 1, x and x squared: its share, and how its mean and spread differ."""
-        size = self.means.shape[1]
-        share, first, second = sums[:, :1], sums[:, 1 : size + 1], sums[:, size + 1 :]
-        shift = first - share * self.means
-        spread = second - self.means * (first + shift) - share * (self.variances - VARIANCE_FLOOR)
-        parts: list[NDArray[np.floating]] = [
-            3 * share,
-            shift / np.sqrt(self.variances),
-            spread / self.variances * 0.5**0.5,
-        ]
-        return np.divide(np.hstack(parts), np.sqrt(self.shares)[:, None], dtype=np.float32)
 
+@kernel
+def _gradients(sums: Matrix, shares: Vector, means: Matrix, variances: Matrix) -> Matrix:
+    """From each word's sums of 1, x and x squared: its share, and how its mean and spread differ.
 
-def _normalised(gradients: Matrix) -> Vector:
-    """Take roots of each value and of each word's length, so that a large plain area cannot dominate."""
-    rooted = signed_root(gradients)
-    rooted /= np.sqrt(np.sqrt(np.vecdot(rooted, rooted)) + 1e-3)[:, None]
-    return unit(rooted.ravel())
+    Roots are taken of each value and of each word's length, so that a large plain area cannot dominate.
+    """
+    gradients, size = np.empty(sums.shape, np.float32), means.shape[1]
+    for word in range(len(sums)):
+        share, values, total = sums[word, 0], gradients[word], 0.0
+        values[0] = 3 * share
+        for axis in range(size):
+            mean, variance = means[word, axis], variances[word, axis]
+            first, second = sums[word, 1 + axis], sums[word, 1 + size + axis]
+            shift = first - share * mean
+            spread = second - mean * (first + shift) - share * (variance - VARIANCE_FLOOR)
+            values[1 + axis], values[1 + size + axis] = (
+                shift / np.sqrt(variance),
+                spread / variance * 0.5**0.5,
+            )
+        for at in range(len(values)):
+            strength = abs(values[at]) / np.sqrt(shares[word])
+            values[at] = np.sqrt(strength) if values[at] > 0 else -np.sqrt(strength)
+            total += strength
+        for at in range(len(values)):
+            values[at] /= np.sqrt(np.sqrt(total) + 1e-3)
+    return gradients
 
 
 def _centres(side: int) -> NDArray[np.float32]:
