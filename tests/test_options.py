@@ -10,6 +10,7 @@ import typer
 
 from lookalike.cli import app
 from lookalike.search.methods import METHODS
+from lookalike.settings import SettingOptions, Settings
 from lookalike_types.errors import InvalidRequest
 from lookalike_types.options import CommonSearchOptions, ImageChanges, SearchOptions
 from lookalike_types.validation import checked, fields_of
@@ -25,6 +26,8 @@ def use(library: Library) -> None:
     library.search("a.jpg", limit="five")
     library.classify("a.jpg", metric="manhattan")
     library.index("photos", with_method=["texture"])
+    Library("index", workers=2)
+    Library("index", worker=2)
 """
 
 
@@ -33,7 +36,8 @@ def test_mypy_rejects_a_misspelt_or_mistyped_option(tmp_path):
     # Only the facade and the types are read: with every dependency it takes a minute.
     (tmp_path / "mypy.ini").write_text(
         "[mypy]\nfollow_imports = skip\nignore_missing_imports = true\n"
-        "[mypy-lookalike.library.library,lookalike_types.options]\nfollow_imports = silent\n"
+        "[mypy-lookalike.library.library,lookalike.settings,lookalike_types.options]\n"
+        "follow_imports = silent\n"
     )
     found = subprocess.run(
         [sys.executable, "-m", "mypy", "program.py"],
@@ -43,7 +47,11 @@ def test_mypy_rejects_a_misspelt_or_mistyped_option(tmp_path):
         text=True,
     ).stdout
     errors = [line.split(":") for line in found.splitlines() if ": error:" in line]
-    assert [int(line) for _, line, *_ in errors] == [5, 6, 7, 8], found
+    assert [int(line) for _, line, *_ in errors] == [5, 6, 7, 8, 10], found
+
+
+def test_library_takes_every_setting_as_a_typed_keyword():
+    assert {"data", *SettingOptions.__annotations__} == set(Settings.model_fields)
 
 
 def test_defaults_are_filled_and_null_stands_for_them():

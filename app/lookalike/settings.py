@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict, Unpack
 
 from platformdirs import user_data_path
 from pydantic import BeforeValidator, Field
@@ -86,6 +86,32 @@ class Settings(BaseSettings):
             )
 
 
-def load_settings(data: str | os.PathLike[str] | None = None, **given: Any) -> Settings:
+class SettingOptions(TypedDict, total=False):
+    """The fields of `Settings` as keywords of `Library`, for editors and type checkers."""
+
+    database_url: str | None
+    api_key: str | None
+    read_only_key: str | None
+    signed_url_seconds: int
+    allowed_hosts: list[str]
+    cors_origins: list[str]
+    allowed_folders: list[str]
+    fetch_hosts: list[str]
+    fetch_seconds: float
+    allow_dedupe: bool
+    holding_folder: str | Path | None
+    page_collection: str | None
+    max_upload_mb: float
+    max_megapixels: float
+    max_metadata_kb: float
+    max_metadata_values: int
+    threads: int
+    max_waiting: int
+    workers: int | None
+    follow_links: bool
+    rescan_seconds: float
+
+
+def load_settings(data: str | os.PathLike[str] | None = None, **given: Unpack[SettingOptions]) -> Settings:
     """Check the given settings, and take the rest from the environment."""
     return validated(Settings, given if data is None else {**given, "data": data})

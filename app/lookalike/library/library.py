@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from threadpoolctl import threadpool_limits
 
@@ -26,7 +26,7 @@ from lookalike.search import methods
 from lookalike.search.engine import Search
 from lookalike.search.pictures import read_picture
 from lookalike.search.store import Store
-from lookalike.settings import load_settings
+from lookalike.settings import SettingOptions, load_settings
 from lookalike.stages import Stages
 from lookalike_indexer.catalog import backup, transfer
 from lookalike_indexer.paths import resolved
@@ -79,7 +79,9 @@ class Library:
     Every error raised on purpose is a `LookalikeError`.
     """
 
-    def __init__(self, data: str | os.PathLike[str] | None = None, **settings: Any) -> None:
+    def __init__(
+        self, data: str | os.PathLike[str] | None = None, **settings: Unpack[SettingOptions]
+    ) -> None:
         self.settings = load_settings(data, **settings)
         self._store = store = Store(self.settings)
         self._services = ExitStack()
