@@ -24,6 +24,7 @@ from lookalike_indexer.imaging import (
     memory,
     preview,
 )
+from lookalike_indexer.imaging.originals import read_encoding
 from lookalike_types.errors import LimitExceeded, UnreadableImage
 from tests.image_files import (
     GREY,
@@ -301,6 +302,8 @@ def test_a_valid_file_of_another_kind_is_unsupported_and_not_damaged():
         with pytest.raises(UnreadableImage, match="unsupported") as refusal:
             decode(file)
         assert "damaged" not in str(refusal.value)
+    with pytest.raises(UnreadableImage, match="unsupported"):
+        read_encoding(png_with(saved(PHOTO), CgBI=bytes(4)))
 
 
 @pytest.mark.parametrize("brand", [b"mif1", b"mif2", b"miaf", b"MiHB"])
