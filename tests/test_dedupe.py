@@ -7,14 +7,16 @@ import os
 import shutil
 
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 from typer.testing import CliRunner
 
 from benchmarks.reliability.dedupe import catalog_of, dedupe_kills, everything_in
 from lookalike.cli import app
 from lookalike_indexer.catalog import moves
 from lookalike_types.errors import Conflict, InvalidRequest, StorageFull
-from tests.image_files import dng
+from tests.image_files import dng, saved, tiff
 from tests.pictures import picture, pixels, write
+from tests.scenes import drawing
 from tests.test_photo_library import xmp
 
 BEST, SPARE = picture(1, (200, 150), quality=95), picture(1)
@@ -91,6 +93,53 @@ def test_a_spare_stays_if_it_alone_records_something(indexed, folder, lacking, f
     assert lacking in indexed.dedupe().left[0].reason and names(folder) == {*NOTHING_MOVED, *files}
     write(folder, {"a/best.xmp": xmp("ANNA", "Rome", xmp_Rating=5, exif_DateTimeOriginal="2019-07-14")})
     assert len(indexed.dedupe().files) == 1
+
+
+def bill(total, ground, ink):
+    image = Image.new("RGB", (400, 300), ground)
+    lines = "Tea, two pots and a jug of milk, for the table by the window\n" * 14
+    ImageDraw.Draw(image).text((20, 20), lines + total, ink, ImageFont.load_default(10))
+    return image
+
+
+@pytest.mark.parametrize(("ground", "ink"), [("white", "#909090"), ("#202020", "#808080")])
+def test_print_moves_only_if_no_stroke_can_have_been_lost(sqlite_library, tmp_path, ground, ink):
+    kept, other = bill("1,250", ground, ink), bill("1.250", ground, ink)
+    staying = {
+        "bill.png": saved(kept),
+        "small.png": saved(other.resize((240, 180))),
+        "small.jpg": saved(other.resize((300, 225)), "JPEG", quality=70),
+        "poor.jpg": saved(other, "JPEG", quality=30),
+    }
+    folder = write(tmp_path / "bills", staying | {"bill (1).bmp": saved(kept, "BMP")})
+    sqlite_library.index(folder)
+    assert "comma" in sqlite_library.dedupe().left[0].reason and names(folder) == set(staying)
+
+
+def test_a_smaller_drawing_moves(sqlite_library, tmp_path):
+    folder = write(tmp_path / "logos", {"a.png": saved(drawing(0)), "b.png": saved(drawing(0).reduce(2))})
+    sqlite_library.index(folder)
+    assert len(sqlite_library.dedupe().files) == 1
+
+
+def test_deep_files_that_agree_in_8_bits_both_stay(sqlite_library, tmp_path):
+    deep = pixels(1).astype("uint16") * 257
+    folder = write(tmp_path / "scans", {"a.tif": tiff(deep), "b.tif": tiff(deep ^ 1)})
+    sqlite_library.index(folder)
+    assert "too fine" in sqlite_library.dedupe().left[0].reason
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"xmp": b'<x GCamera:MotionPhoto="1"/>'},
+        {"xmp": b'<x hdrgm:Version="1.0"/>'},
+        {"format": "MPO", "save_all": True, "append_images": [Image.new("RGB", (96, 72))]},
+    ],
+)
+def test_a_spare_with_a_video_a_gain_map_or_a_second_view_stays(sqlite_library, folder, options):
+    sqlite_library.index(write(folder, {"b/spare.jpg": picture(1, **options)}))
+    assert "gain map" in sqlite_library.dedupe().left[0].reason and names(folder) == NOTHING_MOVED
 
 
 def test_of_equal_files_the_one_with_keywords_is_kept(sqlite_library, folder):

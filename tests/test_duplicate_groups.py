@@ -129,6 +129,27 @@ def test_pictures_that_only_look_alike_stay_apart(grouped, make):
     assert grouped({number: make(number) for number in range(4)}) == []
 
 
+@pytest.mark.parametrize(("suffix", "quality"), [("jpg", 60), ("jpg", 92), ("png", 0), ("webp", 80)])
+def test_undated_exposures_stay_apart_however_faint_their_grain(grouped, suffix, quality):
+    shots = (
+        planted.exposure(photo("coffee"), random.Random(seed), eyes_shut=False, grain=0.5) for seed in (1, 2)
+    )
+    assert (
+        grouped(
+            {
+                f"{name}.{suffix}": saved(shot, suffix, quality=quality)
+                for name, shot in zip("ab", shots, strict=True)
+            }
+        )
+        == []
+    )
+
+
+def test_a_file_saved_again_in_the_same_way_is_a_copy(grouped):
+    original = saved(photo("coffee"), quality=80)
+    assert grouped({"a": original, "b": saved(opened(original), quality=80)}) == [["a", "b"]]
+
+
 def test_an_undated_copy_does_not_unite_two_exposures(grouped):
     files = {number: saved(photo("coffee"), exif=shot_at(number), quality=80) for number in range(2)}
     assert [len(group) for group in grouped(files | {"undated.png": saved(photo("coffee"), "png")})] == [2]
@@ -155,7 +176,9 @@ def test_an_object_on_a_grainy_white_ground_is_not_taken_for_a_blank_scan(groupe
 
 def test_small_steps_do_not_chain(grouped):
     steps = {
-        f"{step:02}": photo("chelsea").point([min(255, v + step) for v in range(256)] * 3)
+        f"{step:02}": saved(
+            photo("chelsea").point([min(255, v + step) for v in range(256)] * 3), quality=96 - step
+        )
         for step in range(12)
     }
     groups = grouped(steps)

@@ -12,8 +12,9 @@ from lookalike.duplicates.sameness import Overlay, same_shape, step_of
 from lookalike_indexer.imaging import originals
 from lookalike_indexer.imaging.originals import Encoding
 
-VERSION = 4  # raise it whenever a verdict could change: those that are stored are then made again
+VERSION = 5  # raise it whenever a verdict could change: those that are stored are then made again
 FRAME_TIME_SLACK = 20  # milliseconds; GIF rounds to ten
+RESAVED_SHARE = 0.1  # the most pixels that change when a file is saved again in the same way
 
 
 class Verdict(NamedTuple):
@@ -105,11 +106,24 @@ def compare(first: OpenFile, second: OpenFile, turns: int) -> Verdict:
         overlay = next((retry for retry in retries if retry.difference_kind is None), overlay)
     if overlay.difference_kind or (overlay.is_blank and first.encoding.frames == 1):
         return DIFFERENT
+    if turns == 0 and _look_like_two_shots(first, second) and overlay.changed_share > RESAVED_SHARE:
+        return DIFFERENT
     if first.encoding.frames > 1 and not _later_frames_match(first, second, turns, steps):
         return DIFFERENT
     larger = Copy(first.stored.luma, 0, first.encoding, first.media_type, len(first.data))
     smaller = Copy(turned.luma, turns, second.encoding, second.media_type, len(second.data))
-    return Verdict(overlay.error, *better_of(larger, smaller, overlay.reduced))
+    better, reason = better_of(larger, smaller, overlay.reduced)
+    # Frames are compared at 8 bits, so two deep files of one size can differ unseen.
+    both_deep = first.encoding.deep and second.encoding.deep and first.size == second.size
+    return Verdict(overlay.error, better, "doubtful" if both_deep or overlay.may_hide_a_stroke else reason)
+
+
+def _look_like_two_shots(first: OpenFile, second: OpenFile) -> bool:
+    """Whether one camera could have written both: one format and size, and nearly one quality and length."""
+    steps = sorted(step_of(file.encoding) for file in (first, second) if file.encoding)
+    lengths = sorted(len(file.data) for file in (first, second))
+    is_as_fine = steps[1] <= 1.15 * steps[0] and lengths[1] <= 1.1 * lengths[0]
+    return is_as_fine and (first.media_type, first.size) == (second.media_type, second.size)
 
 
 def _saved_alike(first: OpenFile, second: OpenFile) -> bool:

@@ -102,7 +102,7 @@ def _compare_with_best(group: _DraftGroup, verdicts: Verdicts) -> dict[int, Verd
 
 def _reason(verdict: Verdict) -> Reason | None:
     """Why the best beats this member. Verdicts can be circular, so one that beats the best gets None."""
-    return verdict.reason if verdict.better > 0 else None
+    return verdict.reason if verdict.better >= 0 else None
 
 
 def _join(content: int, near: Iterable[_DraftGroup], verdicts: Verdicts) -> _DraftGroup:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from lookalike.duplicates.disk import File, full_path_of
 from lookalike.duplicates.listing import Entry, FileGroup
+from lookalike.duplicates.quality import WORDS
 from lookalike.duplicates.search import DuplicateSearch
 from lookalike_indexer.catalog import images, moves
 from lookalike_indexer.imaging import Facts
@@ -116,9 +117,15 @@ class Planner:
         if file.identity and file.identity == keeper.identity:
             return "It is the copy to keep, under another name."
         if image.hash != keeper.image.hash:
-            verdict = self._search.verdicts.between(keeper.image.content_id, image.content_id)
+            verdicts = self._search.verdicts
+            verdict = verdicts.between(keeper.image.content_id, image.content_id)
             if verdict.error is None:
                 return "It is not surely the same picture as the copy to keep."
+            if verdict.reason == "doubtful":
+                return WORDS["doubtful"][1]
+            ours, theirs = (verdicts.encoding(one.image.content_id) for one in (keeper, file))
+            if ours and theirs and theirs.extras and not ours.extras:
+                return "It holds a video, a gain map or a second view that the copy to keep lacks."
         if lacking := _facts_lacking(self._facts(keeper), self._facts(file)):
             return f"It has {lacking} that the copy to keep lacks. Add that in your photo manager first."
         return None

@@ -14,6 +14,7 @@ LARGE = 1_500_000  # pixels
 CHROMA_SIDE = 200
 VIVID = 15  # of chroma, after averaging has thinned that of coloured text
 NEIGHBORS = np.ones((3, 3), np.uint8)
+STROKE = np.ones((7, 7), np.uint8)  # wider than a stroke of small print
 _ROTATIONS = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
 
 Size = tuple[int, int]  # width, height
@@ -38,6 +39,24 @@ class Luma:
         """The range within each tile and those around it."""
         highest = cv2.dilate(per_tile(self.smooth, np.maximum), NEIGHBORS)
         return cast(Plane, highest - cv2.erode(per_tile(self.smooth, np.minimum), NEIGHBORS))
+
+    @property
+    def is_print(self) -> bool:
+        """Whether its detail is nearly all thin strokes on an even ground, as on a page or a screen."""
+        detailed = self.contrast >= 12
+        lightest = cv2.dilate(per_tile(self.smooth, np.maximum), NEIGHBORS)
+        grounds = (
+            cv2.morphologyEx(one, cv2.MORPH_GRADIENT, NEIGHBORS)
+            for one in (lightest, lightest - self.contrast)
+        )
+        on_ground = detailed & (np.minimum(*grounds) <= 2 + self.contrast // 32)
+        if on_ground.sum() <= 0.8 * detailed.sum():
+            return False
+        strokes = cv2.max(
+            *(cv2.morphologyEx(self.smooth, hat, STROKE) for hat in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT))
+        )
+        is_thin = cv2.dilate(per_tile(cast(Plane, strokes), np.maximum), NEIGHBORS) >= self.contrast // 2
+        return bool((on_ground & is_thin).sum() > 0.3 * detailed.sum())
 
     @cached_property
     def half(self) -> "Luma":

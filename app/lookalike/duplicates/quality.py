@@ -10,7 +10,7 @@ from lookalike.duplicates.planes import TILE, Luma
 
 Reason = Literal[
     "pixels", "enlarged", "source", "detail", "transparency", "depth", "camera", "extras", "unedited",
-    "palette", "lossless", "upright", "file", "twin", "tagged", "name", "older", "first",
+    "palette", "lossless", "upright", "file", "twin", "tagged", "name", "older", "first", "doubtful",
 ]  # fmt: skip
 
 # Why the better copy is better, and why the other is spare.
@@ -48,6 +48,10 @@ REASON_TEXTS: dict[Reason, tuple[str, str]] = {
     ),
     "older": ("The copies are equally good, and it is the oldest.", "It is no better, and it is newer."),
     "first": ("The copies are equally good, and it was indexed first.", "It is no better."),
+    "doubtful": (
+        "It is the better copy.",
+        "It may differ in a detail too fine to check, such as a comma. Compare them before you remove it.",
+    ),
 }
 
 CAMERA_FORMATS = ("image/heic", "image/avif")
@@ -117,6 +121,7 @@ def _evidence(first: Copy, second: Copy) -> Iterator[tuple[float, Reason]]:
     for field in ("camera", "shot_at", "maker_note"):
         yield bool(getattr(one, field)) - bool(getattr(other, field)), "camera"
     if same_pixels and first.media_type == second.media_type and not one.lossless:
+        yield one.extras - other.extras, "extras"
         yield _clear_lead(first.file_size, second.file_size, 1.2), "extras"
     yield other.edited - one.edited, "unedited"
     if not same_pixels:

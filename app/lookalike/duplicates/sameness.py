@@ -89,6 +89,16 @@ class Overlay:
         """How much the frames differ, for choosing the closest of several matches."""
         return float(self._peaks.mean() + self._peaks.max() / 4)
 
+    @property
+    def changed_share(self) -> float:
+        """The share of pixels whose lightness differs at all."""
+        return float(np.mean(self.reduced.plane != self._smaller.plane))
+
+    @property
+    def may_hide_a_stroke(self) -> bool:
+        """Whether this is print that was reduced or compressed, which can turn a comma into a full stop."""
+        return bool(self._resized or self._peaks.max() > 1) and self.reduced.is_print
+
     def closest(self) -> "Overlay":
         """This overlay, or one that reduces the larger frame in the way that the smaller was made."""
         if self.difference_kind in ("tone", "detail") and self._resized and not self._differs_in_one_place():

@@ -36,6 +36,10 @@ _EDITORS = re.compile(
     r"|rawtherapee|capture one|acdsee|photo viewer|photo editor|shotwell|digikam|gthumb",
     re.IGNORECASE,
 )
+# How a header announces a motion photo's video, and Google's, ISO's and Apple's gain maps.
+_EXTRAS = (b"MotionPhoto", b"MicroVideo", b"hdrgm:", b"iso:ts:21496", b"hdrgainmap")
+_HEADER_BYTES = 2**17
+_MP_ENTRIES = 0xB002
 
 
 class Encoding(NamedTuple):
@@ -54,6 +58,7 @@ class Encoding(NamedTuple):
     camera: bool = False
     maker_note: bool = False
     edited: bool = False  # it names an editor, or states another size than it has
+    extras: bool = False  # a motion photo's video, a gain map or a stereo pair's second view
 
 
 class Frame(NamedTuple):
@@ -192,7 +197,19 @@ def _encoding(reader: PillowReader, media_type: str) -> Encoding:
         camera=bool(exif.get(Base.Make) or exif.get(Base.Model)),
         maker_note=Base.MakerNote in exif,
         edited=is_resized or bool(_EDITORS.search(str(exif.get(Base.Software, "")))),
+        extras=_has_extras(data),
     )
+
+
+def _has_extras(data: bytes) -> bool:
+    head = data[:_HEADER_BYTES]
+    if any(mark in head for mark in _EXTRAS):
+        return True
+    if b"MPF\0" in head:  # a JPEG's list of further pictures, which mostly holds only a preview
+        with suppress(Exception), Image.open(io.BytesIO(data), formats=["JPEG"]) as image:
+            views = image.mpinfo[_MP_ENTRIES][1:]  # type: ignore[attr-defined]
+            return any("Thumbnail" not in view["Attribute"]["MPType"] for view in views)
+    return False
 
 
 def _is_lossless_webp(data: bytes) -> bool:
