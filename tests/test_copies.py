@@ -226,3 +226,14 @@ def test_margins_tell_a_frame_from_a_page():
     on_a_page = lightness(np.asarray(edits.screenshot(photo("coffee"))))
     assert margins_of(on_a_page).block == pytest.approx((40 / 690, 85 / 460, 400 / 690, 325 / 460), abs=0.005)
     assert margins_of(grey_of("coffee")).boxes == [Box()]
+
+
+def test_copies_beyond_the_limit_are_not_called_no_copy(sqlite_library, tmp_path, monkeypatch):
+    for module in ("objects.search", "methods.copy"):
+        monkeypatch.setattr(f"lookalike.search.{module}.MAX_MATCHES", 4)
+    files = {
+        f"{width}.jpg": encoded(photo("coffee").resize((width, width * 2 // 3)))
+        for width in range(240, 360, 6)
+    }
+    sqlite_library.index(pictures.write(tmp_path / "in", files))
+    assert {result.is_copy for result in traced(sqlite_library, photo("coffee"))} == {True, None}

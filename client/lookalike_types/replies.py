@@ -88,7 +88,7 @@ class Result(ImageInfo):
     query_region: Corners | None = None
     """The same four corners in the query picture."""
     is_copy: bool | None = None
-    """The verdict of the `copy` method; null with other methods, or when the pixels cannot be had."""
+    """The verdict of the `copy` method; null with other methods, or where it could not be checked."""
     explain: dict[str, Any] | None = None
 
 

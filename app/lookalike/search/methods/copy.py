@@ -8,6 +8,7 @@ from lookalike.search.copies.search import CopySearch
 from lookalike.search.copies.verdict import Verdict
 from lookalike.search.method import DEPTH, Match, Method, Ranking, Scope
 from lookalike.search.objects.outline import shared_corners
+from lookalike.search.objects.search import MAX_MATCHES
 from lookalike.search.query import Query, QueryImage
 from lookalike_indexer.arrays import Vector
 from lookalike_indexer.features.fingerprint import FINGERPRINT, SKETCH
@@ -38,6 +39,9 @@ def rank(query: Query, scope: Scope) -> Ranking:
     refuted = [image_id for image_id, verdict in verdicts.items() if verdict.is_copy is False]
     apart = np.linalg.norm(scope.vectors(FUSION, np.array(refuted, np.int64)) - image.vector(FUSION), axis=1)
     scores.update(zip(refuted, resemblance(apart).tolist(), strict=True))
+    # Among a crowd of copies the search stops at its limit, so what it did not reach may be a copy too.
+    is_crowded = sum(bool(verdict.is_copy) for verdict in verdicts.values()) > MAX_MATCHES / 2
+    unchecked = None if is_crowded else False
 
     def explain(position: int) -> dict[str, Any]:
         if (verdict := verdicts.get(ids[position])) is None:
@@ -48,7 +52,7 @@ def rank(query: Query, scope: Scope) -> Ranking:
         np.array(ids, np.int64),
         np.array([scores[image_id] for image_id in ids], np.float32),
         explain,
-        [verdicts[image_id].is_copy if image_id in verdicts else False for image_id in ids],
+        [verdicts[image_id].is_copy if image_id in verdicts else unchecked for image_id in ids],
         matches={
             image_id: Match("copy", *shared_corners(verdict.placement))
             for image_id, verdict in verdicts.items()

@@ -112,7 +112,7 @@ function verified(result) {
 
 function noCopy({ explain, is_copy }) {
   if (is_copy === null)
-    return { account: note("Its file could not be read, so it may or may not be a copy.") };
+    return { account: note("It could not be checked, so it may or may not be a copy.") };
   const reason = explain.compared
     ? "Not a copy: laid over each other, they do not agree enough."
     : "Not found to be a copy. Only the likeliest few are compared closely, and it was not among them.";
