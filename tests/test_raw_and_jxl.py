@@ -127,6 +127,14 @@ def test_jpeg_xl_with_alpha_or_frames():
     shows(decode(imagecodecs.jpegxl_encode(np.stack([PHOTO, 255 - PHOTO]), lossless=True)), PHOTO, 1)
 
 
+def test_a_lossless_jpeg_xl_is_not_read_without_its_profile():
+    # In the order of reading: 8 x 8 pixels of 8 bits, with no extra channel, not XYB, an ICC profile of RGB.
+    fields = "1 00000 100", "0 0 0 00 1", "00", "0", "0 1 00"
+    header = int("".join(fields).replace(" ", "")[::-1], 2).to_bytes(16, "little")
+    with pytest.raises(UnreadableImage, match="ICC profile"):
+        decode(b"\xff\x0a" + header)
+
+
 def test_a_repacked_jpeg_gives_what_the_jpeg_gives():
     jpeg = saved(SCENE, "JPEG", exif=exif(6, "2019:07:14 12:00:00"))
     expected, picture = decode(jpeg), decode(imagecodecs.jpegxl_encode_jpeg(jpeg))

@@ -34,6 +34,7 @@ class Header(NamedTuple):
     bits: int = 8
     extra_channels: tuple[int, ...] = ()
     space: ColorSpace = SRGB  # of the pixels as libjxl gives them
+    needs_profile: bool = False  # the pixels are in the colours of an ICC profile
 
 
 class Jxl(Reader):
@@ -51,6 +52,8 @@ class Jxl(Reader):
         self._wanted: Size | None = None
         if BLACK in self._header.extra_channels:
             raise NotImplementedError("CMYK")
+        if self._header.needs_profile and not self._is_repacked_jpeg:
+            raise NotImplementedError("lossless with an ICC profile, which the decoder does not pass on")
 
     def draft(self, size: Size) -> None:
         self._wanted = size
@@ -153,7 +156,7 @@ def _read_header(data: bytes) -> Header:
     has_profile, model = bits.take(1), bits.enum()
     # libjxl does not convert a lossy picture back to its ICC profile, but leaves it in linear sRGB.
     space = _color_space(bits, model) if not has_profile else ColorSpace(BT709, 1.0) if is_lossy else SRGB
-    return Header(size, orientation, depth, extras, space)
+    return Header(size, orientation, depth, extras, space, bool(has_profile and not is_lossy))
 
 
 def _skip_display_fields(bits: _Bits) -> None:
