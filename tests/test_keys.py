@@ -202,17 +202,25 @@ def test_a_search_key_learns_no_path(library, tmp_path):
     assert [reply.text for reply in replies if any(word in reply.content for word in secrets)] == []
 
 
-def test_a_search_key_learns_no_keyword_or_camera(sqlite_library, tmp_path):
+def test_a_search_key_learns_nothing_that_a_file_records(sqlite_library, tmp_path):
     sidecar = b"""<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
     <rdf:Description xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:tiff="http://ns.adobe.com/tiff/1.0/"
+    xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:Rating="2" xmp:CreateDate="2019-07-14"
     tiff:Model="Box"><dc:subject><rdf:Bag><rdf:li>Ann</rdf:li></rdf:Bag></dc:subject></rdf:Description>
     </rdf:RDF>"""
     sqlite_library.index(write(tmp_path / "photos", {"1.jpg": 1, "1.xmp": sidecar}))
-    for role, facts, status in ("read", (["Ann"], "Box"), 200), ("search", ([], None), 403):
+    recorded = {"keywords": ["Ann"], "camera": "Box", "taken_at": "2019-07-14T00:00:00", "rating": 2}
+    hidden = dict.fromkeys(recorded) | {"keywords": []}
+    for role, facts, status in ("read", recorded, 200), ("search", hidden, 403):
         client = client_of(sqlite_library, sqlite_library.keys.add(role, role=role))
         [found] = client.post("/api/v1/search/upload", **IMAGE).json()["results"]
-        assert (found["keywords"], found["camera"]) == facts
-        for spec in ({"keywords": "Ann"}, {"any": [{"camera": {"contains": "B"}}]}):
+        assert {name: found[name] for name in facts} == facts
+        for spec in (
+            {"keywords": "Ann"},
+            {"taken_at": "2019"},
+            {"rating": 2},
+            {"any": [{"camera": {"contains": "B"}}]},
+        ):
             for query in ({"like": [1], "filter": spec}, {"like_filter": spec}):
                 assert client.post("/api/v1/search", json=query).status_code == status
 

@@ -52,6 +52,20 @@ def test_a_server_with_no_key_refuses_what_came_through_a_proxy(browse, header):
     assert is_signed_in(browse(), KEY | {header: "x"})
 
 
+def test_a_server_with_no_key_refuses_a_proxy_that_adds_no_header(browse):
+    def behind_nginx(app):
+        async def proxy(scope, receive, send):
+            await app(scope | {"http_version": "1.0"}, receive, send)
+
+        return TestClient(proxy, base_url="http://localhost:8000/api/v1")
+
+    client = behind_nginx(browse(key=None).app)
+    for reply in client.get("/images"), client.delete("/collections/default"):
+        assert reply.status_code == 403 and "LOOKALIKE_API_KEY" in reply.json()["detail"]
+    assert client.get("http://localhost/healthz").status_code == 200
+    assert is_signed_in(behind_nginx(browse().app), KEY)
+
+
 def test_a_host_must_be_a_name_and_a_port_and_nothing_more(browse):
     client = browse(key=None, allowed_hosts=["photos.example"])
     hosts = ["localhost:80@evil.test", "localhost:evil.test", "localhost:80/x", "localhost:80 evil.test"]

@@ -12,8 +12,8 @@ from contextvars import ContextVar
 from lookalike_indexer.catalog.access import Key
 from lookalike_types.errors import Forbidden
 
-# The filter fields that a `search` key cannot see in replies. Keywords can hold people's names.
-PRIVATE_FIELDS = ("folder", "path", "name", "keywords", "camera")
+# The filter fields that a `search` key cannot see in replies: where a file is, and what it records.
+PRIVATE_FIELDS = ("folder", "path", "name", "keywords", "camera", "taken_at", "rating")
 
 _key: ContextVar[Key | None] = ContextVar("key", default=None)
 

@@ -48,14 +48,14 @@ class Access:
 
     async def admit(self, request: HTTPConnection, rule: Rule) -> Key | None:
         """Return the caller's key, or raise if the rule refuses it. None is a caller who needs no key."""
-        key = await self._identify(request)
+        key = await self._identify(request, rule)
         if rule.signed and "signature" in request.query_params:
             path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
             return await asyncio.to_thread(self._library.keys.signer_of, path, query)
         _authorize(key, rule)
         return key
 
-    async def _identify(self, request: HTTPConnection) -> Key | None:
+    async def _identify(self, request: HTTPConnection, rule: Rule) -> Key | None:
         """Return the caller's key, or None if the request bears no valid one."""
         headers, keys = request.headers, self._library.keys
         bearer = bearer_of(headers)
@@ -65,7 +65,7 @@ class Access:
                 self._require_keys(main_key(self._settings))
             self._next_key_check = time.monotonic() + KEY_CHECK_SECONDS
         if not self.key_required:
-            _refuse_proxies(headers)
+            _refuse_proxies(request, rule)
         self._check_host(headers.get("host", ""))
 
         if key := self._settings_key(bearer) or (is_named and await asyncio.to_thread(keys.find, bearer)):
@@ -156,11 +156,15 @@ def cookie_name(headers: Headers) -> str:
     return f"{COOKIE_PREFIX}_{parts['port']}" if parts and parts["port"] else COOKIE_PREFIX
 
 
-def _refuse_proxies(headers: Headers) -> None:
-    """Refuse a request that came through a proxy, where anyone's would seem to be from this machine."""
-    if any(map(PROXY_HEADER.fullmatch, headers)):
+def _refuse_proxies(request: HTTPConnection, rule: Rule) -> None:
+    """Refuse a request that came through a proxy, where anyone's would seem to be from this machine.
+
+    nginx adds no header unless told to, but it speaks HTTP/1.0, as otherwise only health checks do.
+    """
+    is_nginx = request.scope["http_version"] == "1.0" and rule.role is not None
+    if is_nginx or any(map(PROXY_HEADER.fullmatch, request.headers)):
         raise Forbidden(
-            "This request came through a proxy, and the server has no key. "
+            "This request came through a proxy, or in HTTP/1.0 as from one, and the server has no key. "
             "Set LOOKALIKE_API_KEY and start it again."
         )
 

@@ -89,10 +89,9 @@ def _redacted(value: Any, key: Key, seconds: int) -> Any:
     """Copy a reply, with each image's private fields emptied and its thumbnail's address signed."""
     if isinstance(value, ImageInfo):
         paths = {"path": "", "folder": None, "twin": None, "file_url": ""}
+        facts: dict[str, Any] = {"keywords": [], "camera": None, "taken_at": None, "rating": None}
         thumbnail_url = signed(value.thumbnail_url, key, seconds)
-        return value.model_copy(
-            update={**paths, "keywords": [], "camera": None, "thumbnail_url": thumbnail_url}
-        )
+        return value.model_copy(update={**paths, **facts, "thumbnail_url": thumbnail_url})
     if isinstance(value, SearchFailure):
         return value.model_copy(update={"detail": public_detail(value.code, value.detail)})
     if isinstance(value, BaseModel):
