@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from lookalike.duplicates.disk import File, full_path_of
 from lookalike.duplicates.listing import Entry, FileGroup
-from lookalike.duplicates.quality import WORDS
+from lookalike.duplicates.quality import REASON_TEXTS
 from lookalike.duplicates.search import DuplicateSearch
 from lookalike_indexer.catalog import images, moves
 from lookalike_indexer.imaging import Facts
@@ -122,7 +122,7 @@ class Planner:
             if verdict.error is None:
                 return "It is not surely the same picture as the copy to keep."
             if verdict.reason == "doubtful":
-                return WORDS["doubtful"][1]
+                return REASON_TEXTS["doubtful"][1]
             ours, theirs = (verdicts.encoding(one.image.content_id) for one in (keeper, file))
             if ours and theirs and theirs.extras and not ours.extras:
                 return "It holds a video, a gain map or a second view that the copy to keep lacks."
