@@ -147,6 +147,14 @@ def test_batches_bulk_edits_and_clusters(either, library, photos, monkeypatch):
     assert either.images.forget_many(filter={"metadata.sale": True}).count == 12 - either.status().images == 4
 
 
+def test_a_dry_run_makes_no_collection(either, library, photos):
+    library.index(photos)
+    listed = write(photos, {"list.csv": b"image\na/0.jpg"}) / "list.csv"
+    assert either.import_list(listed, collection="new", images=str(photos), dry_run=True).added == 1
+    assert either.jobs.submit_import(listed, collection="new", dry_run=True).collection == "new"
+    assert library.collections.names() == ["default"]
+
+
 def test_lists_in_and_out(either, library, photos, tmp_path, monkeypatch):
     monkeypatch.setattr("lookalike_client.images.MAX_VECTORS", 2)
     rows = [f"a/{number}.jpg;00{number};{number},50" for number in range(4)]

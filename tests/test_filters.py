@@ -145,3 +145,14 @@ def test_grouping_gives_the_best_of_each_other_group(shop):
 def test_a_filter_that_cannot_be_meant_is_refused(sqlite_library, condition):
     with pytest.raises(InvalidRequest, match="filter"):
         sqlite_library.search(picture(1), filter=condition)
+
+
+def test_contains_sees_all_of_a_long_text(library):
+    texts = ["x" * length + " Oak" for length in (0, 194, 195, 196, 197, 5000)]
+    for seed, text in enumerate(texts):
+        library.images.add(picture(seed), metadata={"about": {"wood": [text]}})
+    found = [
+        library.images.list(filter={"metadata.about.wood": {"contains": part}}).total
+        for part in (" oak", "c", "0")
+    ]
+    assert found == [len(texts), 0, 0]

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from lookalike import Library
+from lookalike_indexer.catalog.attributes import canonical
 from lookalike_indexer.catalog.tables import SCHEMA_VERSION
 from tests.pictures import picture
 
@@ -147,3 +148,15 @@ def test_opening_upgrades_the_schema_once(release):
     with closing(sqlite3.connect(root / "data" / "lookalike.db")) as db:
         assert db.execute("PRAGMA foreign_key_check").fetchall() == []
         assert db.execute("SELECT version_num FROM alembic_version").fetchall() == [(SCHEMA_VERSION,)]
+
+
+def test_a_long_text_of_the_release_is_searched_whole_and_no_job_id_returns(release):
+    root, _ = release
+    text = "x" * 300 + " oak"
+    with closing(sqlite3.connect(root / "data" / "lookalike.db")) as db, db:
+        db.execute("UPDATE images SET metadata = ? WHERE id = 1", [json.dumps({"about": [text]})])
+        db.execute("INSERT INTO attributes (image_id, key, value) VALUES (1, 'about', ?)", [canonical(text)])
+        db.execute("UPDATE sqlite_sequence SET seq = 500 WHERE name = 'jobs'")
+    with Library(root / "data") as library:
+        assert library.images.list(filter={"metadata.about": {"contains": "oak"}}).total == 1
+        assert library.jobs.submit(reread=True).id == 501

@@ -179,7 +179,7 @@ def test_a_list_is_checked_and_imported_and_its_bad_rows_are_named(page, site):
     page.get_by_label("Id column").fill("sku")
     press(page, "Only check it")
     expect(page.locator("#jobs")).to_contain_text(re.compile("Finished.*nothing changed.*2 added"))
-    assert site.images(collection="shop") == []
+    assert "shop" not in page.request.get("/api/v1/collections").text()
     press(page, "Import list")
     expect(page.locator("#jobs")).to_have_text(
         re.compile(r"^Finished(?!.*nothing changed).*2 added · 1 failed.*Line 4: gone.jpg")

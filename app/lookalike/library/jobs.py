@@ -55,7 +55,10 @@ class Jobs:
         wanted = checked(ImportOptions, options)
         data, base = importing.read_for_job(self._store, file, wanted)
         allowed = [folder.hex() for folder in sorted(self._allowed())]
-        collection = self._store.collection(wanted["collection"], create=True)
+        try:
+            collection = self._store.collection(wanted["collection"], create=not wanted["dry_run"])
+        except NotFound:
+            collection = None
         return enqueue(self._store, collection, "import", {**wanted, "allowed": allowed}, base, data)
 
     def get(self, job_id: int, collection: str | None = None) -> JobInfo:
@@ -95,7 +98,7 @@ class Jobs:
 
 def enqueue(
     store: Store,
-    collection: Collection,
+    collection: Collection | None,
     kind: JobKind,
     options: Mapping[str, Any],
     folder: bytes | None = None,
@@ -103,7 +106,9 @@ def enqueue(
 ) -> JobInfo:
     """Queue a job for the handler that `Library.start` names for its kind. A full queue raises `Busy`."""
     with store.database.write() as db:
-        job = jobs.find(db, jobs.enqueue(db, collection.id, kind, dict(options), folder, file))
+        job = jobs.find(
+            db, jobs.enqueue(db, collection.id if collection else None, kind, dict(options), folder, file)
+        )
     assert job is not None
     return _info(job)
 

@@ -23,7 +23,13 @@ def replace(db: Connection, by_image: Mapping[int, dict[str, Any] | None]) -> No
     for part in chunks(list(by_image)):
         db.execute(delete(attributes).where(attributes.c.image_id.in_(part)))
     rows = {
-        (image_id, key, text): {"image_id": image_id, "key": key, "value": text, "number": as_number(value)}
+        (image_id, key, text): {
+            "image_id": image_id,
+            "key": key,
+            "value": text,
+            "number": as_number(value),
+            "long_text": value if isinstance(value, str) and len(text) > MAX_VALUE else None,
+        }
         for image_id, metadata in by_image.items()
         for key, value in flatten(metadata)
         for text in [canonical(value)]

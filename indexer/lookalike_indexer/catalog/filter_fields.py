@@ -201,7 +201,7 @@ class MetadataField(Field):
         return self._holds(compare(attributes.c.number, _number(value)))
 
     def containing(self, text: str) -> Condition:
-        stored = func.substr(attributes.c.value, len(TEXT_MARK) + 1, MAX_VALUE - len(TEXT_MARK))
+        stored = func.coalesce(attributes.c.long_text, func.substr(attributes.c.value, len(TEXT_MARK) + 1))
         return self._holds(attributes.c.value.startswith(TEXT_MARK) & stored.regexp_match(_in_any_case(text)))
 
     def _holds(self, condition: Condition) -> Condition:

@@ -21,7 +21,7 @@ _UNFINISHED = jobs.c.state.in_(("queued", "running"))
 
 class Job(NamedTuple):
     id: int
-    collection_id: int
+    collection_id: int | None
     folder: bytes | None
     options: dict[str, Any]
     state: JobState
@@ -43,7 +43,7 @@ def of_collection(db: Connection, collection_id: int) -> list[Job]:
 
 def enqueue(
     db: Connection,
-    collection_id: int,
+    collection_id: int | None,
     kind: JobKind,
     options: dict[str, Any],
     folder: bytes | None = None,
@@ -107,5 +107,6 @@ def cancel(db: Connection, job_id: int) -> None:
 
 
 def _newest(db: Connection, where: ColumnElement[bool], limit: int | None = None) -> list[Job]:
-    statement = select(jobs, collections.c.name).join_from(jobs, collections).where(where)
+    name = func.coalesce(collections.c.name, jobs.c.options["collection"].as_string())
+    statement = select(jobs, name).outerjoin_from(jobs, collections).where(where)
     return [Job(*row) for row in db.execute(statement.order_by(jobs.c.id.desc()).limit(limit))]

@@ -19,7 +19,7 @@ from sqlalchemy import (
 )
 
 # The newest migration. A database already there opens without loading Alembic.
-SCHEMA_VERSION = "0010"
+SCHEMA_VERSION = "0012"
 
 schema = MetaData()
 
@@ -164,6 +164,7 @@ attributes = Table(
     Column("key", Text, primary_key=True),
     Column("value", Text, primary_key=True),
     Column("number", Double),
+    Column("long_text", Text),  # the whole of a text that `value` has to cut short
     Index("attributes_by_value", "key", "value", "number"),
     sqlite_with_rowid=False,
 )
@@ -208,7 +209,8 @@ jobs = Table(
     "jobs",
     schema,
     Column("id", Id, primary_key=True),
-    _owner("collection_id", "collections"),
+    # Null for a dry run into a collection that is not there yet, which `options` names.
+    Column("collection_id", Id, ForeignKey("collections.id", ondelete="CASCADE")),
     Column("folder", LargeBinary),
     Column("options", JSON, nullable=False),
     Column("state", Text, nullable=False),

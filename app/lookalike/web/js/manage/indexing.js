@@ -3,7 +3,7 @@
 import { api } from "../core/api.js";
 import { catalog, isActive, poll } from "../core/catalog.js";
 import { $, button, el, fill, fillIfChanged, onSubmit, suggest, toast, withCode } from "../core/dom.js";
-import { on } from "../core/events.js";
+import { emit, on } from "../core/events.js";
 import { count, number } from "../core/format.js";
 import { HOME, link, state } from "../core/state.js";
 import { methodTitle } from "../search/methods.js";
@@ -22,13 +22,28 @@ const STAGES = {
   fitting: "Finishing",
 };
 const COUNTS = ["added", "updated", "moved", "removed", "unchanged", "failed"];
+const CHECK_POLL_MS = 500;
 
 const form = $("folder-form");
 const cards = new Map(); // by job, and updated in place, so that Cancel stays under the pointer
 
+let check = null; // a dry run for a new collection, which no collection lists
+
 async function submit(request) {
-  moveTo((await api(request)).collection);
+  const job = await api(request);
+  const isNew = !catalog.collections.some(({ name }) => name === job.collection);
+  check = isNew && request.body.dry_run ? job : null;
+  if (check) followCheck(job.id);
+  else moveTo(job.collection);
   await poll();
+}
+
+async function followCheck(id) {
+  const job = await api({ path: `/jobs/${id}` }).catch(({ message }) => void toast(message));
+  if (check?.id !== id) return;
+  check = job ?? null;
+  emit("jobs");
+  if (job && isActive(job)) setTimeout(followCheck, CHECK_POLL_MS, id);
 }
 
 const cancelJob = ({ id }) =>
@@ -77,7 +92,7 @@ function card(job) {
     : "No answer from the server";
   if (title.textContent !== doing) title.textContent = doing;
   cancel.hidden = progress.hidden = !isActive(job) || !isKnown;
-  browse.hidden = isActive(job);
+  browse.hidden = isActive(job) || job === check;
   if (job.total) Object.assign(progress, { max: job.total, value: job.done });
   else progress.removeAttribute("value");
 
@@ -111,7 +126,7 @@ function card(job) {
 }
 
 on("jobs", () => {
-  const roots = catalog.jobs.map(card);
+  const roots = [...(check ? [check] : []), ...catalog.jobs].map(card);
   const drawn = [...$("jobs").children];
   if (roots.length !== drawn.length || roots.some((root, index) => root !== drawn[index]))
     fill($("jobs"), roots);
