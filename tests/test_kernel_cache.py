@@ -6,12 +6,20 @@ import sys
 
 import pytest
 
+SUBROUTINE = """
+from lookalike_indexer.features.kernel import subroutine
+
+@subroutine
+def twice(number):
+    return 2 * number
+"""
 SCRIPT = """
 from lookalike_indexer.features.kernel import kernel
+from twice import twice
 
 @kernel
 def double(number):
-    return 2 * number
+    return twice(number)
 
 print(double(21), len(double.stats.cache_hits))
 """
@@ -21,6 +29,7 @@ print(double(21), len(double.stats.cache_hits))
 def run(tmp_path):
     """Runs one kernel in a new process, and says whether it came from the cache."""
     (tmp_path / "script.py").write_text(SCRIPT)
+    (tmp_path / "twice.py").write_text(SUBROUTINE)
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
 
     def run(**settings):
@@ -46,3 +55,10 @@ def test_no_folder_has_to_be_writable(run, tmp_path):
     blocked.touch()  # a file in the way stops even the superuser
     assert not run(HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_changed_subroutine_is_never_run_from_the_cache(run, tmp_path):
+    assert not run()
+    assert run()
+    (tmp_path / "twice.py").write_text(SUBROUTINE.replace("2 * number", "number + number"))
+    assert not run()

@@ -8,6 +8,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
+import cv2
 from threadpoolctl import threadpool_limits
 
 from lookalike.library.clusters import list_clusters
@@ -85,8 +86,10 @@ class Library:
         self.settings = load_settings(data, **settings)
         self._store = store = Store(self.settings)
         self._services = ExitStack()
-        # Threads make products this small slower, and change their last bits from one process to the next.
+        # Threads slow work on arrays this small, and change its last bits from one process to the next.
         self._services.enter_context(threadpool_limits(1, "blas"))
+        self._services.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(0)
         self._indexing = Indexing(store)
         self._searching = Searching(store)
         self.images = Images(store)

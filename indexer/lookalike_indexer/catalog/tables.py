@@ -1,4 +1,7 @@
-"""The schema as the code sees it. Only the migrations create or change it."""
+"""The schema as the code sees it. Only the migrations create or change it.
+
+PostgreSQL's own options are left out here, since naming one imports its whole dialect.
+"""
 
 from sqlalchemy import (
     JSON,
@@ -24,8 +27,6 @@ SCHEMA_VERSION = "0012"
 schema = MetaData()
 
 Id = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers only an INTEGER key by itself
-
-_HAS_TWIN = text("twin_id IS NOT NULL")
 
 
 def _owner(name: str, table: str, primary_key: bool = False) -> Column[int]:
@@ -146,7 +147,7 @@ images = Table(
     Column("rating", Integer),
     Column("camera", Text),
     *(Column(f"folded_{name}", Text) for name in ("name", "path", "keywords", "camera")),
-    Index("images_with_twins", "collection_id", sqlite_where=_HAS_TWIN, postgresql_where=_HAS_TWIN),
+    Index("images_with_twins", "collection_id", sqlite_where=text("twin_id IS NOT NULL")),
     Index("images_by_id", "collection_id", "id"),
     Index("images_by_revision", "collection_id", "revision"),
     Index("images_by_external_id", "collection_id", "external_id", unique=True),
@@ -179,7 +180,7 @@ imports = Table(
     Column("fields", JSON, nullable=False),  # those that the row set: "label", "external_id" and ".KEY"
     # The label and metadata from before any import. Null if an import made the image.
     Column("original", JSON(none_as_null=True)),
-    Index("imports_by_source", "source", postgresql_using="hash"),  # a B-tree limits an address's length
+    Index("imports_by_source", "source"),  # a hash in PostgreSQL, whose B-trees limit a value's length
 )
 
 failures = Table(
@@ -318,11 +319,4 @@ LABEL = func.coalesce(images.c.user_label, images.c.folder_label)
 # For filters. Each is shaped so that SQLite never takes it for a plain walk through a collection.
 Index("images_by_label", LABEL, images.c.collection_id)
 for _column in (images.c.taken_at, images.c.rating):
-    _is_set = _column.is_not(None)
-    Index(
-        f"images_by_{_column.name}",
-        images.c.collection_id,
-        _column,
-        sqlite_where=_is_set,
-        postgresql_where=_is_set,
-    )
+    Index(f"images_by_{_column.name}", images.c.collection_id, _column, sqlite_where=_column.is_not(None))

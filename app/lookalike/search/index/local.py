@@ -222,7 +222,7 @@ class LocalVectorIndex(LocalIndex[Descriptor, FlatIndex]):
 class LocalFeatureIndex(LocalIndex[LocalDescriptor, Segment]):
     """Local features, in a list for each visual word. The method that stores them searches the lists."""
 
-    min_images = 1000  # beyond these, mapping a file starts a process sooner than sorting them does
+    min_images = 500  # beyond these, mapping a file at start-up is much quicker than sorting them
 
     def _invert(self, ids: Ids, records: Sequence[bytes], trained: Fitted) -> InvertedLists:
         return self._descriptor.invert(ids, records)
