@@ -12,14 +12,21 @@ from pathlib import Path
 from benchmarks.common import DATA, print_table
 from benchmarks.crops import write_crops
 from benchmarks.processes import run, server
-from benchmarks.speed import features, headlines, photos
+from benchmarks.speed import features, filters, headlines, photos
 from benchmarks.speed.inputs import write_queries
 from benchmarks.speed.page import page_times
 from benchmarks.speed.timing import Connection, timed
 from lookalike import Library
 
-PARTS = ("headlines", "clients", "small", "large", "optional", "page", "photos", "evaluating")
-SIZES = {"small": 1000, "large": 10_000, "optional": 200, "page": 10_000, "photos": 100_000}
+PARTS = ("headlines", "clients", "small", "large", "optional", "page", "photos", "filters", "evaluating")
+SIZES = {
+    "small": 1000,
+    "large": 10_000,
+    "optional": 200,
+    "page": 10_000,
+    "photos": 100_000,
+    "filters": 1_000_000,
+}
 
 
 @contextmanager
@@ -51,6 +58,8 @@ def measure(part: str, work: Path) -> None:
             )
     elif part == "photos":
         print_table(photos.HEADER, photos.rows(work, SIZES[part]))
+    elif part == "filters":
+        print_table(filters.HEADER, filters.rows(work, SIZES[part]))
     elif part == "evaluating":
         wang = DATA / "wang"
         commands = {

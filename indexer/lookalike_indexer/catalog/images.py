@@ -10,7 +10,9 @@ from sqlalchemy import (
     BinaryExpression,
     ColumnElement,
     Connection,
+    Exists,
     ScalarSelect,
+    Select,
     SelectBase,
     Text,
     bindparam,
@@ -202,6 +204,8 @@ def ids_meeting(db: Connection, collection_id: int, condition: ColumnElement[boo
             left is images.c.id
         ):
             return integers(db, listed.element)
+        case Exists(element=ScalarSelect(element=Select(whereclause=joining))) if joining is not None:
+            return integers(db, select(images.c.id).where(joining))
     return ids(db, collection_id, condition)
 
 

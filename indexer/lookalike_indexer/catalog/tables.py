@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 
 # The newest migration. A database already there opens without loading Alembic.
-SCHEMA_VERSION = "0012"
+SCHEMA_VERSION = "0013"
 
 schema = MetaData()
 
@@ -318,5 +318,5 @@ LABEL = func.coalesce(images.c.user_label, images.c.folder_label)
 
 # For filters. Each is shaped so that SQLite never takes it for a plain walk through a collection.
 Index("images_by_label", LABEL, images.c.collection_id)
-for _column in (images.c.taken_at, images.c.rating):
+for _column in (images.c.taken_at, images.c.rating, images.c.folded_name):
     Index(f"images_by_{_column.name}", images.c.collection_id, _column, sqlite_where=_column.is_not(None))
