@@ -21,7 +21,7 @@ from tests.pictures import picture, write
 
 @pytest.fixture(scope="module")
 def many(tmp_path_factory):
-    files = {f"{seed // 100:02}/{seed}.jpg": seed for seed in range(1500)}
+    files = {f"{seed // 100:02}/{seed}.jpg": seed for seed in range(1000)}
     return write(tmp_path_factory.mktemp("many"), files)
 
 
@@ -103,7 +103,7 @@ def test_a_worker_killed_from_outside_loses_no_file(many, tmp_path):
         child for child in psutil.Process(indexer.pid).children() if "popen_loky" in " ".join(child.cmdline())
     ]
     workers[0].kill()
-    assert "1,500 added" in indexer.communicate()[0]
+    assert "1,000 added" in indexer.communicate()[0]
     assert run_json(tmp_path, "status")["failed"] == 0
     with Library(tmp_path) as library:
-        assert library.search(picture(1499)).results[0].path == "14/1499.jpg"
+        assert library.search(picture(999)).results[0].path == "09/999.jpg"

@@ -43,7 +43,7 @@ def test_a_folder_is_indexed_and_its_failures_are_listed(page, site):
     expect(page.get_by_role("alert")).to_contain_text("outside those that this server may index")
 
     start_indexing(page, folder, "few")
-    expect(page.locator("#jobs .job")).to_contain_text(re.compile("Finished.*2 added · 1 failed"))
+    expect(page.locator("#jobs")).to_contain_text(re.compile("Finished.*2 added · 1 failed"))
     expect(page.locator("#failures li")).to_contain_text(f"{MARKED_UP_NAME}the file is unsupported")
     page.get_by_role("link", name="Browse", exact=True).click()
     expect_grid(page, site.images(collection="few"))
@@ -55,7 +55,7 @@ def test_a_long_job_shows_its_progress_or_a_silent_server_and_is_cancelled(page,
     files = {f"{number}.jpg": large + str(number).encode() for number in range(1000)}
     page.goto("/?view=add")
     start_indexing(page, pictures.write(site.home / "inbox" / "many", files), "many")
-    expect(page.locator("#jobs .job")).to_contain_text(re.compile(r"[1-9]\d* of 1,000"))
+    expect(page.locator("#jobs")).to_contain_text(re.compile(r"[1-9]\d* of 1,000"))
     expect(page.get_by_role("progressbar", name="Indexing")).to_be_visible()
     expect(page.locator("#activity")).to_contain_text("Indexing")
 
@@ -81,7 +81,8 @@ def choose(page, collection, seeds):
 def test_stop_takes_a_click_however_often_the_progress_is_drawn(page, site):
     held = []
     page.route("**/api/v1/images", lambda route: held.append(route))
-    page.goto("/?view=add")
+    site.add(pictures.picture(8), "8.jpg", collection="stopped")  # one with no jobs above the button
+    page.goto("/?view=add&collection=stopped")
     choose(page, "stopped", range(8))
     page.get_by_role("button", name="Stop").hover()
     page.mouse.down()
@@ -90,7 +91,7 @@ def test_stop_takes_a_click_however_often_the_progress_is_drawn(page, site):
     page.mouse.up()
     page.unroute("**/api/v1/images")  # which lets the two under way go on
     expect(page.locator("#upload-status")).to_have_text("Added 3 pictures; 5 not sent")
-    assert len(site.images(collection="stopped")) == 3
+    assert len(site.images(collection="stopped")) == 1 + 3
     press(page, "Send the rest")
     expect(page.locator("#upload-status")).to_have_text("Added 5 pictures")
 
