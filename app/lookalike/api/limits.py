@@ -86,16 +86,14 @@ class LimitsMiddleware:
 
         async def receive_checked() -> Message:
             nonlocal received, is_complete
-            if (
-                is_complete
-            ):  # a reply that streams waits here, for as long as it takes, to hear of a disconnect
+            if is_complete:  # a reply that streams waits here, however long, to hear of a disconnect
                 return await receive()
             try:
                 async with asyncio.timeout(SILENCE_SECONDS):
                     message = await receive()
             except TimeoutError:
                 raise RequestTimeout(
-                    f"Nothing is_complete for {SILENCE_SECONDS} seconds. Send the request again."
+                    f"Nothing arrived for {SILENCE_SECONDS} seconds. Send the request again."
                 ) from None
             chunk, is_complete = message.get("body", b""), not message.get("more_body")
             received += len(chunk)

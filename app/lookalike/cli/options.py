@@ -27,9 +27,6 @@ Labels = Annotated[
     str | None,
     typer.Option(help="How pictures get labels: folders (their own sub-folder; the default), wang or none."),
 ]
-With = Annotated[
-    list[str] | None, typer.Option("--with", help="Also index for an optional method, such as texture.")
-]
 Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
 Method = Annotated[str | None, typer.Option(help="Such as fusion, two-phase or copy. `status` lists them.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]

@@ -170,7 +170,7 @@ def _relevance(cosines: Matrix, wanted: int, unwanted: int) -> Vector:
     """Each point's relevance, by ridge regression on the examples. With one it is the cosine."""
     examples = wanted + unwanted
     if examples == 1:
-        return cosines[0]
+        return np.asarray(cosines[0])
     marks = np.repeat([1, UNWANTED], [wanted, unwanted])
     weights = np.linalg.solve(cosines[:examples, :examples] + RIDGE * np.eye(examples), marks)
     return weights.astype(np.float32) @ cosines[:examples]

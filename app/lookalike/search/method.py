@@ -1,6 +1,6 @@
 """What a search method is given, and what it gives back."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -49,9 +49,6 @@ class Scope(Protocol):
 
     def vectors(self, descriptor: Descriptor, ids: Ids) -> Matrix:
         """The stored vectors of these images, in order; zeros for an image that lacks one."""
-
-    def scan(self, descriptor: Descriptor) -> Iterator[tuple[Ids, Matrix]]:
-        """Every allowed image that has this vector, in batches, by rising id."""
 
     def segments(self, descriptor: LocalDescriptor) -> list[Postings]:
         """The inverted index of the allowed images' local features. Each image counts in one segment."""

@@ -1,6 +1,6 @@
 """The two kinds of `Scope` that methods are given: a collection, and a single picture."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,6 @@ from lookalike.search.query import QueryImage
 from lookalike.search.store import Store
 from lookalike.stages import Stages
 from lookalike_indexer.arrays import Ids, Matrix, Pixels
-from lookalike_indexer.catalog import vectors
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.filters import Filter
 from lookalike_indexer.features.descriptor import Descriptor, LocalDescriptor
@@ -46,10 +45,6 @@ class CollectionScope:
 
     def vectors(self, descriptor: Descriptor, ids: Ids) -> Matrix:
         return self.store.indexes.vectors(self.collection, descriptor, np.asarray(ids, np.int64))
-
-    def scan(self, descriptor: Descriptor) -> Iterator[tuple[Ids, Matrix]]:
-        where = [self.allowed.condition] if self.allowed else []
-        return vectors.batches(self.store.database, self.collection.id, descriptor, *where)
 
     def segments(self, descriptor: LocalDescriptor) -> list[Postings]:
         return self.store.indexes.postings(self.collection, descriptor, self.allowed)
@@ -87,9 +82,6 @@ class PairScope:
 
     def vectors(self, descriptor: Descriptor, ids: Ids) -> Matrix:
         return np.tile(self.other.vector(descriptor), (len(ids), 1))
-
-    def scan(self, descriptor: Descriptor) -> Iterator[tuple[Ids, Matrix]]:
-        yield ONLY_ID, self.vectors(descriptor, ONLY_ID)
 
     def segments(self, descriptor: LocalDescriptor) -> list[Postings]:
         return [Postings(descriptor.invert(ONLY_ID, [self.other.record(descriptor)]), np.ones(1, bool))]
