@@ -7,7 +7,6 @@ import argparse
 import tempfile
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cached_property
 from pathlib import Path
 from statistics import fmean, median
 from typing import NamedTuple, Protocol
@@ -22,6 +21,7 @@ from benchmarks.common import DATA, bare_decode, pictures, print_table, seconds_
 from benchmarks.edits import encoded
 from benchmarks.objects import baseline, scenes
 from lookalike import Library
+from lookalike_indexer.caching import cached_property
 from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.local import LOCAL
 from lookalike_indexer.imaging import decode

@@ -3,7 +3,6 @@
 import asyncio
 import mimetypes
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
@@ -17,6 +16,7 @@ from lookalike.api.access import Access, AccessMiddleware
 from lookalike.api.forms import refuse_repeats
 from lookalike.api.limits import LimitsMiddleware, options_bytes
 from lookalike.api.monitoring import Metrics, MonitoringMiddleware
+from lookalike.api.pools import Pools
 from lookalike.api.routes import collections, duplicates, images, jobs, lists, operations, search, session
 from lookalike.api.routing import Rule, RuleTable
 from lookalike.library import Library
@@ -34,7 +34,7 @@ def create_app(library: Library, key: str | None, *, watch: bool = False, backgr
     """
     settings = library.settings
     access, metrics = Access(library, key), Metrics(library)
-    pools = [ThreadPoolExecutor(settings.threads, name) for name in ("lookalike", "lookalike-slow")]
+    pools = Pools(settings.threads)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -43,8 +43,7 @@ def create_app(library: Library, key: str | None, *, watch: bool = False, backgr
             library.start(watch=watch)
         library.on_search(metrics.record_search)
         yield
-        for pool in pools:
-            pool.shutdown(wait=False, cancel_futures=True)
+        pools.close()
         await asyncio.to_thread(library.close)
 
     app = FastAPIOffline(
@@ -61,7 +60,7 @@ def create_app(library: Library, key: str | None, *, watch: bool = False, backgr
     for route in iter_route_contexts(app.routes):  # so far only FastAPI's own: /docs and /openapi.json
         Rule("search")(route.endpoint or route.app)
     app.state.library, app.state.access, app.state.metrics = library, access, metrics
-    app.state.pool, app.state.slow_pool = pools
+    app.state.pools = pools
     for routes in (search, duplicates, images, collections, jobs, lists, session):
         app.include_router(routes.router, prefix=API_PREFIX, dependencies=[Depends(refuse_repeats)])
     app.include_router(operations.router)

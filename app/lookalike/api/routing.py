@@ -1,9 +1,8 @@
 """A route's access and size rule, and `run`, by which it calls the library on a thread pool."""
 
-import asyncio
-import contextvars
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from fastapi import FastAPI, Path, Request
@@ -71,15 +70,12 @@ class RuleTable:
 
 
 async def run(request: Request, call: Callable[[Library], Reply], *, slow: bool = False) -> Reply:
-    """Call the library off the event loop, in a bounded pool.
+    """Call the library off the event loop. A `slow` call is one that reads files or a whole collection.
 
-    A `slow` call reads files or a whole collection. Those have their own pool, so that searches never
-    wait for them. What a `search` key may not see is taken out of the reply.
+    What a `search` key may not see is taken out of the reply.
     """
     state, key = request.app.state, request.user
-    pool = state.slow_pool if slow else state.pool
-    context = contextvars.copy_context()  # which holds the key's restrictions
-    reply: Reply = await asyncio.get_running_loop().run_in_executor(pool, context.run, call, state.library)
+    reply: Reply = await state.pools.run(partial(call, state.library), slow=slow)
     if key and key.role == "search":
         reply = _redacted(reply, key, state.library.settings.signed_url_seconds)
     return reply

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from lookalike.duplicates.lineage import Copy
 from lookalike.duplicates.planes import Planes, Size
 from lookalike.duplicates.quality import Reason, better_of
 from lookalike.duplicates.sameness import Overlay, same_shape, step_of
+from lookalike_indexer.caching import cached_property
 from lookalike_indexer.imaging import originals
 from lookalike_indexer.imaging.originals import Encoding
 

@@ -1,12 +1,12 @@
 """A frame as arrays of lightness and colour. What comparing needs of each is computed once."""
 
-from functools import cached_property
 from typing import cast
 
 import cv2
 import numpy as np
 
 from lookalike_indexer.arrays import Matrix, Pixels
+from lookalike_indexer.caching import cached_property
 from lookalike_indexer.imaging.originals import Frame, Plane
 
 TILE = 8

@@ -7,7 +7,6 @@ Limits are in levels of 0..255.
 """
 
 import math
-from functools import cached_property
 from typing import Literal, cast
 
 import cv2
@@ -15,6 +14,7 @@ import numpy as np
 
 from lookalike.duplicates.planes import TILE, Luma, Planes, Size, blocks, evenly_spaced, per_tile
 from lookalike_indexer.arrays import Matrix
+from lookalike_indexer.caching import cached_property
 from lookalike_indexer.imaging.originals import Encoding, Plane
 
 CLASSES = np.array([0, 3, 6, 12, 24, 48, 96])  # of tiles, by their least contrast

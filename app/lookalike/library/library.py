@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from functools import cached_property, partial
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
@@ -29,6 +29,7 @@ from lookalike.search.pictures import read_picture
 from lookalike.search.store import Store
 from lookalike.settings import SettingOptions, load_settings
 from lookalike.stages import Stages
+from lookalike_indexer.caching import cached_property
 from lookalike_indexer.catalog import backup, transfer
 from lookalike_indexer.paths import resolved
 from lookalike_types.files import FolderPath, ListSource

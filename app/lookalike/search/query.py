@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from lookalike.stages import Stages
 from lookalike_indexer.arrays import Matrix, Pixels, Vector
+from lookalike_indexer.caching import cached_property
 from lookalike_indexer.features.descriptor import BaseDescriptor, DecodedImage, Descriptor
 from lookalike_types.options import SearchOptions
 

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, closing
-from functools import cached_property
 from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +15,7 @@ from lookalike.library.importing.sources import HASH_PREFIX, NOT_ALLOWED, Locato
 from lookalike.library.importing.tally import Tally
 from lookalike.library.importing.writer import Picture, Writer
 from lookalike.search.store import Store
+from lookalike_indexer.caching import cached_property
 from lookalike_indexer.catalog import contents, imports
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.content import content_hash, read_file

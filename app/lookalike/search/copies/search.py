@@ -1,7 +1,6 @@
 """Search a collection for one picture's copies: place each candidate, then compare it with its preview."""
 
 from collections.abc import Collection
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from lookalike.search.objects.search import find_matches
 from lookalike.search.objects.verdict import IDENTICAL
 from lookalike.search.query import QueryImage
 from lookalike_indexer.arrays import Matrix
+from lookalike_indexer.caching import cached_property
 from lookalike_indexer.features.fingerprint import FINGERPRINT, SKETCH, SKETCH_SIDE, lightness
 
 MAX_PERSPECTIVE = 0.03  # how far an affine placement may miss a corner of the keypoints' own

@@ -5,7 +5,7 @@ import shutil
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -21,6 +21,7 @@ from lookalike.search.index.local import LocalFeatureIndex, LocalVectorIndex
 from lookalike.search.index.segments import best
 from lookalike.search.method import Effort, Fit, Fitted, Method, Neighbours, Postings
 from lookalike_indexer.arrays import Ids, Matrix
+from lookalike_indexer.caching import cached_property
 from lookalike_indexer.catalog import collections, vectors
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database

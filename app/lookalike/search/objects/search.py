@@ -1,7 +1,6 @@
 """Find the images that show what a query picture shows: shortlist them by the index, then judge each."""
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from lookalike.search.objects.verdict import IDENTICAL, Verdict
 from lookalike.search.objects.view import Keypoints, View
 from lookalike.search.query import QueryImage
 from lookalike_indexer.arrays import Ids
+from lookalike_indexer.caching import cached_property
 from lookalike_indexer.features.descriptor import ROUNDING
 from lookalike_indexer.features.fingerprint import FINGERPRINT
 from lookalike_indexer.features.fusion import FUSION

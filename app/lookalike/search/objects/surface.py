@@ -4,7 +4,6 @@ Tiles are compared by the correlation of their gradients, which brightness and c
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import cv2
 import numpy as np
@@ -14,6 +13,7 @@ from lookalike.search.objects.geometry import Homography
 from lookalike.search.objects.outline import to_pixels
 from lookalike.search.objects.view import View
 from lookalike_indexer.arrays import Matrix, Pixels
+from lookalike_indexer.caching import cached_property
 from lookalike_indexer.features.kernel import kernel, subroutine
 
 TILES = 13  # across the overlap, if it is square

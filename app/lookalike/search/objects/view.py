@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, cast
 
 import cv2
@@ -13,6 +12,7 @@ from lookalike.search.copies.margins import Margins, margins_of
 from lookalike.search.objects.geometry import Homography
 from lookalike.search.objects.outline import extent_of, to_pixels
 from lookalike_indexer.arrays import Matrix, Pixels
+from lookalike_indexer.caching import cached_property
 from lookalike_indexer.features.kernel import kernel
 from lookalike_indexer.features.local.detector import detect
 from lookalike_indexer.features.local.network import CENTROIDS, Codes, shipped

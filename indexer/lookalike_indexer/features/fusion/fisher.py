@@ -4,12 +4,13 @@ Perronnin, Sanchez and Mensink, "Improving the Fisher Kernel for Large-Scale Ima
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lookalike_indexer.arrays import Matrix, Vector
+from lookalike_indexer.caching import cached_property
 from lookalike_indexer.features.kernel import kernel
 from lookalike_indexer.features.normalise import unit
 

@@ -3,7 +3,6 @@
 import io
 from abc import ABC, abstractmethod
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import cv2
@@ -13,6 +12,7 @@ from PIL import Image
 from PIL.ExifTags import Base
 from PIL.ImageFile import ImageFile
 
+from lookalike_indexer.caching import cached_property
 from lookalike_indexer.imaging import color_spaces
 from lookalike_indexer.imaging.color_spaces import ColorSpace
 from lookalike_indexer.imaging.orientation import BY_EXIF_VALUE, UPRIGHT, Orientation
@@ -88,7 +88,7 @@ class PillowReader(Reader):
         return self.plugin(io.BytesIO(data))
 
     @cached_property
-    def tags(self) -> Tags:  # type: ignore[override]
+    def tags(self) -> Tags:
         exif, iptc = {}, None
         with suppress(Exception):
             exif = exif_values(self.image.getexif())

@@ -7,12 +7,12 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import cached_property
 from typing import Any
 
 import rawpy
 from PIL.ExifTags import Base
 
+from lookalike_indexer.caching import cached_property
 from lookalike_indexer.imaging import color_spaces
 from lookalike_indexer.imaging.color_spaces import SRGB, ColorSpace
 from lookalike_indexer.imaging.orientation import BY_EXIF_VALUE, UPRIGHT, Orientation
@@ -56,7 +56,7 @@ class Raw(Reader):
             self.size = round(width * scale), round(height * scale)
 
     @cached_property
-    def tags(self) -> Tags:  # type: ignore[override]
+    def tags(self) -> Tags:
         """The file's own tags, and its preview's where it lacks them."""
         header = self._data[:HEADER_BYTES]
         found = [self._preview.tags] if self._preview else []
