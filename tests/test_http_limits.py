@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import mimetypes
+import threading
 import time
 
 import pytest
@@ -11,6 +12,7 @@ from fastapi.testclient import TestClient
 
 from lookalike.api.app import create_app
 from lookalike.api.limits import Base64Counter
+from lookalike_indexer import imaging
 from tests.pictures import picture
 from tests.test_access import send
 
@@ -101,3 +103,31 @@ def test_a_silent_body_is_dropped_and_a_slow_reply_is_not(sqlite_library, monkey
         lambda client: client.get("/api/v1/export"),
     )
     assert (silent.json()["code"], slow.content) == ("request_timeout", b"ab")
+
+
+def test_searches_that_stall_on_every_core_hold_up_no_other(sqlite_library, monkeypatch):
+    stalled, freed, decode = [], threading.Event(), imaging.decode
+    sqlite_library.images.add(picture(1))
+    examples = [sqlite_library.images.add(picture(2)).id]
+
+    def stalling_decode(data, **options):
+        if data == picture(2):
+            stalled.append(data)
+            assert freed.wait(60)
+        return decode(data, **options)
+
+    async def once_both_stall(client):
+        try:
+            async with asyncio.timeout(30):
+                while len(stalled) < 2:
+                    await asyncio.sleep(0.01)
+                return await client.post("/api/v1/search/upload", files={"image": picture(1)})
+        finally:
+            freed.set()
+
+    sqlite_library.search(picture(1))  # which compiles the kernels
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    monkeypatch.setattr(imaging, "decode", stalling_decode)
+    by_id = [lambda client: client.post("/api/v1/search", json={"like": examples})] * 2
+    replies = send(create_app(sqlite_library, None), *by_id, once_both_stall)
+    assert [reply.json()["results"][0]["id"] for reply in replies] == [1, 1, 1]
