@@ -5,7 +5,6 @@ A homography takes the candidate's (x, y, 1) to the query's. Both are in longest
 
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -38,10 +37,8 @@ class Fit(NamedTuple):
 
     def then(self, onward: Homography) -> "Fit":
         """The same fit, if it was made to a version of the query that `onward` takes to the query."""
-        inliers, homography = self.inliers.copy(), onward @ self.homography
-        inliers[:, SIGMA] *= zoom_at(inliers[:, U : V + 1], onward)
-        inliers[:, U : V + 1] = moved(inliers[:, U : V + 1], onward)
-        return Fit(homography / homography[2, 2], self.evidence, inliers)
+        homography = onward @ self.homography
+        return Fit(homography / homography[2, 2], self.evidence, _moved_pairs(self.inliers, onward))
 
 
 def moved(points: Points, homography: Homography) -> NDArray[np.float64]:
@@ -50,10 +47,15 @@ def moved(points: Points, homography: Homography) -> NDArray[np.float64]:
     return np.asarray(projected[:, :2] / np.maximum(projected[:, 2:], 1e-3))
 
 
-def zoom_at(points: Points, homography: Homography) -> float:
-    """How much a homography enlarges things in the midst of these points."""
-    depth = max(points.sum(axis=0) @ homography[2, :2] / len(points) + homography[2, 2], 1e-3)
-    return float(np.sqrt(abs(cv2.determinant(homography)) / depth**3) + 1e-9)
+@kernel
+def zoom_at(pairs: Matrix, column: int, homography: Homography) -> float:
+    """How much a homography enlarges things amid the points whose x is in this `column` of `pairs`."""
+    (a, b, c), (d, e, f), (g, h, i) = homography[0], homography[1], homography[2]
+    depth = i
+    for pair in range(len(pairs)):
+        depth += (g * pairs[pair, column] + h * pairs[pair, column + 1]) / len(pairs)
+    determinant = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
+    return float(np.sqrt(abs(determinant) / max(depth, 1e-3) ** 3) + 1e-9)
 
 
 def fit(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) -> Fit:
@@ -66,22 +68,52 @@ def fit(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) 
 
 def as_edit(found: Fit) -> Homography | None:
     """The shift, turn and stretch that put the inliers as exactly in place as an edit would, if any do."""
-    pairs = found.inliers.astype(np.float64)
-    if len(pairs) < 5:
+    if len(found.inliers) < 5:
         return None
-    points, targets = np.column_stack([pairs[:, :2], np.ones(len(pairs))]), pairs[:, U : V + 1]
-    weights = pairs[:, WEIGHT]
-    for _ in range(3):  # ever less weight for the pairs that are only roughly right
-        weighted = points.T * (weights / pairs[:, SIGMA] ** 2)
-        affine = cv2.solve(weighted @ points, weighted @ targets)[1].T
-        errors = np.hypot(*(points @ affine.T - targets).T) / pairs[:, SIGMA]
-        weights = pairs[:, WEIGHT] / (1 + (errors / EXACT) ** 2)
-    (a, b), (c, d) = affine[:, :2]
+    affine, exact = _robust_affine(found.inliers)
+    (a, b), (c, d) = affine[:2, :2].tolist()
     skew = min(abs(a * b + c * d), abs(a * c + b * d)) / (abs(a * d - b * c) + 1e-12)
-    exact = pairs[errors < EXACT, WEIGHT].sum() / pairs[:, WEIGHT].sum()
     # A photo is hardly ever quite level, so a level placement needs fewer exact pairs.
-    level = min(abs(b) + abs(c), abs(a) + abs(d)) < 0.01 * np.abs(affine[:, :2]).sum()
-    return np.vstack([affine, [0, 0, 1]]) if exact > (0.3 if level else 0.5) and skew < MAX_SKEW else None
+    level = min(abs(b) + abs(c), abs(a) + abs(d)) < 0.01 * (abs(a) + abs(b) + abs(c) + abs(d))
+    return affine if exact > (0.3 if level else 0.5) and skew < MAX_SKEW else None
+
+
+@kernel
+def _moved_pairs(pairs: Matrix, homography: Homography) -> Matrix:
+    """These pairs, with a homography applied to their query's side."""
+    (a, b, c), (d, e, f), (g, h, i) = homography[0], homography[1], homography[2]
+    result, zoom = pairs.copy(), zoom_at(pairs, int(np.int64(U)), homography)
+    for pair in range(len(pairs)):
+        u, v = pairs[pair, U], pairs[pair, V]
+        depth = max(g * u + h * v + i, 1e-3)
+        result[pair, U], result[pair, V] = (a * u + b * v + c) / depth, (d * u + e * v + f) / depth
+        result[pair, SIGMA] *= zoom
+    return result
+
+
+@kernel
+def _robust_affine(pairs: Matrix) -> tuple[Homography, float]:
+    """Fit an affine map, and give the share of the pairs' weight that it puts exactly in place."""
+    affine, errors = np.zeros((3, 3)), np.zeros(len(pairs))
+    for _ in range(3):  # ever less weight for the pairs that are only roughly right
+        system, exact, total = np.zeros((3, 5)), 0.0, 0.0
+        for pair in range(len(pairs)):
+            weight = pairs[pair, WEIGHT] / (1 + (errors[pair] / EXACT) ** 2) / pairs[pair, SIGMA] ** 2
+            terms = pairs[pair, X], pairs[pair, Y], np.float32(1), pairs[pair, U], pairs[pair, V]
+            for row in range(3):
+                for column in range(5):
+                    system[row, column] += weight * terms[row] * terms[column]
+        _solve(system)
+        for term in range(3):
+            affine[0, term], affine[1, term], affine[2, term] = system[term, 3], system[term, 4], term == 2
+        for pair in range(len(pairs)):
+            x, y = pairs[pair, X], pairs[pair, Y]
+            across = affine[0, 0] * x + affine[0, 1] * y + affine[0, 2] - pairs[pair, U]
+            down = affine[1, 0] * x + affine[1, 1] * y + affine[1, 2] - pairs[pair, V]
+            errors[pair] = np.sqrt(across * across + down * down) / pairs[pair, SIGMA]
+            exact += pairs[pair, WEIGHT] * (errors[pair] < EXACT)
+            total += pairs[pair, WEIGHT]
+    return affine, exact / total
 
 
 @kernel
@@ -232,12 +264,22 @@ def _least_squares(pairs: Matrix, weights: Vector, seed: int) -> Homography:
         firmness = 1e-9 if row % 3 == 2 else RIGIDITY * (pairs[seed, ZOOM] ** 2 if row > 5 else 1)
         system[row, row] += firmness
         system[row, 8] += firmness * prior[row // 3, row % 3]
-    for pivot in range(8):  # Gauss-Jordan; the matrix is positive definite, so no rows need swapping
-        for row in range(8):
+    _solve(system)
+    for row in range(8):
+        prior[row // 3, row % 3] = system[row, 8]
+    return prior
+
+
+@subroutine
+def _solve(system: NDArray[np.float64]) -> None:
+    """Replace the right-hand columns of normal equations by their solutions (Gauss-Jordan, with no swaps)."""
+    rows, columns = system.shape
+    for pivot in range(rows):
+        for row in range(rows):
             if row != pivot:
                 ratio = system[row, pivot] / system[pivot, pivot]
-                for column in range(pivot, 9):
+                for column in range(pivot, columns):
                     system[row, column] -= ratio * system[pivot, column]
-    for row in range(8):
-        prior[row // 3, row % 3] = system[row, 8] / system[row, row]
-    return prior
+    for row in range(rows):
+        for column in range(rows, columns):
+            system[row, column] /= system[row, row]

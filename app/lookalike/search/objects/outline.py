@@ -12,16 +12,16 @@ from lookalike_types.replies import Corners
 SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])  # clockwise from the top left
 
 
-def extent_of(shape: Sequence[int]) -> NDArray[np.float64]:
+def extent_of(shape: Sequence[int]) -> tuple[float, float]:
     """The width and height, in longest sides, of a picture with this height and width in pixels."""
-    return np.array([shape[1], shape[0]], np.float64) / float(max(shape[:2]))
+    height, width = shape[:2]
+    return width / max(height, width), height / max(height, width)
 
 
 def to_pixels(size: Sequence[int], shape: Sequence[int]) -> Homography:
     """From longest sides about the centre of a picture of this `shape`, to its pixels at another `size`."""
-    height, width = size[:2]
-    across, down = np.array([width, height]) / extent_of(shape)
-    return np.array([[across, 0, (width - 1) / 2], [0, down, (height - 1) / 2], [0, 0, 1]])
+    (height, width), (across, down) = size[:2], extent_of(shape)
+    return np.array([[width / across, 0, (width - 1) / 2], [0, height / down, (height - 1) / 2], [0, 0, 1]])
 
 
 def shared_corners(homography: Homography) -> tuple[Corners, Corners]:
@@ -53,10 +53,10 @@ def nearest_affine(homography: Homography) -> tuple[Homography, float]:
 
 def _cut(polygon: Points, line: NDArray[np.float64]) -> Points:
     """The part of a convex polygon where `line` times (x, y, 1) is not negative."""
-    depths, kept = polygon @ line[:2] + line[2] + 1e-9, []
-    for index, (before, here) in enumerate(zip(np.roll(depths, 1), depths, strict=True)):
-        if (before < 0) != (here < 0):
-            kept.append(polygon[index] + (polygon[index - 1] - polygon[index]) * here / (here - before))
+    depths, kept = (polygon @ line[:2] + line[2] + 1e-9).tolist(), []
+    for index, here in enumerate(depths):
+        if ((before := depths[index - 1]) < 0) != (here < 0):
+            kept.append(polygon[index] + (polygon[index - 1] - polygon[index]) * (here / (here - before)))
         if here >= 0:
             kept.append(polygon[index])
     return np.array(kept).reshape(-1, 2)

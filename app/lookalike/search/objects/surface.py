@@ -3,6 +3,7 @@
 Tiles are compared by the correlation of their gradients, which brightness and colour casts do not change.
 """
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from lookalike.search.objects.geometry import Homography
 from lookalike.search.objects.outline import to_pixels
 from lookalike.search.objects.view import View
-from lookalike_indexer.arrays import Matrix, Pixels
+from lookalike_indexer.arrays import Matrix, Pixels, Vector
 from lookalike_indexer.caching import cached_property
 from lookalike_indexer.features.kernel import kernel, subroutine
 
@@ -21,7 +22,12 @@ MIN_TILE = 4  # pixels
 FLAT = (0.8, 1.6)  # grey levels a pixel, in a faint picture and in a bold one: a gentler tile is noise
 # A tile's correlation counts for nothing below the one, and fully above the other.
 CHANCE, CERTAIN = 0.35, 0.8
+AGREES = 0.6
 SHIFTS = 9  # a tile may be a pixel out of place each way
+WITHOUT_SHADE = np.kron(np.eye(2), np.eye(3) - 1 / 3).astype(np.float32)  # takes each colour's mean from it
+
+# The planes of a table of tiles. The candidate's slope and colour come before the query's.
+KNOWN, SLOPES, EXACT, NEARBY, COLORS = 0, 1, 3, 4, 5
 
 Flags = NDArray[np.bool_]
 
@@ -69,62 +75,120 @@ def compare(
     overlap = np.count_nonzero(inside)
     side = max(MIN_TILE, round(np.sqrt(overlap) / TILES))
     tiles = _tiles(_planes(thumbnail, seen), side)
-
-    counts, slopes, exact, nearby, colors = tiles[0], tiles[1:3], tiles[3], tiles[4], tiles[5:]
-    filled = counts > side * side / 3
-    agreeing = filled & (nearby > 0.6)
-    if not agreeing.any():
+    centres, weights, agreements, colors, precision = _on_thing(tiles, side)
+    if np.isnan(precision):
         return None
-    slopes[1] *= _median(slopes[0][agreeing] / slopes[1][agreeing])
-    flat = min(max(0.45 * _median(slopes[0][agreeing]), FLAT[0]), FLAT[1])
-    detail = filled * slopes**2 / (slopes**2 + np.float32(flat**2))
-    on_thing = filled & _enclosed(detail > 0.5).all(axis=0)
-    if not (agreeing := agreeing & on_thing).any():
-        return None
-    rows, columns = np.nonzero(on_thing)
-    agreements = ((nearby[on_thing] - CHANCE) / (CERTAIN - CHANCE)).clip(0, 1)
+    differences = _color_difference(colors, agreements)
     return Surface(
-        from_pixels @ np.array([(columns + 0.5) * side - 0.5, (rows + 0.5) * side - 0.5, np.ones(len(rows))]),
-        detail.max(axis=0)[on_thing],
-        agreements,
-        _median(exact[agreeing]),
-        *_color_difference(colors[:, on_thing].reshape(2, 3, -1), agreements + np.float32(0.3)),
-        overlap / inside.size,
+        from_pixels @ centres.T, weights, agreements, precision, *differences, overlap / inside.size
     )
 
 
-def _median(values: NDArray[np.float32]) -> float:
-    return float(np.sort(values)[len(values) // 2])
+@kernel
+def _on_thing(tiles: NDArray[np.float32], side: int) -> tuple[Matrix, Vector, Vector, Matrix, float]:
+    """The centres in pixels, weights, agreements and colours of the tiles that lie on the thing.
+
+    The last value is `Surface.precision`, or NaN if none of them agrees.
+    """
+    details, columns = _details(tiles, side), tiles.shape[2]
+    size, count, agreeing = details[0].size, 0, 0
+    centres, colors = np.ones((size, 3), np.float32), np.empty((size, 6), np.float32)
+    weights, agreements, exact = np.empty(size, np.float32), np.empty(size, np.float32), np.empty(size)
+    for at in range(size):
+        row, column = divmod(at, columns)
+        is_enclosed = _is_enclosed(details[0], row, column) and _is_enclosed(details[1], row, column)
+        if tiles[KNOWN, row, column] <= side * side / 3 or not is_enclosed:
+            continue
+        centres[count, 0], centres[count, 1] = (column + 0.5) * side - 0.5, (row + 0.5) * side - 0.5
+        weights[count] = max(details[0, row, column], details[1, row, column])
+        agreements[count] = min(max((tiles[NEARBY, row, column] - CHANCE) / (CERTAIN - CHANCE), 0), 1)
+        for color in range(6):
+            colors[count, color] = tiles[COLORS + color, row, column]
+        count += 1
+        exact[agreeing] = tiles[EXACT, row, column]
+        agreeing += tiles[NEARBY, row, column] > AGREES
+    return centres[:count], weights[:count], agreements[:count], colors[:count], _median(exact[:agreeing])
 
 
-def _enclosed(marked: Flags) -> Flags:
-    """The tiles with a marked one on all four sides. A plain ground around a product is no part of it."""
-    reached = np.logical_or.accumulate
-    across = reached(marked, 2) & reached(marked[:, :, ::-1], 2)[:, :, ::-1]
-    return np.asarray(across & reached(marked, 1) & reached(marked[:, ::-1], 1)[:, ::-1])
+@subroutine
+def _details(tiles: NDArray[np.float32], side: int) -> NDArray[np.float32]:
+    """How much detail each picture has in each tile, from 0 to 1, once their contrasts are made equal."""
+    _, rows, columns = tiles.shape
+    slopes, gains, count = np.empty(rows * columns), np.empty(rows * columns), 0
+    for row in range(rows):
+        for column in range(columns):
+            slopes[count] = tiles[SLOPES, row, column]
+            gains[count] = slopes[count] / tiles[SLOPES + 1, row, column]
+            count += tiles[KNOWN, row, column] > side * side / 3 and tiles[NEARBY, row, column] > AGREES
+    gain, flat = _median(gains[:count]), min(max(0.45 * _median(slopes[:count]), FLAT[0]), FLAT[1])
+    details = np.zeros((2, rows, columns), np.float32)
+    for which in range(2):
+        for row in range(rows):
+            for column in range(columns):
+                if tiles[KNOWN, row, column] > side * side / 3:
+                    square = (tiles[SLOPES + which, row, column] * (gain if which else 1)) ** 2
+                    details[which, row, column] = square / (square + flat**2)
+    return details
 
 
-def _color_difference(
-    colors: NDArray[np.float32], weights: NDArray[np.float32]
-) -> tuple[float, float, float]:
+@subroutine
+def _is_enclosed(details: Matrix, row: int, column: int) -> bool:
+    """Whether a tile has detail on all four sides. A plain ground around a product is no part of it."""
+    left = right = above = below = False
+    for at in range(details.shape[1]):
+        left |= at <= column and details[row, at] > 0.5
+        right |= at >= column and details[row, at] > 0.5
+    for at in range(len(details)):
+        above |= at <= row and details[at, column] > 0.5
+        below |= at >= row and details[at, column] > 0.5
+    return left and right and above and below
+
+
+@subroutine
+def _median(values: NDArray[np.float64]) -> float:
+    """The upper median, or NaN of no values. For so few, counting is quicker than sorting."""
+    for candidate in values:
+        less = equal = 0
+        for at in range(len(values)):
+            less += values[at] < candidate
+            equal += values[at] == candidate
+        if less <= len(values) // 2 < less + equal:
+            return float(candidate)
+    return np.nan
+
+
+def _color_difference(colors: Matrix, agreements: Vector) -> tuple[float, float, float]:
     """The `color_error`, `hue_error` and `color_cast` between two pictures' tiles.
 
     They are taken in logarithms, where shade adds alike to all channels and a cast a constant to each.
     """
-    chromas = np.log(colors + np.float32(12))
-    chromas -= chromas.sum(axis=1, keepdims=True) / 3
-    weights = weights / weights.sum()
-    means = chromas @ weights
-    first, second = chromas - means[..., None]
-    saturation = ((first * second) @ weights).sum() / (((first * first) @ weights).sum() + 1e-6)
-    errors = np.sqrt(np.square(second - min(max(saturation, 0.5), 1.5) * first).sum(axis=0))
-    lengths = np.sqrt(np.square([first, second]).sum(axis=1))
-    turns = lengths.min(axis=0) - (first * second).sum(axis=0) / (lengths.max(axis=0) + 1e-6)
-    return (
-        float(errors @ weights),
-        float(turns @ weights),
-        float(np.sqrt(np.square(means[0] - means[1]).sum())),
-    )
+    weights = agreements + np.float32(0.3)
+    weights /= weights.sum()
+    chromas = np.log(colors + np.float32(12)) @ WITHOUT_SHADE
+    means = weights @ chromas
+    cast = math.dist(means[:3].tolist(), means[3:].tolist())
+    return *_color_errors(chromas - means, weights), cast
+
+
+@kernel
+def _color_errors(chromas: Matrix, weights: Vector) -> tuple[float, float]:
+    """The `color_error` and `hue_error`, from rows of the one picture's three chromas and the other's."""
+    products = np.zeros((len(chromas), 3))  # first by first, first by second, second by second
+    shared, own = 0.0, 1e-6
+    for tile in range(len(chromas)):
+        for channel in range(3):
+            first, second = np.float64(chromas[tile, channel]), np.float64(chromas[tile, 3 + channel])
+            products[tile, 0] += first * first
+            products[tile, 1] += first * second
+            products[tile, 2] += second * second
+        own += weights[tile] * products[tile, 0]
+        shared += weights[tile] * products[tile, 1]
+    saturation, error, turn = min(max(shared / own, 0.5), 1.5), 0.0, 0.0
+    for tile in range(len(chromas)):
+        first, both, second = products[tile]
+        error += weights[tile] * np.sqrt(abs(second - 2 * saturation * both + saturation**2 * first))
+        turn += weights[tile] * (np.sqrt(min(first, second)) - both / (np.sqrt(max(first, second)) + 1e-6))
+    return error, turn
 
 
 @kernel
@@ -173,9 +237,10 @@ def _tiles(planes: NDArray[np.float32], side: int) -> NDArray[np.float32]:
                 sums[line] = total
             count = max(sums[0], 1)
             first, second = sums[1] + sums[2] + 1e-3, sums[3] + sums[4] + 1e-3
-            tiles[0, row, column] = sums[0]
-            tiles[1, row, column], tiles[2, row, column] = np.sqrt(first / count), np.sqrt(second / count)
-            for color in range(5, 11):
+            tiles[KNOWN, row, column] = sums[0]
+            tiles[SLOPES, row, column] = np.sqrt(first / count)
+            tiles[SLOPES + 1, row, column] = np.sqrt(second / count)
+            for color in range(COLORS, COLORS + 6):
                 tiles[color, row, column] = sums[color] / count
             # Each axis must agree by itself, or the lines of any two pages of text would.
             scale = 2 / np.sqrt(first * second)
@@ -183,9 +248,9 @@ def _tiles(planes: NDArray[np.float32], side: int) -> NDArray[np.float32]:
             for shift in range(SHIFTS):
                 along_x = (scale * sums[11 + 2 * shift] + 0.05) / (across + 0.05)
                 along_y = (scale * sums[12 + 2 * shift] + 0.05) / (down + 0.05)
-                tiles[4, row, column] = max(tiles[4, row, column], min(along_x, along_y))
+                tiles[NEARBY, row, column] = max(tiles[NEARBY, row, column], min(along_x, along_y))
                 if shift == SHIFTS // 2:
-                    tiles[3, row, column] = min(along_x, along_y)
+                    tiles[EXACT, row, column] = min(along_x, along_y)
     return tiles
 
 

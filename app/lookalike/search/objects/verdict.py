@@ -88,7 +88,7 @@ def by_keypoints(view: View, keypoints: Keypoints, record: Record) -> Verdict | 
     if mirrored and edit is None:
         return None
     homography = fit.homography if edit is None else edit
-    zoom = zoom_at(fit.inliers[:, :2], homography)
+    zoom = zoom_at(fit.inliers, geometry.X, homography)
     surface = compare(view, record.thumbnail(), record.shape, homography, zoom)
     if surface is None:
         return None
@@ -174,4 +174,5 @@ def _block_agreement(view: View, surface: Surface, homography: Homography) -> fl
 
 def _stretch(shape: tuple[int, int], power: int) -> Homography:
     """From fractions of each side to longest sides or, with a `power` of -1, back."""
-    return np.diag([*extent_of(shape) ** power, 1.0])
+    across, down = extent_of(shape)
+    return np.array([[across**power, 0, 0], [0, down**power, 0], [0, 0, 1]])

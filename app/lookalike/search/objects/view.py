@@ -94,7 +94,7 @@ class View:
         for factors in (STRETCH**0.5, STRETCH**-0.5), (STRETCH**-0.5, STRETCH**0.5):
             size = np.multiply(grey.shape[::-1], factors).round().clip(1).astype(int)
             frames, patches = _described(cast(Pixels, cv2.resize(grey, size.tolist())), STRETCHED_KEYPOINTS)
-            to_query = np.diag(np.append(extent_of(self.shape) / extent_of(size[::-1].tolist()), 1))
+            to_query = np.diag([*np.divide(extent_of(self.shape), extent_of(size[::-1].tolist())), 1])
             versions.append(Keypoints(frames, *shipped().embed(patches), to_query))
         return versions
 
