@@ -42,7 +42,7 @@ def bench(work: Path, count: int, *flags: str) -> Iterator[features.Bench]:
 def measure(part: str, work: Path) -> None:
     print(f"\n{part}" + (f", {SIZES[part]:,} images" if part in SIZES else ""))
     if part == "headlines":
-        print_table(headlines.HEADER, headlines.rows(work, write_crops(work / "crops-10000", 10_000)))
+        print_table(headlines.HEADER, headlines.rows(work))
     elif part == "clients":
         print_table(headlines.HEADER, headlines.clients(work))
     elif part == "optional":

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import statistics
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,20 +14,21 @@ import loky
 
 from benchmarks.common import DATA, bare_decode, pictures, seconds_each
 from benchmarks.processes import run, run_json, server
-from benchmarks.speed.inputs import write_camera_files, write_phone_photos
+from benchmarks.speed.inputs import write_copies, write_phone_photos
 from benchmarks.speed.timing import Connection, Request, median, ms, request, timed
 
 HEADER = ("What", "Time", "Floor", "Ratio", "Result")
-CAMERA_FILES = (200, 2000)
+INDEXED = {"wang": ("of WANG's own files", (1000, 10_000)), "camera": ("camera JPEGs", (200, 2000))}
 PRECISION_STEP = 4  # every fourth picture is asked
 CLIENTS = 8
+ROUNDS = 3
 
 Row = tuple[str, str, str, str, str]
 
 
 def indexing(name: str, folder: Path, data: Path, draft: bool = False) -> Row:
     """Core-seconds, so that a core left idle counts."""
-    files = sorted(folder.rglob("*.jpg"))
+    files = sorted(folder.iterdir(), key=lambda path: int(path.stem))
     os.sync()
     floor = seconds_each(partial(bare_decode, draft=draft), files[: 40 if draft else 1000])
     shutil.rmtree(data, ignore_errors=True)
@@ -42,16 +44,14 @@ def indexing(name: str, folder: Path, data: Path, draft: bool = False) -> Row:
     )
 
 
-def rows(work: Path, crops: Path) -> Iterator[Row]:
+def rows(work: Path) -> Iterator[Row]:
     wang, data = pictures("wang"), work / "wang"
     run(data, "index", DATA / "wang", "--labels", "wang")  # this also compiles the kernels
-    yield indexing("of WANG's own files", DATA / "wang", work / "scratch")
-    yield indexing("WANG-sized crops", crops, work / "scratch")
-    for count in CAMERA_FILES:
-        yield indexing(
-            "camera JPEGs", write_camera_files(work / "camera", count), work / "scratch", draft=True
-        )
-    shutil.rmtree(work / "camera")
+    for source, (name, counts) in INDEXED.items():
+        for count in counts:
+            folder = write_copies(work / "copies", source, count)
+            yield indexing(name, folder, work / "scratch", draft=source == "camera")
+            shutil.rmtree(folder)
     yield from _uploads(data, wang)
     python = median(lambda _: os.spawnl(os.P_WAIT, sys.executable, sys.executable, "-c", ""), range(9))
     for arguments in (["--help"], ["search", str(wang[0])], ["status"]):
@@ -104,7 +104,8 @@ def _clients(data: Path, wang: list[Path], processes: int) -> Row:
             return len(asked) / timed(lambda: list(pool.map(ask_all, [iter(asked)] * clients)))
 
         rate(CLIENTS)  # until every process has started and is warm
-        one, many = rate(1), rate(CLIENTS)
+        rounds = [(rate(1), rate(CLIENTS)) for _ in range(ROUNDS)]
+    one, many = map(statistics.median, zip(*rounds, strict=True))
     name = f"{CLIENTS} clients, `--processes {processes}`"
     return name, f"{many:.0f} a second", f"{one:.0f} with one", f"{many / one:.2f}", ""
 

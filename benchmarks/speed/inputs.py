@@ -24,8 +24,9 @@ def distinct(jpeg: bytes, number: int) -> bytes:
     return jpeg[:after_first_segment] + segment + jpeg[after_first_segment:]
 
 
-def write_camera_files(folder: Path, count: int) -> Path:
-    originals = [path.read_bytes() for path in pictures("camera")]
+def write_copies(folder: Path, name: str, count: int) -> Path:
+    """So many files of a data set, repeated as need be. Each is distinct, so each is described."""
+    originals = [path.read_bytes() for path in pictures(name)]
     _written(folder, (distinct(originals[number % len(originals)], number) for number in range(count)), "jpg")
     return folder
 
