@@ -23,7 +23,7 @@ demo: install
 # PHOTOS travels through the environment, so that spaces and quotes in its name stay text.
 serve: export FOLDER := $(value PHOTOS)
 serve: install
-	$(BIN)/lookalike serve $${FOLDER:+"$$FOLDER"} $(ARGS)
+	exec $(BIN)/lookalike serve $${FOLDER:+"$$FOLDER"} $(ARGS)
 
 test: $(VENV)/installed-$(EXTRAS)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
