@@ -12,6 +12,7 @@ from fastapi.testclient import TestClient
 
 from lookalike.api.app import create_app
 from lookalike.api.limits import Base64Counter
+from lookalike.api.pools import STALLED_SECONDS, Pools
 from lookalike_indexer import imaging
 from tests.pictures import picture
 from tests.test_access import send
@@ -131,3 +132,22 @@ def test_searches_that_stall_on_every_core_hold_up_no_other(sqlite_library, monk
     by_id = [lambda client: client.post("/api/v1/search", json={"like": examples})] * 2
     replies = send(create_app(sqlite_library, None), *by_id, once_both_stall)
     assert [reply.json()["results"][0]["id"] for reply in replies] == [1, 1, 1]
+
+
+def test_no_call_waits_for_a_spare_thread_while_a_core_is_free(monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    pools, brief, lasting = Pools(2), threading.Event(), threading.Event()
+
+    async def after_a_stall():
+        calls = []
+        for call in brief.wait, lasting.wait, lambda: "answered":
+            calls.append(asyncio.create_task(pools.run(call, slow=False)))
+            await asyncio.sleep(3 * STALLED_SECONDS)
+        brief.set()
+        try:
+            return await asyncio.wait_for(calls[-1], 10)
+        finally:
+            lasting.set()
+
+    assert asyncio.run(after_a_stall()) == "answered"
+    pools.close()

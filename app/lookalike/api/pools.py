@@ -26,7 +26,9 @@ class Pools:
         self._main = ThreadPoolExecutor(cores, "lookalike")
         self._spare = ThreadPoolExecutor(threads - cores, "lookalike-spare") if threads > cores else None
         self._slow = ThreadPoolExecutor(threads, "lookalike-slow")
-        self._finished = 0  # calls of the main pool; only the event loop touches it
+        # Only the event loop touches these.
+        self._finished = 0  # calls of the main pool
+        self._idle_spares = threads - cores
 
     async def run(self, call: Callable[[], Reply], *, slow: bool) -> Reply:
         """Call on a thread, in the request's context, which holds its key's restrictions."""
@@ -38,8 +40,13 @@ class Pools:
         while self._spare and not reply.done():
             finished = self._finished
             await asyncio.wait([reply], timeout=STALLED_SECONDS)
-            if self._finished == finished and queued.cancel():
-                return await asyncio.wrap_future(self._spare.submit(call))
+            # A call that queued for a spare thread would go on waiting once the main ones were free.
+            if self._finished == finished and self._idle_spares and queued.cancel():
+                self._idle_spares -= 1
+                try:
+                    return await asyncio.wrap_future(self._spare.submit(call))
+                finally:
+                    self._idle_spares += 1
         self._finished += 1
         return await reply
 
