@@ -162,6 +162,18 @@ def test_a_chosen_label_passes_on_before_any_folders(library, tmp_path, order):
     assert catalog_of(library) == catalog
 
 
+@pytest.mark.parametrize(("order", "label_between"), [("xy", "mine"), ("yx", "x")])
+def test_labels_are_taken_back_in_any_order(library, tmp_path, order, label_between):
+    library.index(write(tmp_path / "in", {"best.jpg": BEST, "x/1.jpg": SPARE, "y/1.jpg": SPARE}))
+    best, ids = id_of(library, "best.jpg"), {name: id_of(library, f"{name}/1.jpg") for name in "xy"}
+    library.images.update(ids["y"], label="mine")
+    for spare in ids.values():
+        library.dedupe(only=[spare])
+    for name, label in zip(order, (label_between, None), strict=True):
+        library.undo_dedupe(only=[ids[name]])
+        assert library.images.get(best).label == label
+
+
 def test_no_file_is_held_where_it_would_go_with_the_index(indexed, folder, monkeypatch):
     data = indexed.settings.data.resolve()
     with monkeypatch.context() as patch, pytest.raises(InvalidRequest, match="--to"):

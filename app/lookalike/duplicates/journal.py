@@ -122,7 +122,8 @@ class Journal:
         given: dict[str, Any] = {}
         # A label that someone chose beats one that a folder's name gave, to the keeper or an earlier spare.
         if spare_row["user_label"] and keeper_row["user_label"] != spare.label:
-            takes_label = keeper_row["user_label"] is None or _has_spares_folder_label(db, keeper)
+            own_label = keeper_row["user_label"]
+            takes_label = own_label is None or _is_spares_folder_label(db, keeper, own_label)
         else:
             takes_label = bool(spare.label) and keeper.label is None
         if takes_label:
@@ -137,10 +138,10 @@ class Journal:
         return given
 
 
-def _has_spares_folder_label(db: Connection, keeper: Image) -> bool:
-    """Whether the keeper's label came from an earlier spare, which had it only from its folder's name."""
+def _is_spares_folder_label(db: Connection, keeper: Image, label: str) -> bool:
+    """Whether a spare that is still held gave the keeper this label, and had it only from its folder."""
     return any(
-        record.get("given_label") == keeper.label and record["row"]["user_label"] is None
+        record.get("given_label") == label and record["row"]["user_label"] is None
         for record in moves.records_of_spares(db, keeper.id)
     )
 
@@ -259,7 +260,9 @@ def _restore_image(db: Connection, move: Move) -> None:
     found = images.by_id(db, [move.image_id, record["keeper"]])
     if keeper := found.get(record["keeper"]):
         if record.get("given_label") and keeper.label == record["given_label"]:
-            images.change(db, keeper, user_label=record.get("label_before"))
+            before = record.get("label_before")  # an earlier spare's, which may have gone back since
+            is_still_given = before and _is_spares_folder_label(db, keeper, before)
+            images.change(db, keeper, user_label=before if is_still_given else None)
         if given := record.get("given_metadata"):
             own = {
                 key: value
