@@ -1,4 +1,4 @@
-"""`cached_property` as it is from Python 3.12 on."""
+"""A `cached_property` that takes no lock."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -7,7 +7,7 @@ Value = TypeVar("Value")
 
 
 class cached_property(Generic[Value]):
-    """A property that is computed once for each instance.
+    """A property that is kept on its instance. Threads that compute it at once all get the first value.
 
     Python 3.11's own has one lock for all instances, so searches on different threads would take turns.
     """
@@ -16,5 +16,6 @@ class cached_property(Generic[Value]):
         self._compute = compute
 
     def __get__(self, instance: object, owner: type) -> Value:
-        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        computed = self._compute(instance)
+        value: Value = vars(instance).setdefault(self._compute.__name__, computed)
         return value
