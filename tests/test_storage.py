@@ -148,3 +148,10 @@ def test_backups_overwrite_nothing_and_bad_ones_change_nothing(sqlite_library, t
         with pytest.raises(LookalikeError, match="Nothing was changed"):
             library.restore(tmp_path / name)
     assert library.status().images == 1
+
+
+def test_an_id_from_a_column_of_floats_names_its_image(library):
+    added = library.images.add(picture(1))
+    assert library.images.get(float(added.id)).id == added.id
+    with pytest.raises(NotFound):
+        library.images.get(added.id + 0.5)

@@ -134,6 +134,7 @@ def by_id(db: Connection, ids: Sequence[int]) -> dict[int, Image]:
 
 
 def _read(db: Connection, ids: Sequence[int]) -> dict[int, Image]:
+    ids = list(map(int, ids))  # they are bound as text, and a caller's 7.0 must read "7"
     return {row[0]: Image._make(row) for row in db.execute(_BY_ID, {"ids": ids}).all()} if ids else {}
 
 
