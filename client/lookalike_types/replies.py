@@ -45,11 +45,11 @@ class ImageInfo(Reply):
     """In bytes."""
     media_type: str
     taken_at: str | None
-    """As the camera recorded it, with no time zone."""
+    """As the camera recorded it, with no time zone. Null for a `search` key."""
     keywords: list[str]
     """Like `taken_at`, `rating` and `camera`, from the file and its sidecars. Empty for a `search` key."""
     rating: int | None
-    """From 0 to 5 stars, or -1 for rejected."""
+    """From 0 to 5 stars, or -1 for rejected. Null for a `search` key."""
     camera: str | None
     """Null for a `search` key."""
     twin: Twin | None

@@ -78,9 +78,8 @@ class Comparison:
                 emptied.add(next((above for above in _ancestors(file.path) if above in walk.empty), None))
         self.emptied += [join(folder.path, path) for path in sorted(filter(None, emptied))]
 
-        stale_failures = [
-            path for path in failed if not path.startswith(unseen)
-        ]  # gone, or to be tried again
+        # These files are gone, or are to be tried again.
+        stale_failures = [path for path in failed if not path.startswith(unseen)]
         changed = {
             path: now
             for path, now in walk.directories.items()
