@@ -161,7 +161,10 @@ def test_another_code_page_is_never_read_as_western_text(encoding, names):
 
 @pytest.mark.parametrize(
     "name",
-    ["Café crème", "Caffè latte", "Größe", "Jalapeño", "São João", "Blå", "Men\u2019s", "from £12", "10 m²"],
+    [
+        *("Café crème", "Caffè latte", "Größe", "Jalapeño", "São João", "Blå", "Men\u2019s"),
+        *("from £12", "10 m²", "Brand™", "Acme® kettle", "5\xa0kg"),
+    ],
 )
 def test_a_single_western_word_needs_no_encoding(name):
     assert read(named([name]).encode("cp1252"))[0][0].metadata == {"name": name}

@@ -23,6 +23,8 @@ CODE_PAGES = (
     *("cp874", "cp932", "cp949", "gb18030", "big5", "mac_roman", "cp850"),
 )
 ACCENTED_WORD = re.compile(rb"[\x80-\xff][A-Za-z\x80-\xff]|[A-Za-z][\x80-\xff]")
+# A trade mark after a plain word, or a no-break space after a number, says nothing of the language.
+SIGNS = re.compile(rb"(?<=[A-Za-z])[\x99\xa9\xae](?![A-Za-z\x80-\xff])|(?<=\d)\xa0")
 SAMPLE_BYTES = 2**17
 MAX_LINE = 2**20
 MAX_LINES_IN_A_ROW = 1000
@@ -69,7 +71,7 @@ def _check_is_western(sample: bytes) -> None:
 
     # Paths and numbers would drown the few words that tell code pages apart.
     cells = dict.fromkeys(re.split(rb"[,;\t\r\n]", sample))
-    words = b" ".join(filter(ACCENTED_WORD.search, cells))
+    words = b" ".join(cell for cell in cells if ACCENTED_WORD.search(SIGNS.sub(b"", cell)))
     if not words:  # only signs, such as £
         return
     guesses = chardet.detect_all(words, ignore_threshold=True, include_encodings=CODE_PAGES)
