@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from lookalike.search.method import Postings
 from lookalike.search.objects import postings
-from lookalike.search.objects.view import View
+from lookalike.search.objects.query_features import QueryFeatures
 from lookalike_indexer.features.local import record
 from lookalike_indexer.features.local.detector import detect
 from lookalike_indexer.features.local.network import CENTROIDS, shipped
@@ -57,7 +57,7 @@ def test_a_record_fits_in_eight_kilobytes_whatever_the_picture():
 
 
 def test_the_words_looked_up_are_the_nearest():
-    keypoints = View.of_pixels(np.asarray(photo("coffee"))).keypoints
+    keypoints = QueryFeatures.of_pixels(np.asarray(photo("coffee"))).keypoints
     first, second = (keypoints.halves @ shipped().centroids)[:, :50]
     sums = (first[:, :, None] + second[:, None]).reshape(-1, CENTROIDS**2)
     chosen = np.take_along_axis(sums, keypoints.words(8)[:50].astype(int), axis=1)
@@ -71,7 +71,7 @@ def test_the_index_gives_what_a_scan_of_those_words_would():
     segments = [
         Postings(record.invert(ids[part], records[part]), allowed) for part in (slice(50), slice(50, None))
     ]
-    keypoints = View.of_pixels(np.asarray(photo("coffee"))).keypoints
+    keypoints = QueryFeatures.of_pixels(np.asarray(photo("coffee"))).keypoints
     words, codes = keypoints.words(12)[:80], keypoints.codes[0, :80]
     hits = postings.nearest(segments, words, codes, 5)
 

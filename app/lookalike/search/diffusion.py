@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from lookalike.search.method import DEPTH, Fit, Fitted, Neighbours, Scope
 from lookalike.search.query import Query, vectors_of
 from lookalike_indexer.arrays import Ids, Matrix, Vector
-from lookalike_indexer.features.descriptor import ROUNDING, Descriptor
+from lookalike_indexer.features.descriptor import SAME_VECTOR_DISTANCE, Descriptor
 from lookalike_indexer.features.kernel import kernel, subroutine
 from lookalike_indexer.features.normalise import unit
 
@@ -104,9 +104,11 @@ def _merit(candidates: Matrix, wanted: Matrix, unwanted: Matrix, adaptation: Fit
 def _equal_to_any(candidates: Matrix, examples: Matrix) -> NDArray[np.bool_]:
     equal = np.zeros(len(candidates), np.bool_)
     for example in examples:
-        rows = np.flatnonzero(np.abs(candidates[:, 0] - example[0]) < ROUNDING)  # rules out nearly all
+        rows = np.flatnonzero(
+            np.abs(candidates[:, 0] - example[0]) < SAME_VECTOR_DISTANCE
+        )  # rules out nearly all
         differences = candidates[rows] - example
-        equal[rows] |= np.vecdot(differences, differences) < ROUNDING**2
+        equal[rows] |= np.vecdot(differences, differences) < SAME_VECTOR_DISTANCE**2
     return equal
 
 

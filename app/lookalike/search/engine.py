@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.search import methods
-from lookalike.search.objects.view import detail_side
+from lookalike.search.objects.query_features import detail_side
 from lookalike.search.query import Query, QueryImage
 from lookalike.search.scope import CollectionScope
 from lookalike.search.store import Store, known_images

@@ -7,7 +7,7 @@ import numpy as np
 from lookalike.search.copies.alignment import Canvas, Placement, canvas_of, refine
 from lookalike.search.copies.guesses import Guesser
 from lookalike.search.copies.margins import Box, Margins, margins_of
-from lookalike.search.copies.verdict import Verdict, judge
+from lookalike.search.copies.verdict import CopyVerdict, judge
 from lookalike.search.method import Scope, by_distance
 from lookalike.search.objects.outline import nearest_affine
 from lookalike.search.objects.search import find_matches
@@ -31,9 +31,9 @@ class CopySearch:
         """Raises `FileUnavailable` if the picture's pixels cannot be had."""
         self._image, self._scope, self._left_out = image, scope, list(left_out)
         self._grey = lightness(image.decoded.pixels)
-        self._verdicts: dict[int, Verdict] = {}
+        self._verdicts: dict[int, CopyVerdict] = {}
 
-    def run(self, *, by_keypoints: bool = True) -> dict[int, Verdict]:
+    def run(self, *, by_keypoints: bool = True) -> dict[int, CopyVerdict]:
         """Judge each candidate. Guesses are made only if local features find no copy but the query's file."""
         identical, placed = [], []
         for image_id, found in find_matches(self._image, self._scope, self._left_out) if by_keypoints else []:
@@ -46,7 +46,7 @@ class CopySearch:
         if not self._examine(placed):
             self._examine(self._guessed([*self._left_out, *identical]))
         seen = any(self._preview(image_id) is not None for image_id in identical)
-        return self._verdicts | dict.fromkeys(identical, Verdict(np.eye(3), 1.0, seen or None))
+        return self._verdicts | dict.fromkeys(identical, CopyVerdict(np.eye(3), 1.0, seen or None))
 
     def _guessed(self, left_out: list[int]) -> list[tuple[int, Placement, float]]:
         """The images nearest to any guess whose sketches fit, with their placements; best first."""
@@ -69,7 +69,7 @@ class CopySearch:
         misses, found = 0, False
         for image_id, placement, fit in placed:
             if (preview := self._preview(image_id)) is None:
-                verdict = Verdict(placement, fit, None)
+                verdict = CopyVerdict(placement, fit, None)
             else:
                 verdict = judge(self._canvas, self._margins, preview, placement)
             earlier = self._verdicts.get(image_id)

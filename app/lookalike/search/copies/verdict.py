@@ -28,7 +28,7 @@ MAX_STRETCH = 0.02  # of a part of a drawing
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CopyVerdict:
     placement: Placement
     agreement: float  # 0..1
     is_copy: bool | None  # None without a preview
@@ -48,11 +48,11 @@ class Verdict:
         }
 
 
-def judge(canvas: Canvas, margins: Margins, preview: Matrix, start: Placement) -> Verdict:
+def judge(canvas: Canvas, margins: Margins, preview: Matrix, start: Placement) -> CopyVerdict:
     """Refine a first placement against the candidate's preview, and decide whether it is a copy."""
     rough, fit = refine(canvas, grid_for(canvas, preview, start, COARSE), start, 8)
     if fit < WORTH_COMPARING:
-        return Verdict(start, 0.0, False)
+        return CopyVerdict(start, 0.0, False)
     grid = grid_for(canvas, preview, rough, FINE)
     placement, flush = _final_placement(canvas, margins, grid, (start, rough))
     seen = resample_query(canvas, placement, grid)
@@ -71,8 +71,8 @@ def judge(canvas: Canvas, margins: Margins, preview: Matrix, start: Placement) -
         # Whole over whole is no accident. Any other placement had the freedom to make one.
         convincing = flush or beyond_chance(tiles, pose, max(overlap))
         if convincing and agrees(tiles) and block_agrees(tiles, placement, margins.block):
-            return Verdict(placement, agreement * precision(tiles), True, overlap, pose.degrees)
-    return Verdict(placement, agreement, False)
+            return CopyVerdict(placement, agreement * median_correlation(tiles), True, overlap, pose.degrees)
+    return CopyVerdict(placement, agreement, False)
 
 
 def _final_placement(
@@ -114,10 +114,10 @@ def beyond_chance(tiles: Tiles, pose: Pose, overlap: float) -> bool:
     if pose.is_square and overlap > 0.975 and share > 0.72:
         return True
     # A second shot agrees roughly in most places; an overlay leaves the rest exactly as it was.
-    return bool(1 - precision(tiles) <= np.interp(share, (0.9, 0.95, 1), (0.007, 0.018, 0.06)))
+    return bool(1 - median_correlation(tiles) <= np.interp(share, (0.9, 0.95, 1), (0.007, 0.018, 0.06)))
 
 
-def precision(tiles: Tiles) -> float:
+def median_correlation(tiles: Tiles) -> float:
     """How exactly the agreeing tiles agree."""
     telling = tiles.agreeing & tiles.detailed
     correlations = tiles.correlation[telling if telling.sum() >= MIN_TILES else tiles.agreeing]

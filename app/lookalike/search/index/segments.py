@@ -16,7 +16,7 @@ from lookalike_indexer.features.kernel import kernel
 MAX_PAIRS = 2**21  # distances in memory at once
 MIN_FOLD = 512
 FINITE = np.float32(1e38)
-ROUNDING = 1e-5
+RELATIVE_ERROR = 1e-5
 LOW_BITS = 2**32 - 1
 NO_MATCH = np.iinfo(np.int64).max  # sorts after every key
 
@@ -93,7 +93,7 @@ def scan(
     if count == 0:
         return [NOTHING] * len(queries)
     lengths = squared_lengths(vectors) if lengths is None else lengths
-    slack = ROUNDING * (lengths.max() + squared_lengths(queries).max())
+    slack = RELATIVE_ERROR * (lengths.max() + squared_lengths(queries).max())
     offsets = lengths if keep is None else np.where(keep, lengths, np.inf)
     ids = ids.astype(np.int64)
     found: list[Neighbours] = []

@@ -12,7 +12,7 @@ from lookalike.search.method import DEPTH, Method, Ranking, Scope
 from lookalike.search.methods import fusion, neural
 from lookalike.search.methods.object import OBJECT
 from lookalike.search.objects.search import Found, find_matches
-from lookalike.search.objects.verdict import Verdict
+from lookalike.search.objects.verdict import ObjectVerdict
 from lookalike.search.query import Query
 from lookalike_indexer.arrays import Ids, Vector
 from lookalike_indexer.features.descriptor import Descriptor
@@ -115,7 +115,7 @@ def _closest(query: Query, scope: Scope, ranking: Ranking, model: Likeness, othe
     return positions[np.argsort(-merit, kind="stable")[:LEADERS]]
 
 
-def _verdicts(query: Query, scope: Scope, likeness: Likeness, alike: Ranking) -> dict[int, Verdict]:
+def _verdicts(query: Query, scope: Scope, likeness: Likeness, alike: Ranking) -> dict[int, ObjectVerdict]:
     """The matches by local features, best first.
 
     Several `like` images ask for a kind of thing, so they are matched only if `verified` is asked for.
@@ -138,14 +138,14 @@ def _verdicts(query: Query, scope: Scope, likeness: Likeness, alike: Ranking) ->
         favored = likeness.reads_labels and is_nearest
         return KINDS.index(verdict.kind), -verdict.similarity - FAVOR * favored, one.id
 
-    verdicts: dict[int, Verdict] = {}
+    verdicts: dict[int, ObjectVerdict] = {}
     for image_id, verdict in sorted(found, key=order):
         verdicts.setdefault(image_id, verdict)
     return verdicts
 
 
 def _with_matches(
-    query: Query, scope: Scope, likeness: Likeness, alike: Ranking, verdicts: dict[int, Verdict]
+    query: Query, scope: Scope, likeness: Likeness, alike: Ranking, verdicts: dict[int, ObjectVerdict]
 ) -> Ranking:
     """Put the matches before the look-alikes. Only a verified one adds to its pair's similarity."""
     leading = np.array(list(verdicts), np.int64)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lookalike.search.copies.search import CopySearch
-from lookalike.search.copies.verdict import Verdict
+from lookalike.search.copies.verdict import CopyVerdict
 from lookalike.search.method import DEPTH, Match, Method, Ranking, Scope
 from lookalike.search.objects.outline import shared_corners
 from lookalike.search.objects.search import MAX_MATCHES
@@ -74,7 +74,7 @@ def resemblance(distances: Vector) -> Vector:
     return similarities
 
 
-def score_of(verdict: Verdict) -> float:
+def score_of(verdict: CopyVerdict) -> float:
     """Score a verdict.
 
     Among copies, one that holds all of the query comes before one that it cannot have been cut from.

@@ -30,15 +30,15 @@ RIGIDITY = 4e-4  # how firmly a fit is drawn to a plain turn and zoom, which dec
 X, Y, U, V, COS, SIN, ZOOM, SIGMA, WEIGHT, STORED, ASKED = range(11)
 
 
-class Fit(NamedTuple):
+class HomographyFit(NamedTuple):
     homography: Homography
     evidence: float  # the inliers' weights: about 1 for a distinctive, close pair
     inliers: Matrix  # pairs
 
-    def then(self, onward: Homography) -> "Fit":
+    def then(self, onward: Homography) -> "HomographyFit":
         """The same fit, if it was made to a version of the query that `onward` takes to the query."""
         homography = onward @ self.homography
-        return Fit(homography / homography[2, 2], self.evidence, _moved_pairs(self.inliers, onward))
+        return HomographyFit(homography / homography[2, 2], self.evidence, _moved_pairs(self.inliers, onward))
 
 
 def moved(points: Points, homography: Homography) -> NDArray[np.float64]:
@@ -58,15 +58,15 @@ def zoom_at(pairs: Matrix, column: int, homography: Homography) -> float:
     return float(np.sqrt(abs(determinant) / max(depth, 1e-3) ** 3) + 1e-9)
 
 
-def fit(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) -> Fit:
+def fit(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) -> HomographyFit:
     """Match a candidate's keypoints with the query's, and fit a homography to the matches."""
     pairs = _pairs(frames, codes, query_frames, query_codes)
     pairs = pairs[np.argsort(-pairs[:, WEIGHT], kind="stable")]
     homography, evidence, inliers = _consensus(pairs, len(frames), len(query_frames))
-    return Fit(homography, evidence, pairs[inliers])
+    return HomographyFit(homography, evidence, pairs[inliers])
 
 
-def as_edit(found: Fit) -> Homography | None:
+def as_edit(found: HomographyFit) -> Homography | None:
     """The shift, turn and stretch that put the inliers as exactly in place as an edit would, if any do."""
     if len(found.inliers) < 5:
         return None

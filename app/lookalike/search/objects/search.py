@@ -8,12 +8,12 @@ import numpy as np
 from lookalike.search.copies.guesses import EVERY_WAY, NEGATIVE, Guesses, oriented
 from lookalike.search.method import Postings, Scope
 from lookalike.search.objects import postings, verdict, voting
-from lookalike.search.objects.verdict import IDENTICAL, Verdict
-from lookalike.search.objects.view import Keypoints, View
+from lookalike.search.objects.query_features import Keypoints, QueryFeatures
+from lookalike.search.objects.verdict import IDENTICAL, ObjectVerdict
 from lookalike.search.query import QueryImage
 from lookalike_indexer.arrays import Ids
 from lookalike_indexer.caching import cached_property
-from lookalike_indexer.features.descriptor import ROUNDING
+from lookalike_indexer.features.descriptor import SAME_VECTOR_DISTANCE
 from lookalike_indexer.features.fingerprint import FINGERPRINT
 from lookalike_indexer.features.fusion import FUSION
 from lookalike_indexer.features.local import LOCAL
@@ -30,7 +30,7 @@ FINGERPRINT_MISSES = 2
 BATCH = 8  # records read at a time
 
 
-class Effort(NamedTuple):
+class SearchPass(NamedTuple):
     """How hard one version of the query is sought."""
 
     probes: int  # words looked up for each keypoint
@@ -41,16 +41,16 @@ class Effort(NamedTuple):
 
 # Among this many keypoints, about 30,000 images, chance hits push a faint match far down the shortlist.
 LARGE_INDEX = 8_000_000
-DEEP = Effort(probes=12, hits=40, votes=0.1, misses=30)
-STRAIGHT = Effort(probes=12, hits=10, votes=0.5, misses=7)
-CROWDED = Effort(probes=4, hits=MAX_MATCHES, votes=0.3, misses=4)
-MIRRORED = Effort(probes=3, hits=6, votes=2.5, misses=2)
-STRETCHED = Effort(probes=16, hits=8, votes=0.4, misses=4)
+DEEP = SearchPass(probes=12, hits=40, votes=0.1, misses=30)
+STRAIGHT = SearchPass(probes=12, hits=10, votes=0.5, misses=7)
+CROWDED = SearchPass(probes=4, hits=MAX_MATCHES, votes=0.3, misses=4)
+MIRRORED = SearchPass(probes=3, hits=6, votes=2.5, misses=2)
+STRETCHED = SearchPass(probes=16, hits=8, votes=0.4, misses=4)
 
 
 class Found(NamedTuple):
     id: int
-    verdict: Verdict
+    verdict: ObjectVerdict
 
 
 def find_matches(
@@ -72,27 +72,29 @@ def find_matches(
     return matches
 
 
-def view_of(image: QueryImage) -> View:
+def view_of(image: QueryImage) -> QueryFeatures:
     """The query's keypoints: from its pixels or, if its file is away, from its stored record."""
     try:
-        return image.detail.derived(View.of_pixels)
+        return image.detail.derived(QueryFeatures.of_pixels)
     except FileUnavailable:
-        return View.of_record(Record.from_bytes(image.record(LOCAL)))
+        return QueryFeatures.of_record(Record.from_bytes(image.record(LOCAL)))
 
 
-def shortlist(keypoints: Keypoints, segments: Sequence[Postings], effort: Effort) -> list[int]:
-    hits = postings.nearest(segments, keypoints.words(effort.probes), keypoints.codes[0], effort.hits)
+def shortlist(keypoints: Keypoints, segments: Sequence[Postings], search_pass: SearchPass) -> list[int]:
+    hits = postings.nearest(
+        segments, keypoints.words(search_pass.probes), keypoints.codes[0], search_pass.hits
+    )
     ids, votes = voting.shortlist(hits, keypoints.frames)
-    return list(ids[votes >= effort.votes][:MAX_MATCHES].tolist())
+    return list(ids[votes >= search_pass.votes][:MAX_MATCHES].tolist())
 
 
 class ObjectSearch:
     def __init__(self, image: QueryImage, scope: Scope, left_out: Collection[int]) -> None:
         self._image, self._scope, self._left_out = image, scope, set(left_out)
-        self.verdicts: dict[int, Verdict] = {}
+        self.verdicts: dict[int, ObjectVerdict] = {}
 
     @cached_property
-    def _view(self) -> View:
+    def _query(self) -> QueryFeatures:
         return view_of(self._image)
 
     def by_fingerprint(self) -> None:
@@ -103,30 +105,30 @@ class ObjectSearch:
         nearest = self._scope.nearest(FINGERPRINT, queries, MAX_MATCHES, close=True)
         for way, (ids, distances) in enumerate(nearest):
             if not way:
-                self._take_identical(ids[distances < ROUNDING])
+                self._take_identical(ids[distances < SAME_VECTOR_DISTANCE])
             misses, turn = 0, guesses.placements[way % len(EVERY_WAY)]
             for image_id, record in self._records(ids[distances < NEAR_FINGERPRINT].tolist()):
-                found = verdict.edge_to_edge(self._view, record, turn, negative=way == len(EVERY_WAY))
+                found = verdict.edge_to_edge(self._query, record, turn, negative=way == len(EVERY_WAY))
                 if (misses := self._note(image_id, found, misses)) == FINGERPRINT_MISSES:
                     break
 
     def by_keypoints(self, segments: Sequence[Postings], also: Sequence[int]) -> None:
         """Search by the query as it is and mirrored and, if little was found, stretched."""
-        view = self._view
-        self._judge(view.keypoints, also, len(also))
-        ids = shortlist(view.keypoints, segments, STRAIGHT)
-        self._judge(view.keypoints, [one for one in ids if one not in also], STRAIGHT.misses)
+        query = self._query
+        self._judge(query.keypoints, also, len(also))
+        ids = shortlist(query.keypoints, segments, STRAIGHT)
+        self._judge(query.keypoints, [one for one in ids if one not in also], STRAIGHT.misses)
         if sum(found.verified for found in self.verdicts.values()) >= STRAIGHT.hits:  # they crowd out others
-            ids = [one for one in shortlist(view.keypoints, segments, CROWDED) if one not in self.verdicts]
-            self._judge(view.keypoints, ids, CROWDED.misses)
+            ids = [one for one in shortlist(query.keypoints, segments, CROWDED) if one not in self.verdicts]
+            self._judge(query.keypoints, ids, CROWDED.misses)
         is_large = sum(len(segment.lists.ids) for segment in segments) > LARGE_INDEX
         if is_large and not any(found.verified for found in self.verdicts.values()):
-            ids = [one for one in shortlist(view.keypoints, segments, DEEP) if one not in self.verdicts]
-            self._judge(view.keypoints, ids, DEEP.misses)
-        if view.mirrored:
-            self._judge(view.mirrored, shortlist(view.mirrored, segments, MIRRORED), MIRRORED.misses)
+            ids = [one for one in shortlist(query.keypoints, segments, DEEP) if one not in self.verdicts]
+            self._judge(query.keypoints, ids, DEEP.misses)
+        if query.mirrored:
+            self._judge(query.mirrored, shortlist(query.mirrored, segments, MIRRORED), MIRRORED.misses)
         if not any(found.verified or found.evidence > CLEAR_EVIDENCE for found in self.verdicts.values()):
-            for keypoints in view.stretched:
+            for keypoints in query.stretched:
                 self._judge(keypoints, shortlist(keypoints, segments, STRETCHED), STRETCHED.misses)
 
     def look_again(self) -> None:
@@ -143,7 +145,7 @@ class ObjectSearch:
             and not any(rival.outdoes(found) for rival in self.verdicts.values())
         ]
         for image_id, record in self._records(objects + others[:SECOND_LOOKS]):
-            self.verdicts[image_id] = verdict.on_second_look(self._view, record, self.verdicts[image_id])
+            self.verdicts[image_id] = verdict.on_second_look(self._query, record, self.verdicts[image_id])
 
     def best_first(self) -> list[Found]:
         return sorted(
@@ -154,7 +156,7 @@ class ObjectSearch:
         """Judge these images in order, until `patience` of them in a row prove no match."""
         misses = 0
         for image_id, record in self._records(ids):
-            found = verdict.by_keypoints(self._view, keypoints, record)
+            found = verdict.by_keypoints(self._query, keypoints, record)
             if (misses := self._note(image_id, found, misses)) == patience:
                 break
 
@@ -162,9 +164,11 @@ class ObjectSearch:
         """Accept images with equal vectors as copies. A blank or tiny picture could not be compared."""
         if ids.size:
             apart = np.linalg.norm(self._scope.vectors(FUSION, ids) - self._image.vector(FUSION), axis=1)
-            self.verdicts |= dict.fromkeys(set(ids[apart < ROUNDING].tolist()) - self._left_out, IDENTICAL)
+            self.verdicts |= dict.fromkeys(
+                set(ids[apart < SAME_VECTOR_DISTANCE].tolist()) - self._left_out, IDENTICAL
+            )
 
-    def _note(self, image_id: int, found: Verdict | None, misses: int) -> int:
+    def _note(self, image_id: int, found: ObjectVerdict | None, misses: int) -> int:
         """Keep the better verdict on an image, and count the misses in a row."""
         earlier = self.verdicts.get(image_id)
         if found and (earlier is None or found.similarity > earlier.similarity):

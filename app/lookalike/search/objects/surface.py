@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lookalike.search.objects.geometry import Homography
 from lookalike.search.objects.outline import to_pixels
-from lookalike.search.objects.view import View
+from lookalike.search.objects.query_features import QueryFeatures
 from lookalike_indexer.arrays import Matrix, Pixels, Vector
 from lookalike_indexer.caching import cached_property
 from lookalike_indexer.features.kernel import kernel, subroutine
@@ -33,13 +33,13 @@ Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Surface:
+class SurfaceComparison:
     """What the overlap shows. The arrays have a value for each tile that lies on the thing."""
 
     centres: NDArray[np.float64]  # (3, count): x, y and 1 in the candidate
     weights: NDArray[np.float32]  # 0 where both pictures are flat, 1 where either has detail
     agreements: NDArray[np.float32]  # from 0 to 1
-    precision: float  # the typical correlation of the agreeing tiles, with no shift
+    median_correlation: float  # the typical correlation of the agreeing tiles, with no shift
     color_error: float  # what is left between the colours once a cast and a change of saturation are allowed
     hue_error: float  # the part of that which neither glare nor fading could make
     color_cast: float
@@ -58,29 +58,29 @@ class Surface:
         return self.agreement(np.exp(-(1 / (squares.mean(axis=1) + 1e-9)) @ squares))
 
 
-def compare(
-    view: View, thumbnail: Pixels, shape: tuple[int, int], homography: Homography, zoom: float
-) -> Surface | None:
+def compare_surfaces(
+    query: QueryFeatures, thumbnail: Pixels, shape: tuple[int, int], homography: Homography, zoom: float
+) -> SurfaceComparison | None:
     """Compare the query with a candidate's thumbnail. None if no detail agrees.
 
     `shape` is the candidate's, and `zoom` the homography's at the keypoints.
     """
-    step = zoom * max(view.shape) / max(thumbnail.shape[:2])
+    step = zoom * max(query.shape) / max(thumbnail.shape[:2])
     if step < 0.8:  # the query is the coarser
         size = np.maximum(np.multiply(thumbnail.shape[1::-1], step).round(), 1).astype(int)
         thumbnail = np.asarray(cv2.resize(thumbnail, size.tolist(), interpolation=cv2.INTER_AREA))
     from_pixels = np.linalg.inv(to_pixels(thumbnail.shape, shape))
-    seen = view.warped(homography @ from_pixels, thumbnail.shape, zoom / max(thumbnail.shape[:2]))
+    seen = query.warped(homography @ from_pixels, thumbnail.shape, zoom / max(thumbnail.shape[:2]))
     inside = seen[..., 3] > 250
     overlap = np.count_nonzero(inside)
     side = max(MIN_TILE, round(np.sqrt(overlap) / TILES))
     tiles = _tiles(_planes(thumbnail, seen), side)
-    centres, weights, agreements, colors, precision = _on_thing(tiles, side)
-    if np.isnan(precision):
+    centres, weights, agreements, colors, median_correlation = _on_thing(tiles, side)
+    if np.isnan(median_correlation):
         return None
     differences = _color_difference(colors, agreements)
-    return Surface(
-        from_pixels @ centres.T, weights, agreements, precision, *differences, overlap / inside.size
+    return SurfaceComparison(
+        from_pixels @ centres.T, weights, agreements, median_correlation, *differences, overlap / inside.size
     )
 
 

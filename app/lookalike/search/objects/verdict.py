@@ -12,10 +12,10 @@ import numpy as np
 from lookalike.search.copies.alignment import Placement
 from lookalike.search.method import Match
 from lookalike.search.objects import geometry
-from lookalike.search.objects.geometry import Fit, Homography, moved, zoom_at
+from lookalike.search.objects.geometry import Homography, HomographyFit, moved, zoom_at
 from lookalike.search.objects.outline import SQUARE, extent_of, shared_corners
-from lookalike.search.objects.surface import Surface, compare
-from lookalike.search.objects.view import Keypoints, View
+from lookalike.search.objects.query_features import Keypoints, QueryFeatures
+from lookalike.search.objects.surface import SurfaceComparison, compare_surfaces
 from lookalike_indexer.features.local.record import Record
 from lookalike_types.replies import MatchKind
 
@@ -37,12 +37,12 @@ EDGE_TOLERANCE = 0.1  # of a side
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ObjectVerdict:
     kind: MatchKind
     similarity: float
     placement: Homography  # between fractions of each side, measured from the centre
     evidence: float = 0.0
-    surface: Surface | None = None
+    surface: SurfaceComparison | None = None
     zoom: float = 1.0  # at the keypoints, each picture's longest side counting as 1
 
     @property
@@ -58,7 +58,7 @@ class Verdict:
         """Whether each corner of the one picture lies on the same corner of the other."""
         return bool(np.abs(moved(SQUARE, self.placement) - SQUARE).max() < EDGE_TOLERANCE)
 
-    def outdoes(self, other: "Verdict") -> bool:
+    def outdoes(self, other: "ObjectVerdict") -> bool:
         """Whether it is verified, lies at the same place in the query, and has many more keypoints."""
         apart = np.abs(self.placement[:2, 2] - other.placement[:2, 2]).max()
         return bool(self.verified and apart < 0.15 and self.evidence > 1.4 * other.evidence)
@@ -75,100 +75,112 @@ class Verdict:
         }
 
 
-IDENTICAL = Verdict("copy", 1.0, np.eye(3))
+IDENTICAL = ObjectVerdict("copy", 1.0, np.eye(3))
 
 
-def by_keypoints(view: View, keypoints: Keypoints, record: Record) -> Verdict | None:
+def by_keypoints(query: QueryFeatures, keypoints: Keypoints, record: Record) -> ObjectVerdict | None:
     """Judge one image. None if too few keypoints agree, or if it is a mirror image and no copy."""
     fit = geometry.fit(record.frames(), record.codes(), keypoints.frames, keypoints.codes)
     if fit.evidence < MIN_EVIDENCE:
         return None
     fit = fit.then(keypoints.to_query)
-    edit, mirrored = geometry.as_edit(fit), keypoints is view.mirrored
+    edit, mirrored = geometry.as_edit(fit), keypoints is query.mirrored
     if mirrored and edit is None:
         return None
     homography = fit.homography if edit is None else edit
     zoom = zoom_at(fit.inliers, geometry.X, homography)
-    surface = compare(view, record.thumbnail(), record.shape, homography, zoom)
+    surface = compare_surfaces(query, record.thumbnail(), record.shape, homography, zoom)
     if surface is None:
         return None
-    placement = _stretch(view.shape, -1) @ homography @ _stretch(record.shape, 1)
+    placement = _stretch(query.shape, -1) @ homography @ _stretch(record.shape, 1)
     kind: MatchKind = "object" if edit is None else "copy"
-    if not _proven(view, fit, surface, homography, kind) or _is_sliver(fit, surface, placement):
+    if not _proven(query, fit, surface, homography, kind) or _is_sliver(fit, surface, placement):
         kind = "similar"
     if kind == "copy":
-        return Verdict(kind, _copy_similarity(surface, placement), placement, fit.evidence, surface, zoom)
+        return ObjectVerdict(
+            kind, _copy_similarity(surface, placement), placement, fit.evidence, surface, zoom
+        )
     strength = _strength(fit, surface)
     similarity = OBJECT + (COPY - OBJECT) * strength if kind == "object" else OBJECT * strength
-    return None if mirrored else Verdict(kind, similarity, placement, fit.evidence, surface, zoom)
+    return None if mirrored else ObjectVerdict(kind, similarity, placement, fit.evidence, surface, zoom)
 
 
-def on_second_look(view: View, record: Record, first: Verdict) -> Verdict:
+def on_second_look(query: QueryFeatures, record: Record, first: ObjectVerdict) -> ObjectVerdict:
     """Judge again with the first placement's perspective undone.
 
     A true match then gains keypoints and a chance one does not. Products of one family, whose catalogue
     pictures were taken from different sides, are also compared on equal terms.
     """
-    homography = _stretch(view.shape, 1) @ first.placement @ _stretch(record.shape, -1)
-    second = by_keypoints(view, view.rectified(homography, first.zoom, record.shape), record)
+    homography = _stretch(query.shape, 1) @ first.placement @ _stretch(record.shape, -1)
+    second = by_keypoints(query, query.rectified(homography, first.zoom, record.shape), record)
     return second if second and second.similarity > first.similarity else first
 
 
-def edge_to_edge(view: View, record: Record, turn: Placement, *, negative: bool = False) -> Verdict | None:
+def edge_to_edge(
+    query: QueryFeatures, record: Record, turn: Placement, *, negative: bool = False
+) -> ObjectVerdict | None:
     """A copy of the whole picture, if it is one. It needs no keypoints, so blur does no harm."""
-    homography = _stretch(view.shape, 1) @ turn @ _stretch(record.shape, -1)
+    homography = _stretch(query.shape, 1) @ turn @ _stretch(record.shape, -1)
     thumbnail = 255 - record.thumbnail() if negative else record.thumbnail()
     zoom = float(np.sqrt(abs(np.linalg.det(homography))))
-    surface = compare(view, thumbnail, record.shape, homography, zoom)
-    if surface is None or surface.precision < PRECISE or surface.weights.sum() < MIN_TILES:
+    surface = compare_surfaces(query, thumbnail, record.shape, homography, zoom)
+    if surface is None or surface.median_correlation < PRECISE or surface.weights.sum() < MIN_TILES:
         return None
-    agreements = surface.agreement(), surface.middle_agreement, _block_agreement(view, surface, homography)
+    agreements = surface.agreement(), surface.middle_agreement, _block_agreement(query, surface, homography)
     if min(agreements) < WHOLE_AGREEMENT:
         return None
-    return Verdict("copy", _copy_similarity(surface, turn), turn, 0.0, surface)
+    return ObjectVerdict("copy", _copy_similarity(surface, turn), turn, 0.0, surface)
 
 
-def _proven(view: View, fit: Fit, surface: Surface, homography: Homography, claim: MatchKind) -> bool:
+def _proven(
+    query: QueryFeatures,
+    fit: HomographyFit,
+    surface: SurfaceComparison,
+    homography: Homography,
+    claim: MatchKind,
+) -> bool:
     """Whether the surface bears out the claim that the keypoints make."""
     caution = np.interp(fit.evidence, (25, 40), (0.8, 0.3))
-    middle = surface.middle_agreement - caution * max(0.0, PRECISE - surface.precision)
+    middle = surface.middle_agreement - caution * max(0.0, PRECISE - surface.median_correlation)
     return not (
         middle < np.interp(fit.evidence, EVIDENCE, MIDDLE_NEEDED)
         or surface.weights.sum() < MIN_TILES
         or surface.agreement() < MIN_AGREEMENT
         or (middle < MIN_COPY_AGREEMENT if claim == "copy" else surface.hue_error > MAX_HUE_ERROR)
-        or _block_agreement(view, surface, homography) < min(MIN_BLOCK_SHARE * surface.agreement(), 0.45)
+        or _block_agreement(query, surface, homography) < min(MIN_BLOCK_SHARE * surface.agreement(), 0.45)
     )
 
 
-def _is_sliver(fit: Fit, surface: Surface, placement: Placement) -> bool:
+def _is_sliver(fit: HomographyFit, surface: SurfaceComparison, placement: Placement) -> bool:
     """A corner of one picture easily fits a corner of another, as two frames do."""
     return fit.evidence < SLIVER_EVIDENCE and max(surface.overlap, _of_query(surface, placement)) < 0.45
 
 
-def _of_query(surface: Surface, placement: Placement) -> float:
+def _of_query(surface: SurfaceComparison, placement: Placement) -> float:
     """The overlap as a share of the query."""
     return min(1.0, surface.overlap * abs(float(np.linalg.det(placement))))
 
 
-def _strength(fit: Fit, surface: Surface) -> float:
+def _strength(fit: HomographyFit, surface: SurfaceComparison) -> float:
     """How strong a match is, under 1. Like products share keypoints, so surface and colour count too."""
     agreement = (surface.agreement() + 1.5 * surface.middle_agreement) * min(1, surface.weights.sum() / 60)
     colors = 5 * surface.hue_error + 2 * surface.color_error + 0.3 * surface.color_cast
     return float(min(max(1.3 * np.log(fit.evidence) + agreement - colors, 0), 9.9) / 10)
 
 
-def _copy_similarity(surface: Surface, placement: Placement) -> float:
+def _copy_similarity(surface: SurfaceComparison, placement: Placement) -> float:
     """A copy's similarity. One that holds all of the query comes before one that holds only a part."""
     of_query = _of_query(surface, placement)
-    fidelity = surface.agreement() * surface.precision * np.exp(-surface.color_error - surface.color_cast)
+    fidelity = (
+        surface.agreement() * surface.median_correlation * np.exp(-surface.color_error - surface.color_cast)
+    )
     return float(COPY + (1 - COPY) * fidelity * np.sqrt(of_query) * (0.9 + 0.1 * surface.overlap))
 
 
-def _block_agreement(view: View, surface: Surface, homography: Homography) -> float:
+def _block_agreement(query: QueryFeatures, surface: SurfaceComparison, homography: Homography) -> float:
     """How well the main picture of a page agrees. The same page around another picture is no match."""
-    centres = moved(surface.centres[:2].T, homography) / extent_of(view.shape)
-    within = np.abs(moved(centres, np.linalg.inv(view.margins.block.placement))).max(axis=1) < 0.4
+    centres = moved(surface.centres[:2].T, homography) / extent_of(query.shape)
+    within = np.abs(moved(centres, np.linalg.inv(query.margins.block.placement))).max(axis=1) < 0.4
     return surface.agreement(within) if surface.weights @ within >= 4 else 1.0
 
 

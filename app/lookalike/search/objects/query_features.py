@@ -59,13 +59,13 @@ class Keypoints(NamedTuple):
 
 
 @dataclass(frozen=True)
-class View:
+class QueryFeatures:
     pixels: Pixels
     keypoints: Keypoints
     mirrored: Keypoints | None = None
 
     @classmethod
-    def of_pixels(cls, pixels: Pixels) -> "View":
+    def of_pixels(cls, pixels: Pixels) -> "QueryFeatures":
         grey = cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
         area = min(max(grey.size, MIN_AREA), MAX_AREA)
         count = int(np.interp(area, (MIN_AREA, MAX_AREA), (MIN_KEYPOINTS, MAX_KEYPOINTS)))
@@ -79,7 +79,7 @@ class View:
         )
 
     @classmethod
-    def of_record(cls, record: Record) -> "View":
+    def of_record(cls, record: Record) -> "QueryFeatures":
         """Make the view of an indexed image whose file is away. Its words' centroids serve as `halves`."""
         first, second = shipped().centroids
         rows, columns = np.divmod(record.keypoints["word"], CENTROIDS)
