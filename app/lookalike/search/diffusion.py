@@ -6,15 +6,13 @@ on Data Manifolds", 2003), so a picture that resembles many good matches passes 
 The graph is built in a projection fitted to the collection, the adaptation, which needs no labels.
 """
 
-from collections.abc import Callable
-from functools import cache
-
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike.search.method import DEPTH, Fit, Fitted, Neighbours, Scope
+from lookalike.search.distances import nearest_to
+from lookalike.search.method import Fit, Fitted, Neighbours, Scope
 from lookalike.search.query import Query, vectors_of
-from lookalike_indexer.arrays import Ids, Matrix, Vector
+from lookalike_indexer.arrays import Matrix, Vector
 from lookalike_indexer.features.descriptor import SAME_VECTOR_DISTANCE, Descriptor
 from lookalike_indexer.features.kernel import kernel, subroutine
 from lookalike_indexer.features.normalise import unit
@@ -27,7 +25,6 @@ FALLOFF = 5.5  # a link's weight is exp(-FALLOFF * its squared length / the mean
 SHORTEST_LINK = 0.5  # of that mean; shorter links would trap the heat between near copies
 RIDGE = 0.3
 UNWANTED = -0.3  # the relevance of an `unlike` example, where a wanted one has 1
-BLOCK = 64
 COLUMN_BITS = 511  # enough for `HEAD` candidates and all the examples
 NO_LINK = np.int32(2**31 - 1)
 COPY_RATIO = 0.5  # a copy is at most this far from the query, as a share of its last link's length
@@ -42,7 +39,7 @@ EMPHASIS = 0.15  # on the directions along which the collection spreads most
 
 def diffused_nearest(query: Query, scope: Scope, descriptor: Descriptor) -> Neighbours:
     """The nearest images, with the first `HEAD` re-ranked. Each keeps its own distance."""
-    ids, distances = scope.nearest(descriptor, query.target(descriptor)[None], DEPTH)[0]
+    ids, distances = nearest_to(query.target(descriptor), scope, descriptor)
     order = np.arange(len(ids))
     order[:HEAD] = rerank(
         scope.vectors(descriptor, ids[:HEAD]),
@@ -51,19 +48,6 @@ def diffused_nearest(query: Query, scope: Scope, descriptor: Descriptor) -> Neig
         scope.fitted(adaptation_of(descriptor)),
     )
     return Neighbours(ids[order], distances[order])
-
-
-def vectors_by_position(scope: Scope, descriptor: Descriptor, ids: Ids) -> Callable[[int], Vector]:
-    """A function from a position in `ids` to that image's vector, which fetches them in blocks."""
-    block = cache(lambda number: scope.vectors(descriptor, ids[number * BLOCK : (number + 1) * BLOCK]))
-    return lambda position: block(position // BLOCK)[position % BLOCK]
-
-
-def cosines_at(target: Vector, distances: Vector) -> Vector:
-    """The cosines between `target`, of any length, and the unit vectors at these distances from it."""
-    squared_length = target @ target
-    cosines: Vector = (1 + squared_length - np.square(distances)) / (2 * np.sqrt(squared_length) + 1e-9)
-    return cosines
 
 
 def rerank(

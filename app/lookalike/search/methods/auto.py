@@ -7,7 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lookalike import restrictions
-from lookalike.search.diffusion import HEAD, cosines_at
+from lookalike.search.diffusion import HEAD
+from lookalike.search.distances import (
+    cosines_at,
+    distances_to,
+)
 from lookalike.search.method import DEPTH, Method, Ranking, Scope
 from lookalike.search.methods import fusion, neural
 from lookalike.search.methods.object import OBJECT
@@ -43,8 +47,7 @@ class Likeness(NamedTuple):
 
     def similarities(self, query: Query, scope: Scope, ids: Ids) -> Vector:
         target = query.target(self.descriptor)
-        distances = np.linalg.norm(scope.vectors(self.descriptor, ids) - target, axis=1)
-        return self.scale(cosines_at(target, distances))
+        return self.scale(cosines_at(target, distances_to(target, scope, self.descriptor, ids)))
 
 
 # The best first.

@@ -6,11 +6,15 @@ import numpy as np
 
 from lookalike.search.copies.search import CopySearch
 from lookalike.search.copies.verdict import CopyVerdict
+from lookalike.search.distances import (
+    distances_to,
+    nearest_to,
+    similarities_up_to,
+)
 from lookalike.search.method import DEPTH, Match, Method, Ranking, Scope
 from lookalike.search.objects.outline import shared_corners
 from lookalike.search.objects.search import MAX_MATCHES
 from lookalike.search.query import Query, QueryImage
-from lookalike_indexer.arrays import Vector
 from lookalike_indexer.features.fingerprint import FINGERPRINT, SKETCH
 from lookalike_indexer.features.fusion import FUSION
 from lookalike_types.errors import FileUnavailable, InvalidRequest
@@ -30,15 +34,16 @@ def rank(query: Query, scope: Scope) -> Ranking:
         verdicts = CopySearch(image, scope, query.own_ids).run()
     except FileUnavailable:
         return rank_unseen(image, scope)
-    others, distances = scope.nearest(FUSION, image.vector(FUSION)[None], DEPTH)[0]
-    scores = dict(zip(others.tolist(), resemblance(distances).tolist(), strict=True))
+    target = image.vector(FUSION)
+    others, distances = nearest_to(target, scope, FUSION)
+    scores = dict(zip(others.tolist(), similarities_up_to(LOOKALIKE_SCORE, distances).tolist(), strict=True))
     for image_id, verdict in verdicts.items():
         scores[image_id] = max(score_of(verdict), scores.get(image_id, 0.0))
     ids = sorted(scores, key=lambda image_id: (-scores[image_id], image_id))[:DEPTH]
     # An image that is no copy is compared in some searches and not in others, so that only sets its place.
     refuted = [image_id for image_id, verdict in verdicts.items() if verdict.is_copy is False]
-    apart = np.linalg.norm(scope.vectors(FUSION, np.array(refuted, np.int64)) - image.vector(FUSION), axis=1)
-    scores.update(zip(refuted, resemblance(apart).tolist(), strict=True))
+    apart = distances_to(target, scope, FUSION, np.array(refuted, np.int64))
+    scores.update(zip(refuted, similarities_up_to(LOOKALIKE_SCORE, apart).tolist(), strict=True))
     # Among a crowd of copies the search stops at its limit, so what it did not reach may be a copy too.
     is_crowded = sum(bool(verdict.is_copy) for verdict in verdicts.values()) > MAX_MATCHES / 2
     unchecked = None if is_crowded else False
@@ -63,15 +68,9 @@ def rank(query: Query, scope: Scope) -> Ranking:
 
 def rank_unseen(image: QueryImage, scope: Scope) -> Ranking:
     """Rank by the stored fingerprint alone, with no verdicts, when an image's pixels cannot be read."""
-    ids, distances = scope.nearest(FINGERPRINT, image.vector(FINGERPRINT)[None], DEPTH)[0]
-    scores = (UNPROVEN_SCORE * (1 - distances / 2).clip(0, 1)).astype(np.float32)
+    ids, distances = nearest_to(image.vector(FINGERPRINT), scope, FINGERPRINT)
+    scores = similarities_up_to(UNPROVEN_SCORE, distances).astype(np.float32)
     return Ranking(ids, scores, lambda _: {"compared": False}, [None] * len(ids))
-
-
-def resemblance(distances: Vector) -> Vector:
-    """The similarity of pictures that are no copies, from the distances between their `fusion` vectors."""
-    similarities: Vector = LOOKALIKE_SCORE * (1 - distances / 2).clip(0, 1)
-    return similarities
 
 
 def score_of(verdict: CopyVerdict) -> float:

@@ -4,7 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from lookalike.search.diffusion import adaptation_of, cosines_at, diffused_nearest, vectors_by_position
+from lookalike.search.diffusion import adaptation_of, diffused_nearest
+from lookalike.search.distances import (
+    cosines_at,
+    vectors_by_position,
+)
 from lookalike.search.method import Method, Ranking, Scope
 from lookalike.search.query import Query
 from lookalike_indexer.arrays import Vector

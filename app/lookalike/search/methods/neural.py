@@ -5,8 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from lookalike.search.diffusion import adaptation_of, cosines_at, diffused_nearest, vectors_by_position
-from lookalike.search.method import DEPTH, Method, Ranking, Scope
+from lookalike.search.diffusion import adaptation_of, diffused_nearest
+from lookalike.search.distances import (
+    cosines_at,
+    nearest_to,
+    vectors_by_position,
+)
+from lookalike.search.method import Method, Ranking, Scope
 from lookalike.search.query import REPULSION, Query, vectors_of
 from lookalike_indexer.arrays import Vector
 from lookalike_indexer.features import neural
@@ -63,7 +68,7 @@ def _by_words(query: Query, scope: Scope, text: str) -> Ranking:
 
     weights, offset = gauge[:-1], gauge[-1]
     target = neural.SIGLIP.as_stored(REACH * unit(weights))  # PostgreSQL would round it unseen
-    ids, distances = scope.nearest(neural.SIGLIP, target[None], DEPTH)[0]
+    ids, distances = nearest_to(target, scope, neural.SIGLIP)
     scores = cosines_at(target, distances) * np.linalg.norm(weights) + offset
     stored = vectors_by_position(scope, neural.SIGLIP, ids)
 

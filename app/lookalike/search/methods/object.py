@@ -4,6 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from lookalike.search.distances import (
+    distances_to,
+    nearest_to,
+    similarities_up_to,
+)
 from lookalike.search.method import DEPTH, Method, Ranking, Scope
 from lookalike.search.objects import verdict
 from lookalike.search.objects.search import LIKELY, find_matches
@@ -21,12 +26,13 @@ def rank(query: Query, scope: Scope) -> Ranking:
             "The `object` method looks for one picture. Give one, or use `auto` for several or `unlike`."
         )
     found = dict(find_matches(query.like[0], scope, query.own_ids))
-    others, distances = scope.nearest(FUSION, query.like[0].vector(FUSION)[None], DEPTH)[0]
+    target = query.like[0].vector(FUSION)
+    others, distances = nearest_to(target, scope, FUSION)
     unmatched = ~np.isin(others, list(found))
     ids = np.concatenate([np.array(list(found), np.int64), others[unmatched]])[:DEPTH]
     # An unverified image is judged in some searches and not in others, so its verdict only sets its place.
-    apart = np.linalg.norm(scope.vectors(FUSION, ids[: len(found)]) - query.like[0].vector(FUSION), axis=1)
-    similarities = LIKELY * (1 - np.concatenate([apart, distances[unmatched]])[:DEPTH] / 2).clip(0, 1)
+    apart = distances_to(target, scope, FUSION, ids[: len(found)])
+    similarities = similarities_up_to(LIKELY, np.concatenate([apart, distances[unmatched]])[:DEPTH])
     for position, one in enumerate(list(found.values())[:DEPTH]):
         if one.verified:
             similarities[position] = one.similarity

@@ -6,6 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lookalike.search.copies.guesses import EVERY_WAY, NEGATIVE, Guesses, oriented
+from lookalike.search.distances import (
+    distances_to,
+)
 from lookalike.search.method import Postings, Scope
 from lookalike.search.objects import postings, verdict, voting
 from lookalike.search.objects.query_features import Keypoints, QueryFeatures
@@ -163,7 +166,7 @@ class ObjectSearch:
     def _take_identical(self, ids: Ids) -> None:
         """Accept images with equal vectors as copies. A blank or tiny picture could not be compared."""
         if ids.size:
-            apart = np.linalg.norm(self._scope.vectors(FUSION, ids) - self._image.vector(FUSION), axis=1)
+            apart = distances_to(self._image.vector(FUSION), self._scope, FUSION, ids)
             self.verdicts |= dict.fromkeys(
                 set(ids[apart < SAME_VECTOR_DISTANCE].tolist()) - self._left_out, IDENTICAL
             )
