@@ -43,16 +43,21 @@ def index(
     else:
         say(summary(report))
     for method in options.get("with_methods", []):
-        place = "" if collection == "default" else f" --collection {shlex.quote(collection)}"
-        if method in ("dino", "siglip", "object"):
-            complain(f"The method `auto` now uses `{method}`. For it alone, search with `--method {method}`.")
-        else:
-            complain(
-                f"Search with `--method {method}`, or make it the default with "
-                f"`lookalike configure --default-method {method}{place}`."
-            )
+        complain(how_to_use(method, collection))
     if report.folder_errors:
         raise typer.Exit(1)
+
+
+def how_to_use(method: str, collection: str) -> str:
+    from lookalike.search.methods.auto import OPTIONAL_METHODS_USED  # too slow to import for `--help`
+
+    if method in OPTIONAL_METHODS_USED:
+        return f"The method `auto` now uses `{method}`. For it alone, search with `--method {method}`."
+    place = "" if collection == "default" else f" --collection {shlex.quote(collection)}"
+    return (
+        f"Search with `--method {method}`, or make it the default with "
+        f"`lookalike configure --default-method {method}{place}`."
+    )
 
 
 def summary(report: IndexReport) -> str:

@@ -229,8 +229,8 @@ class Images:
         return Palette(colors=[Swatch(hex=color, weight=share) for color, share in dominant_colors(pixels)])
 
     def _vector(self, image: Image, descriptor: Descriptor) -> tuple[float, ...]:
-        if (stored := self._store.vector(image, descriptor)) is not None:
-            return tuple(stored.tolist())
+        if (stored := self._store.indexes.record(descriptor, image.id)) is not None:
+            return tuple(descriptor.decode([stored])[0].tolist())
         pixels = imaging.decode(
             self._store.pictures.original(image), max_pixels=self._store.settings.max_pixels
         ).pixels

@@ -211,7 +211,7 @@ def indexed(store: Store, image: Image) -> QueryImage:
 
     return QueryImage(
         lambda: loaded().decoded.pixels,
-        lambda descriptor: store.indexes.records(descriptor, np.array([image.id]))[0],
+        lambda descriptor: store.indexes.record(descriptor, image.id),
         load_detail=lambda: loaded().detail.pixels,
     )
 

@@ -34,8 +34,8 @@ class QueryImage:
         self._stored = stored
         self._stages = stages or Stages()
         self._vectors: dict[str, Vector] = {}
-        self.last_matches: tuple[object, list[Any]] | None = None  # a scope, and what `object` found in it
         self._records: dict[str, bytes] = {}
+        self.cached_matches: tuple[object, set[int], list[Any]] | None = None  # see `find_matches`
 
     @cached_property
     def decoded(self) -> DecodedImage:

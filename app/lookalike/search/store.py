@@ -14,15 +14,13 @@ from lookalike.search.clusters import find_cluster
 from lookalike.search.index import Indexes
 from lookalike.search.pictures import Pictures
 from lookalike.settings import Settings
-from lookalike_indexer.arrays import Vector
-from lookalike_indexer.catalog import attributes, collections, filters, folders, images, vectors
+from lookalike_indexer.catalog import attributes, collections, filters, folders, images
 from lookalike_indexer.catalog.backup import sqlite_url
 from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.filters import Filter
 from lookalike_indexer.catalog.folders import Folder
 from lookalike_indexer.catalog.images import Image
-from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_indexer.paths import as_text
 from lookalike_indexer.sync.describe import Recipe
 from lookalike_types.errors import MethodUnavailable, NotFound, StorageUnavailable
@@ -74,12 +72,6 @@ class Store:
     def image(self, image_id: int, collection: str | None = None) -> Image:
         with self.database.read() as db:
             return known_images(db, [image_id], collection)[0]
-
-    def vector(self, image: Image, descriptor: Descriptor) -> Vector | None:
-        """An image's stored vector, or None while it lacks one."""
-        with self.database.read() as db:
-            found = vectors.of_images(db, descriptor, [image.id])
-        return descriptor.decode([found[image.id]])[0] if found else None
 
     def twins(self, collection: Collection, ids: Sequence[int]) -> dict[int, int]:
         """The twin of each of these images that has one. Most collections have none, which is remembered."""

@@ -91,6 +91,9 @@ class Indexes:
         with self._database.read() as db:
             return list(map(vectors.of_images(db, descriptor, wanted).get, wanted))
 
+    def record(self, descriptor: BaseDescriptor, image_id: int) -> bytes | None:
+        return self.records(descriptor, np.array([image_id]))[0]
+
     def fitted(self, collection: Collection, fit: Fit) -> Fitted:
         return self._stored_fit(collection, fit).at(collection.revision)
 

@@ -56,6 +56,7 @@ MODELS = (
     Likeness(neural.DINO, neural.DINO_PICTURES.scores),
 )
 FUSION = Likeness(fusion.FUSION, fusion.score)
+OPTIONAL_METHODS_USED = {OBJECT.name, *(model.method.name for model in MODELS)}
 
 
 def rank(query: Query, scope: Scope) -> Ranking:

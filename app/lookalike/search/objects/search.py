@@ -59,19 +59,20 @@ class Found(NamedTuple):
 def find_matches(
     image: QueryImage, scope: Scope, left_out: Collection[int] = (), also: Sequence[int] = ()
 ) -> list[Found]:
-    """The verified matches and then the likely ones, best first. No file or preview of a result is read.
+    """Find the verified matches and then the likely ones, best first. No result's file or preview is read.
 
-    The images in `also` are judged whatever the index says of them.
+    The images in `also` are judged even if the index does not shortlist them. A repeated call gets the
+    first one's answer whatever its `also`, so that `compare` matches a pair once for all its methods.
     """
-    if image.last_matches and image.last_matches[0] is scope:  # `compare` asks once for each method
-        return image.last_matches[1]
+    if (cached := image.cached_matches) and cached[0] is scope and cached[1] == set(left_out):
+        return cached[2]
     search = ObjectSearch(image, scope, left_out)
     search.by_fingerprint()
     if segments := [segment for segment in scope.segments(LOCAL) if len(segment.lists.ids)]:
         search.by_keypoints(segments, also)
         search.look_again()
     matches = [found for found in search.best_first() if found.verdict.similarity >= LIKELY]
-    image.last_matches = scope, matches
+    image.cached_matches = scope, set(left_out), matches
     return matches
 
 
