@@ -8,7 +8,7 @@ from skimage import data
 from benchmarks import edits
 from benchmarks.edits import FURTHER_EDITS, TEN_EDITS, chain, crop, encoded, rotate
 from lookalike.search.copies.alignment import canvas_of, refine, resample_query
-from lookalike.search.copies.guesses import EVERY_WAY, about_centre, oriented
+from lookalike.search.copies.guesses import ALL_ORIENTATIONS, about_centre, oriented
 from lookalike.search.copies.margins import Box, margins_of
 from lookalike_indexer.features.descriptor import DecodedImage
 from lookalike_indexer.features.fingerprint import FINGERPRINT, SKETCH, edge_planes, lightness, reduced
@@ -196,7 +196,7 @@ def test_a_flat_picture_has_no_fingerprint_and_a_flat_sketch():
 
 def test_reordered_coefficients_are_those_of_the_turned_picture():
     small = reduced(grey_of("coffee"), 64, 64)
-    guesses = oriented(about_centre(edge_planes(small), [1.0], [1.0]), EVERY_WAY)
+    guesses = oriented(about_centre(edge_planes(small), [1.0], [1.0]), ALL_ORIENTATIONS)
     assert len(np.unique(guesses.placements, axis=0)) == 8
     for fingerprint, placement in zip(*guesses, strict=True):
         turned = resample_query(canvas_of(small, Box()), placement, small)

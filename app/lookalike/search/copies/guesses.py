@@ -29,7 +29,7 @@ SLIDES = ((1.0, 1), (1.15, 2), (1.33, 3), (1.55, 4), (1.8, 5))  # a size, and it
 TURNS = np.array([[[1, 0], [0, 1]], [[0, 1], [-1, 0]], [[-1, 0], [0, -1]], [[0, -1], [1, 0]]])
 ORIENTATIONS = np.concatenate([TURNS, TURNS * [-1, 1]])
 NEGATIVE = np.repeat(np.array([-1, -1, 1, 1], np.float32), WAVES**2)  # what inverting does to a fingerprint
-EVERY_WAY = range(8)
+ALL_ORIENTATIONS = range(8)
 
 
 class Guesses(NamedTuple):
@@ -48,7 +48,7 @@ class Guesser:
         """All guesses: the picture as it is, then turned, zoomed, negative, or upright and cropped."""
         whole = self.uncropped()
         return joined(
-            oriented(joined(whole, about_centre(self.box_planes[0], ZOOMS, ZOOMS)), EVERY_WAY),
+            oriented(joined(whole, about_centre(self.box_planes[0], ZOOMS, ZOOMS)), ALL_ORIENTATIONS),
             Guesses(whole.fingerprints * NEGATIVE, whole.placements),
             self.cropped(),
         )

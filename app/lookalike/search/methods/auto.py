@@ -15,7 +15,7 @@ from lookalike.search.distances import (
 from lookalike.search.method import DEPTH, Method, Ranking, Scope
 from lookalike.search.methods import fusion, neural
 from lookalike.search.methods.object import OBJECT
-from lookalike.search.objects.search import Found, find_matches
+from lookalike.search.objects.search import Judged, find_matches
 from lookalike.search.objects.verdict import ObjectVerdict
 from lookalike.search.query import Query
 from lookalike_indexer.arrays import Ids, Vector
@@ -134,7 +134,7 @@ def _verdicts(query: Query, scope: Scope, likeness: Likeness, alike: Ranking) ->
     ]
     found = [one for image in examples for one in find_matches(image, scope, own_ids, leaders[:LEADERS])]
 
-    def order(one: Found) -> tuple[int, float, int]:
+    def order(one: Judged) -> tuple[int, float, int]:
         verdict, is_nearest = one.verdict, one.id in leaders[:1]
         # Thumbnails cannot tell a poor copy's original from a slightly shifted crop of it. Vectors can.
         if verdict.similarity == 1 or (is_nearest and verdict.verified and verdict.is_edge_to_edge):

@@ -10,8 +10,8 @@ from lookalike.search.distances import (
     similarities_up_to,
 )
 from lookalike.search.method import DEPTH, Method, Ranking, Scope
-from lookalike.search.objects import verdict
-from lookalike.search.objects.search import LIKELY, find_matches
+from lookalike.search.objects.search import LIKELY_SCORE, find_matches
+from lookalike.search.objects.verdict import MIN_OBJECT_SCORE
 from lookalike.search.query import Query
 from lookalike_indexer.features.fingerprint import FINGERPRINT
 from lookalike_indexer.features.fusion import FUSION
@@ -32,7 +32,7 @@ def rank(query: Query, scope: Scope) -> Ranking:
     ids = np.concatenate([np.array(list(found), np.int64), others[unmatched]])[:DEPTH]
     # An unverified image is judged in some searches and not in others, so its verdict only sets its place.
     apart = distances_to(target, scope, FUSION, ids[: len(found)])
-    similarities = similarities_up_to(LIKELY, np.concatenate([apart, distances[unmatched]])[:DEPTH])
+    similarities = similarities_up_to(LIKELY_SCORE, np.concatenate([apart, distances[unmatched]])[:DEPTH])
     for position, one in enumerate(list(found.values())[:DEPTH]):
         if one.verified:
             similarities[position] = one.similarity
@@ -51,7 +51,7 @@ OBJECT = Method(
     descriptors=(LOCAL, FINGERPRINT, FUSION),
     scanned=(LOCAL, FINGERPRINT, FUSION),
     rank=rank,
-    near=verdict.OBJECT,
+    near=MIN_OBJECT_SCORE,
     optional=True,
     on_at_first=True,
     verifies=True,

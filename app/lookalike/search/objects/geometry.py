@@ -16,32 +16,35 @@ from lookalike_indexer.features.local.network import Codes
 Homography = NDArray[np.floating[Any]]
 Points = NDArray[np.floating[Any]]  # (count, 2)
 
-CHOICES = 3  # query keypoints that each stored one is paired with
-UNLIKE = 32  # bits of 96 at which a pair counts for nothing
-SEEDS = 40  # pairs whose own turn and zoom are tried as the truth
-FITS = 3  # the best of those, which are refined
+NEIGHBOURS = 3  # the nearest query keypoints, which each stored one is paired with
+MAX_HAMMING = 32  # bits of 96 at which a pair counts for nothing
+SEEDS = 40  # the best pairs, each of which gives a first transform by its own turn and zoom
+REFINED_SEEDS = 3  # the best of those, which are refined into homographies
 SLACKS = (0.3, 0.18, 0.1, 0.05, 0.02, 0.0, 0.0)  # the error allowed in each round, per distance from the seed
 TOLERANCE = 0.012  # of the candidate's longest side
-EXACT = 0.25  # sigmas: how near most of a copy's keypoints fall to their places
+EXACT_ERROR = 0.25  # sigmas: how near most of a copy's keypoints fall to their places
 MAX_SKEW = 0.03  # an edit keeps right angles
-RIGIDITY = 4e-4  # how firmly a fit is drawn to a plain turn and zoom, which decides it when pairs are few
+PRIOR_WEIGHT = 4e-4  # draws a fit towards its seed's turn and zoom, which matters when pairs are few
 
-# The columns of a table of pairs. COS and SIN hold the turn and the zoom between a pair's keypoints.
-X, Y, U, V, COS, SIN, ZOOM, SIGMA, WEIGHT, STORED, ASKED = range(11)
+# The columns of a table of pairs. (X, Y) is the stored keypoint, and (U, V) and SIGMA the query's.
+# COS and SIN are of the turn between them, times ZOOM. STORED and QUERIED are the keypoints' indices.
+X, Y, U, V, COS, SIN, ZOOM, SIGMA, WEIGHT, STORED, QUERIED = range(11)
 
 
 class HomographyFit(NamedTuple):
     homography: Homography
     evidence: float  # the inliers' weights: about 1 for a distinctive, close pair
-    inliers: Matrix  # pairs
+    inliers: Matrix  # a table of pairs
 
-    def then(self, onward: Homography) -> "HomographyFit":
-        """The same fit, if it was made to a version of the query that `onward` takes to the query."""
+    def followed_by(self, onward: Homography) -> "HomographyFit":
+        """Convert a fit to a mirrored or warped query into one to the query. `onward` maps between those."""
         homography = onward @ self.homography
-        return HomographyFit(homography / homography[2, 2], self.evidence, _moved_pairs(self.inliers, onward))
+        return HomographyFit(
+            homography / homography[2, 2], self.evidence, _project_pairs(self.inliers, onward)
+        )
 
 
-def moved(points: Points, homography: Homography) -> NDArray[np.float64]:
+def project(points: Points, homography: Homography) -> NDArray[np.float64]:
     """Apply a homography to these points."""
     projected = points @ homography[:, :2].T + homography[:, 2]
     return np.asarray(projected[:, :2] / np.maximum(projected[:, 2:], 1e-3))
@@ -49,7 +52,7 @@ def moved(points: Points, homography: Homography) -> NDArray[np.float64]:
 
 @kernel
 def zoom_at(pairs: Matrix, column: int, homography: Homography) -> float:
-    """How much a homography enlarges things amid the points whose x is in this `column` of `pairs`."""
+    """Measure a homography's zoom at the mean of some points, whose x is in this `column` of `pairs`."""
     (a, b, c), (d, e, f), (g, h, i) = homography[0], homography[1], homography[2]
     depth = i
     for pair in range(len(pairs)):
@@ -58,7 +61,7 @@ def zoom_at(pairs: Matrix, column: int, homography: Homography) -> float:
     return float(np.sqrt(abs(determinant) / max(depth, 1e-3) ** 3) + 1e-9)
 
 
-def fit(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) -> HomographyFit:
+def fit_homography(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) -> HomographyFit:
     """Match a candidate's keypoints with the query's, and fit a homography to the matches."""
     pairs = _pairs(frames, codes, query_frames, query_codes)
     pairs = pairs[np.argsort(-pairs[:, WEIGHT], kind="stable")]
@@ -66,11 +69,11 @@ def fit(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) 
     return HomographyFit(homography, evidence, pairs[inliers])
 
 
-def as_edit(found: HomographyFit) -> Homography | None:
-    """The shift, turn and stretch that put the inliers as exactly in place as an edit would, if any do."""
-    if len(found.inliers) < 5:
+def exact_affine(fit: HomographyFit) -> Homography | None:
+    """Fit an affine map to the inliers. None unless it is as exact and unskewed as an edited copy's."""
+    if len(fit.inliers) < 5:
         return None
-    affine, exact = _robust_affine(found.inliers)
+    affine, exact = _robust_affine(fit.inliers)
     (a, b), (c, d) = affine[:2, :2].tolist()
     skew = min(abs(a * b + c * d), abs(a * c + b * d)) / (abs(a * d - b * c) + 1e-12)
     # A photo is hardly ever quite level, so a level placement needs fewer exact pairs.
@@ -79,7 +82,7 @@ def as_edit(found: HomographyFit) -> Homography | None:
 
 
 @kernel
-def _moved_pairs(pairs: Matrix, homography: Homography) -> Matrix:
+def _project_pairs(pairs: Matrix, homography: Homography) -> Matrix:
     """These pairs, with a homography applied to their query's side."""
     (a, b, c), (d, e, f), (g, h, i) = homography[0], homography[1], homography[2]
     result, zoom = pairs.copy(), zoom_at(pairs, int(np.int64(U)), homography)
@@ -98,7 +101,7 @@ def _robust_affine(pairs: Matrix) -> tuple[Homography, float]:
     for _ in range(3):  # ever less weight for the pairs that are only roughly right
         system, exact, total = np.zeros((3, 5)), 0.0, 0.0
         for pair in range(len(pairs)):
-            weight = pairs[pair, WEIGHT] / (1 + (errors[pair] / EXACT) ** 2) / pairs[pair, SIGMA] ** 2
+            weight = pairs[pair, WEIGHT] / (1 + (errors[pair] / EXACT_ERROR) ** 2) / pairs[pair, SIGMA] ** 2
             terms = pairs[pair, X], pairs[pair, Y], np.float32(1), pairs[pair, U], pairs[pair, V]
             for row in range(3):
                 for column in range(5):
@@ -111,7 +114,7 @@ def _robust_affine(pairs: Matrix) -> tuple[Homography, float]:
             across = affine[0, 0] * x + affine[0, 1] * y + affine[0, 2] - pairs[pair, U]
             down = affine[1, 0] * x + affine[1, 1] * y + affine[1, 2] - pairs[pair, V]
             errors[pair] = np.sqrt(across * across + down * down) / pairs[pair, SIGMA]
-            exact += pairs[pair, WEIGHT] * (errors[pair] < EXACT)
+            exact += pairs[pair, WEIGHT] * (errors[pair] < EXACT_ERROR)
             total += pairs[pair, WEIGHT]
     return affine, exact / total
 
@@ -120,53 +123,59 @@ def _robust_affine(pairs: Matrix) -> tuple[Homography, float]:
 def _pairs(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Codes) -> Matrix:
     """Pair each stored keypoint with the nearest of the query, by Hamming distance."""
     count = 0
-    pairs = np.empty((CHOICES * len(frames), 11), np.float32)
-    packed, nearest = np.empty(len(query_frames), np.int32), np.empty(CHOICES + 1, np.int32)
+    pairs = np.empty((NEIGHBOURS * len(frames), QUERIED + 1), np.float32)
+    packed, nearest = np.empty(len(query_frames), np.int32), np.empty(NEIGHBOURS + 1, np.int32)
     for stored in range(len(frames)):
         low, high = codes[0, stored], codes[1, stored]
-        for asked in range(len(packed)):
-            distance = bit_count(query_codes[0, asked] ^ low) + bit_count(query_codes[1, asked] ^ high)
-            packed[asked] = distance << 16 | asked
+        for queried in range(len(packed)):
+            distance = bit_count(query_codes[0, queried] ^ low) + bit_count(query_codes[1, queried] ^ high)
+            packed[queried] = distance << 16 | queried
         floor = np.int32(-1)
-        for rank in range(CHOICES + 1):
-            least = np.int32(UNLIKE << 16)
-            for asked in range(len(packed)):
-                least = min(least, packed[asked] if packed[asked] > floor else np.int32(UNLIKE << 16))
+        for rank in range(NEIGHBOURS + 1):
+            least = np.int32(MAX_HAMMING << 16)
+            for queried in range(len(packed)):
+                least = min(
+                    least, packed[queried] if packed[queried] > floor else np.int32(MAX_HAMMING << 16)
+                )
             nearest[rank] = floor = least
-        for rank in range(CHOICES):
-            distance, asked = nearest[rank] >> 16, nearest[rank] & 0xFFFF
-            if distance >= UNLIKE:
+        for rank in range(NEIGHBOURS):
+            distance, queried = nearest[rank] >> 16, nearest[rank] & 0xFFFF
+            if distance >= MAX_HAMMING:
                 break
             # A pair counts for its likeness, and for standing out from the keypoints that are nearly as like.
-            likeness = min(1.0, (UNLIKE - distance) / 18)
-            lead = min(1.0, 0.3 + ((nearest[CHOICES] >> 16) - distance) / 12)
+            likeness = min(1.0, (MAX_HAMMING - distance) / 18)
+            lead = min(1.0, 0.3 + ((nearest[NEIGHBOURS] >> 16) - distance) / 12)
             zoom, turn = (
-                query_frames[asked, 2] / frames[stored, 2],
-                query_frames[asked, 3] - frames[stored, 3],
+                query_frames[queried, 2] / frames[stored, 2],
+                query_frames[queried, 3] - frames[stored, 3],
             )
             pairs[count, X], pairs[count, Y] = frames[stored, 0], frames[stored, 1]
-            pairs[count, U], pairs[count, V] = query_frames[asked, 0], query_frames[asked, 1]
+            pairs[count, U], pairs[count, V] = query_frames[queried, 0], query_frames[queried, 1]
             pairs[count, COS], pairs[count, SIN] = zoom * np.cos(turn), zoom * np.sin(turn)
-            pairs[count, ZOOM], pairs[count, SIGMA] = zoom, query_frames[asked, 2]
-            pairs[count, WEIGHT], pairs[count, STORED], pairs[count, ASKED] = likeness * lead, stored, asked
+            pairs[count, ZOOM], pairs[count, SIGMA] = zoom, query_frames[queried, 2]
+            pairs[count, WEIGHT], pairs[count, STORED], pairs[count, QUERIED] = (
+                likeness * lead,
+                stored,
+                queried,
+            )
             count += 1
     return pairs[:count]
 
 
 @kernel
-def _consensus(pairs: Matrix, stored: int, asked: int) -> tuple[Homography, float, NDArray[np.bool_]]:
-    """Find the best homography, by growing the turns, zooms and shifts that most pairs support."""
+def _consensus(pairs: Matrix, stored: int, queried: int) -> tuple[Homography, float, NDArray[np.bool_]]:
+    """Refine the best-supported seeds, and return the best homography, its evidence and its inliers."""
     best: Homography = np.zeros((3, 3))
     best_evidence, best_inliers = 0.0, np.zeros(len(pairs), np.bool_)
-    weights, used = np.empty(len(pairs), np.float32), np.empty((2, max(stored, asked)), np.bool_)
+    weights, used = np.empty(len(pairs), np.float32), np.empty((2, max(stored, queried)), np.bool_)
     columns = np.empty((WEIGHT + 1, len(pairs)), np.float32)
     for column in range(WEIGHT + 1):
         for pair in range(len(pairs)):
             columns[column, pair] = pairs[pair, column]
     supports = np.empty(min(SEEDS, len(pairs)))
     for seed in range(len(supports)):
-        supports[seed] = _weigh(columns, _similarity(pairs, seed), seed, SLACKS[0], weights)
-    for _ in range(min(FITS, len(supports))):
+        supports[seed] = _weigh(columns, _seed_transform(pairs, seed), seed, SLACKS[0], weights)
+    for _ in range(min(REFINED_SEEDS, len(supports))):
         seed = int(np.int64(0))  # numba would compile its callees anew for a literal
         for other in range(len(supports)):
             if supports[other] > supports[seed]:
@@ -174,7 +183,7 @@ def _consensus(pairs: Matrix, stored: int, asked: int) -> tuple[Homography, floa
         if supports[seed] <= best_evidence / 2:
             break
         supports[seed] = 0
-        homography, evidence = _similarity(pairs, seed), 0.0
+        homography, evidence = _seed_transform(pairs, seed), 0.0
         for slack in SLACKS:
             _weigh(columns, homography, seed, slack, weights)
             evidence = _one_to_one(pairs, weights, used)
@@ -190,8 +199,8 @@ def _consensus(pairs: Matrix, stored: int, asked: int) -> tuple[Homography, floa
 
 
 @subroutine
-def _similarity(pairs: Matrix, seed: int) -> Homography:
-    """The turn, zoom and shift that one pair implies."""
+def _seed_transform(pairs: Matrix, seed: int) -> Homography:
+    """The similarity transform (turn, zoom and shift) that one pair implies."""
     x, y, cos, sin = pairs[seed, X], pairs[seed, Y], pairs[seed, COS], pairs[seed, SIN]
     matrix = np.zeros((3, 3))
     matrix[0, 0], matrix[0, 1], matrix[0, 2] = cos, -sin, pairs[seed, U] - cos * x + sin * y
@@ -234,11 +243,11 @@ def _one_to_one(pairs: Matrix, weights: Vector, used: NDArray[np.bool_]) -> floa
     total = 0.0
     for pair in range(len(pairs)):
         if weights[pair] > 0:
-            stored, asked = int(pairs[pair, STORED]), int(pairs[pair, ASKED])
-            if used[0, stored] or used[1, asked]:
+            stored, queried = int(pairs[pair, STORED]), int(pairs[pair, QUERIED])
+            if used[0, stored] or used[1, queried]:
                 weights[pair] = 0
             else:
-                used[0, stored] = used[1, asked] = True
+                used[0, stored] = used[1, queried] = True
                 total += weights[pair]
     return total
 
@@ -246,7 +255,7 @@ def _one_to_one(pairs: Matrix, weights: Vector, used: NDArray[np.bool_]) -> floa
 @subroutine
 def _least_squares(pairs: Matrix, weights: Vector, seed: int) -> Homography:
     """Fit a homography to the weighted pairs, drawn slightly towards the seed's turn and zoom."""
-    system, terms, prior = np.zeros((8, 9)), np.zeros(9), _similarity(pairs, seed)
+    system, terms, prior = np.zeros((8, 9)), np.zeros(9), _seed_transform(pairs, seed)
     for pair in range(len(pairs)):
         if weights[pair] <= 0:
             continue
@@ -261,9 +270,9 @@ def _least_squares(pairs: Matrix, weights: Vector, seed: int) -> Homography:
                 for column in range(9):
                     system[row, column] += share * terms[column]
     for row in range(8):
-        firmness = 1e-9 if row % 3 == 2 else RIGIDITY * (pairs[seed, ZOOM] ** 2 if row > 5 else 1)
-        system[row, row] += firmness
-        system[row, 8] += firmness * prior[row // 3, row % 3]
+        prior_weight = 1e-9 if row % 3 == 2 else PRIOR_WEIGHT * (pairs[seed, ZOOM] ** 2 if row > 5 else 1)
+        system[row, row] += prior_weight
+        system[row, 8] += prior_weight * prior[row // 3, row % 3]
     _solve(system)
     for row in range(8):
         prior[row // 3, row % 3] = system[row, 8]

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike.search.objects.geometry import Homography, Points, moved
+from lookalike.search.objects.geometry import Homography, Points, project
 from lookalike_types.replies import Corners
 
 SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])  # clockwise from the top left
@@ -27,11 +27,11 @@ def to_pixels(size: Sequence[int], shape: Sequence[int]) -> Homography:
 def shared_corners(homography: Homography) -> tuple[Corners, Corners]:
     """Four corners of what both pictures show: clockwise in the candidate, and the same four in the query.
 
-    Unlike the others, this `homography` is between fractions of each side, measured from the centre.
+    Unlike those in `geometry`, this `homography` is between fractions of each side, measured from the centre.
     """
     polygon = SQUARE
     for edge in (homography[0], -homography[0], homography[1], -homography[1]):
-        polygon = _cut(polygon, homography[2] / 2 - edge)
+        polygon = _clip_polygon(polygon, homography[2] / 2 - edge)
     if len(polygon) < 4:
         corners = np.resize(polygon, (4, 2)) if len(polygon) else SQUARE
     else:
@@ -39,7 +39,7 @@ def shared_corners(homography: Homography) -> tuple[Corners, Corners]:
         first, second = fours[:, 2] - fours[:, 0], fours[:, 3] - fours[:, 1]
         corners = fours[np.abs(first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]).argmax()]
     corners = np.roll(corners, -corners.sum(axis=1).argmin(), axis=0)
-    here, there = (np.array([corners, moved(corners, homography)]) + 0.5).clip(0, 1).round(4).tolist()
+    here, there = (np.array([corners, project(corners, homography)]) + 0.5).clip(0, 1).round(4).tolist()
     return here, there
 
 
@@ -51,7 +51,7 @@ def nearest_affine(homography: Homography) -> tuple[Homography, float]:
     return np.vstack([affine.T, [0, 0, 1]]), float(np.abs(points @ affine - there).max())
 
 
-def _cut(polygon: Points, line: NDArray[np.float64]) -> Points:
+def _clip_polygon(polygon: Points, line: NDArray[np.float64]) -> Points:
     """The part of a convex polygon where `line` times (x, y, 1) is not negative."""
     depths, kept = (polygon @ line[:2] + line[2] + 1e-9).tolist(), []
     for index, here in enumerate(depths):

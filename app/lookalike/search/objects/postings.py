@@ -14,8 +14,8 @@ from lookalike_indexer.features.kernel import kernel, subroutine
 MAX_DISTANCE = 17  # bits of 64; a keypoint any further is no hit
 NO_HIT = 255
 # In a large collection, a keypoint's further words are left out once so many entries have been read.
-MIN_PROBES, ENTRIES = 3, 8000
-MAX_NEAR = 128  # entries that are gathered before the best of them are kept
+MIN_PROBES, MAX_ENTRIES = 3, 8000
+BUFFER_SIZE = 128  # entries that are gathered before the best of them are kept
 
 
 class Hits(NamedTuple):
@@ -55,17 +55,17 @@ def _scan(
     wanted: NDArray[np.uint64],
     keys: NDArray[np.int64],
 ) -> None:
-    """Keep each row of `keys` sorted: distance, id and pose, packed so that the least is the best."""
+    """Merge one segment's hits into `keys`, whose rows stay sorted. A key packs distance, id and pose."""
     last = keys.shape[1] - 1
-    near, counts = np.empty(MAX_NEAR, np.int64), np.empty(MAX_DISTANCE + 1, np.int64)
+    near, counts = np.empty(BUFFER_SIZE, np.int64), np.empty(MAX_DISTANCE + 1, np.int64)
     address = np.int64(codes.ctypes.data)
     for row in range(len(words)):
         code, found, scanned = wanted[row], int(np.int64(0)), 0
         limit = min(MAX_DISTANCE, keys[row, last] >> 48)
         for probe in range(words.shape[1]):
-            if probe >= MIN_PROBES and scanned > ENTRIES:
+            if probe >= MIN_PROBES and scanned > MAX_ENTRIES:
                 break
-            # Waiting for memory is the cost, so the next row's list is sent for while this one is read.
+            # Waiting for memory is the cost, so the next row's list is prefetched while this one is read.
             ahead = np.int64(words[min(row + 1, len(words) - 1), probe])
             for entry in range(offsets[ahead], min(offsets[ahead + 1], offsets[ahead] + 128), 8):
                 prefetch(address + 8 * entry)
@@ -75,13 +75,13 @@ def _scan(
                 distance = bit_count(codes[np.uint64(entry)] ^ code)
                 near[np.uint64(found)] = distance << 48 | entry
                 found += distance <= limit  # with no branch to guess wrongly
-                if found == MAX_NEAR:
-                    limit, found = _admit(near, found, counts, ids, poses, allowed, keys, row), 0
-        _admit(near, found, counts, ids, poses, allowed, keys, row)
+                if found == BUFFER_SIZE:
+                    limit, found = _insert_best(near, found, counts, ids, poses, allowed, keys, row), 0
+        _insert_best(near, found, counts, ids, poses, allowed, keys, row)
 
 
 @subroutine
-def _admit(
+def _insert_best(
     near: Ids,
     found: int,
     counts: Ids,

@@ -1,4 +1,4 @@
-"""The query's side of a match: many more keypoints than are stored, and its pixels at every size."""
+"""Describe a query picture for matching, with many more keypoints than an indexed image has."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,9 +32,10 @@ MIRRORED_SHARE = 0.25  # of the keypoints, the strongest, which are also sought 
 
 
 def detail_side(picture: Picture, share: float) -> int | None:
-    """The size at which to decode a query again, if that would show much more. `share` of it was cut out.
+    """The size at which to decode a query again, or None if that would show little more.
 
-    Decoding a camera's photo is most of a search, and what it was taken to show is large in it.
+    `share` is the part of its area that a crop kept. A camera's photo is seldom decoded again: that
+    is most of a search's time, and its subject is large in it.
     """
     height, width = picture.pixels.shape[:2]
     whole = picture.width * picture.height
@@ -49,9 +50,9 @@ class Keypoints(NamedTuple):
     """The keypoints of the query, or of a mirrored, stretched or rectified version of it."""
 
     frames: Matrix  # rows of x, y, sigma and angle, in longest sides from the centre; strongest first
-    halves: NDArray[np.float32]  # what chooses their words
+    halves: NDArray[np.float32]  # (2, count, values): the embeddings that choose their visual words
     codes: Codes
-    to_query: Homography
+    to_query: Homography  # from this version to the query itself
 
     def words(self, probes: int) -> NDArray[np.uint16]:
         """Each keypoint's nearest words."""
@@ -60,6 +61,8 @@ class Keypoints(NamedTuple):
 
 @dataclass(frozen=True)
 class QueryFeatures:
+    """A query's keypoints, and its pixels, which can be warped onto a candidate."""
+
     pixels: Pixels
     keypoints: Keypoints
     mirrored: Keypoints | None = None
@@ -69,18 +72,22 @@ class QueryFeatures:
         grey = cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
         area = min(max(grey.size, MIN_AREA), MAX_AREA)
         count = int(np.interp(area, (MIN_AREA, MAX_AREA), (MIN_KEYPOINTS, MAX_KEYPOINTS)))
-        frames, patches = _described(resized(grey, area), count)
-        few = int(MIRRORED_SHARE * len(frames))
-        flipped = frames[:few] * np.array([-1, 1, 1, -1], np.float32) + np.array([0, 0, 0, np.pi], np.float32)
+        frames, patches = _detect_and_describe(resized(grey, area), count)
+        strongest = int(MIRRORED_SHARE * len(frames))
+        flipped = frames[:strongest] * np.array([-1, 1, 1, -1], np.float32) + np.array(
+            [0, 0, 0, np.pi], np.float32
+        )
         return cls(
             pixels,
             Keypoints(frames, *shipped().embed(patches), np.eye(3)),
-            Keypoints(flipped, *shipped().embed(patches[:few, mirrored_order()]), np.diag([-1.0, 1, 1])),
+            Keypoints(
+                flipped, *shipped().embed(patches[:strongest, mirrored_order()]), np.diag([-1.0, 1, 1])
+            ),
         )
 
     @classmethod
     def of_record(cls, record: Record) -> "QueryFeatures":
-        """Make the view of an indexed image whose file is away. Its words' centroids serve as `halves`."""
+        """Use an indexed image's record, when its file is away. Its words' centroids serve as `halves`."""
         first, second = shipped().centroids
         rows, columns = np.divmod(record.keypoints["word"], CENTROIDS)
         halves = np.stack([first.T[rows], second.T[columns]])
@@ -93,7 +100,9 @@ class QueryFeatures:
         versions = []
         for factors in (STRETCH**0.5, STRETCH**-0.5), (STRETCH**-0.5, STRETCH**0.5):
             size = np.multiply(grey.shape[::-1], factors).round().clip(1).astype(int)
-            frames, patches = _described(cast(Pixels, cv2.resize(grey, size.tolist())), STRETCHED_KEYPOINTS)
+            frames, patches = _detect_and_describe(
+                cast(Pixels, cv2.resize(grey, size.tolist())), STRETCHED_KEYPOINTS
+            )
             to_query = np.diag([*np.divide(extent_of(self.shape), extent_of(size[::-1].tolist())), 1])
             versions.append(Keypoints(frames, *shipped().embed(patches), to_query))
         return versions
@@ -104,9 +113,9 @@ class QueryFeatures:
             (np.array(shape) * np.sqrt(RECTIFIED_AREA / np.prod(shape))).round().clip(1).astype(int).tolist()
         )
         from_pixels = np.linalg.inv(to_pixels(size, shape))
-        seen = self.warped(homography @ from_pixels, size, zoom / max(size), cv2.BORDER_REPLICATE)
-        frames, patches = _described(
-            cast(Pixels, cv2.cvtColor(seen, cv2.COLOR_RGBA2GRAY)), RECTIFIED_KEYPOINTS
+        warped = self.warped(homography @ from_pixels, size, zoom / max(size), cv2.BORDER_REPLICATE)
+        frames, patches = _detect_and_describe(
+            cast(Pixels, cv2.cvtColor(warped, cv2.COLOR_RGBA2GRAY)), RECTIFIED_KEYPOINTS
         )
         return Keypoints(frames, *shipped().embed(patches), homography)
 
@@ -115,7 +124,7 @@ class QueryFeatures:
     ) -> Pixels:
         """RGBA pixels of this height and width, about `step` longest sides apart; clear beyond the query."""
         level = int(np.log2(step * max(self.shape)) + 0.2)
-        source = self._halvings[min(max(level, 0), len(self._halvings) - 1)]
+        source = self._pyramid[min(max(level, 0), len(self._pyramid) - 1)]
         warp, flags = to_pixels(source.shape, self.shape) @ to_query, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cast(
             Pixels, cv2.warpPerspective(source, warp, (size[1], size[0]), flags=flags, borderMode=border)
@@ -126,7 +135,7 @@ class QueryFeatures:
         return self.pixels.shape[0], self.pixels.shape[1]
 
     @cached_property
-    def _halvings(self) -> list[Pixels]:
+    def _pyramid(self) -> list[Pixels]:
         """The picture with an opaque fourth channel, at full size, half size and so on."""
         sizes = [cast(Pixels, cv2.cvtColor(self.pixels, cv2.COLOR_RGB2RGBA))]
         while min(shape := sizes[-1].shape[:2]) >= 32:
@@ -135,12 +144,12 @@ class QueryFeatures:
 
     @cached_property
     def margins(self) -> Margins:
-        small = next((size for size in self._halvings if max(size.shape) <= 400), self._halvings[-1])
+        small = next((size for size in self._pyramid if max(size.shape) <= 400), self._pyramid[-1])
         return margins_of(cv2.cvtColor(small, cv2.COLOR_RGBA2GRAY).astype(np.float32))
 
 
-def _described(grey: Pixels, count: int) -> tuple[Matrix, Matrix]:
-    """The frames and histograms of about so many keypoints."""
+def _detect_and_describe(grey: Pixels, count: int) -> tuple[Matrix, Matrix]:
+    """Find about `count` keypoints, and return their frames and gradient histograms."""
     pyramid = build_pyramid(grey)
     found = orient(pyramid, detect(pyramid, count, SIZE_BIAS), RUNNER_UP)
     return centred(found, grey.shape), histograms(pyramid, found)
@@ -148,7 +157,7 @@ def _described(grey: Pixels, count: int) -> tuple[Matrix, Matrix]:
 
 @kernel
 def _nearest_words(cosines: NDArray[np.float32], probes: int) -> NDArray[np.uint16]:
-    """The pairs of centroids with the greatest sums, from the few nearest on each side."""
+    """Find each keypoint's nearest words: the pairs of centroids whose cosines have the greatest sums."""
     depth = min(probes, 8)
     words = np.empty((cosines.shape[1], probes), np.uint16)
     packed, best = np.empty(CENTROIDS, np.int32), np.empty((2, depth + 1), np.int32)

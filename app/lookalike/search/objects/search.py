@@ -5,14 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookalike.search.copies.guesses import EVERY_WAY, NEGATIVE, Guesses, oriented
+from lookalike.search.copies.guesses import ALL_ORIENTATIONS, NEGATIVE, Guesses, oriented
 from lookalike.search.distances import (
     distances_to,
 )
 from lookalike.search.method import Postings, Scope
-from lookalike.search.objects import postings, verdict, voting
+from lookalike.search.objects import postings, voting
 from lookalike.search.objects.query_features import Keypoints, QueryFeatures
-from lookalike.search.objects.verdict import IDENTICAL, ObjectVerdict
+from lookalike.search.objects.verdict import (
+    IDENTICAL,
+    MIN_OBJECT_SCORE,
+    ObjectVerdict,
+    judge_by_keypoints,
+    judge_edge_to_edge,
+    judge_rectified,
+)
 from lookalike.search.query import QueryImage
 from lookalike_indexer.arrays import Ids
 from lookalike_indexer.caching import cached_property
@@ -23,10 +30,10 @@ from lookalike_indexer.features.local import LOCAL
 from lookalike_indexer.features.local.record import Record
 from lookalike_types.errors import FileUnavailable
 
-LIKELY = 0.11  # the similarity from which an unverified match is more often right than a look-alike is
+LIKELY_SCORE = 0.11  # the similarity from which an unverified match is more often right than a look-alike is
 CLEAR_EVIDENCE = 12  # of keypoints: with this much for any image, the query is not tried stretched
-PLENTY = 45  # likewise: a match with this much gets no second look
-SECOND_LOOKS = 3  # at unverified matches
+STRONG_EVIDENCE = 45  # a match with this much is not judged again on a rectified query
+MAX_RECTIFIED = 3  # unverified matches that are judged again
 MAX_MATCHES = 200
 NEAR_FINGERPRINT = 0.5  # the distance within which two pictures are tried edge to edge
 FINGERPRINT_MISSES = 2
@@ -34,31 +41,31 @@ BATCH = 8  # records read at a time
 
 
 class SearchPass(NamedTuple):
-    """How hard one version of the query is sought."""
+    """The limits of one look-up of the query's keypoints in the index."""
 
     probes: int  # words looked up for each keypoint
     hits: int  # kept for each keypoint
     votes: float  # that an image needs to be judged
-    misses: int  # images in a row that may prove no match
+    misses: int  # unverified images in a row that end the pass
 
 
 # Among this many keypoints, about 30,000 images, chance hits push a faint match far down the shortlist.
 LARGE_INDEX = 8_000_000
-DEEP = SearchPass(probes=12, hits=40, votes=0.1, misses=30)
-STRAIGHT = SearchPass(probes=12, hits=10, votes=0.5, misses=7)
-CROWDED = SearchPass(probes=4, hits=MAX_MATCHES, votes=0.3, misses=4)
-MIRRORED = SearchPass(probes=3, hits=6, votes=2.5, misses=2)
-STRETCHED = SearchPass(probes=16, hits=8, votes=0.4, misses=4)
+DEEP_PASS = SearchPass(probes=12, hits=40, votes=0.1, misses=30)
+FIRST_PASS = SearchPass(probes=12, hits=10, votes=0.5, misses=7)
+CROWDED_PASS = SearchPass(probes=4, hits=MAX_MATCHES, votes=0.3, misses=4)
+MIRRORED_PASS = SearchPass(probes=3, hits=6, votes=2.5, misses=2)
+STRETCHED_PASS = SearchPass(probes=16, hits=8, votes=0.4, misses=4)
 
 
-class Found(NamedTuple):
+class Judged(NamedTuple):
     id: int
     verdict: ObjectVerdict
 
 
 def find_matches(
     image: QueryImage, scope: Scope, left_out: Collection[int] = (), also: Sequence[int] = ()
-) -> list[Found]:
+) -> list[Judged]:
     """Find the verified matches and then the likely ones, best first. No result's file or preview is read.
 
     The images in `also` are judged even if the index does not shortlist them. A repeated call gets the
@@ -70,13 +77,13 @@ def find_matches(
     search.by_fingerprint()
     if segments := [segment for segment in scope.segments(LOCAL) if len(segment.lists.ids)]:
         search.by_keypoints(segments, also)
-        search.look_again()
-    matches = [found for found in search.best_first() if found.verdict.similarity >= LIKELY]
+        search.rectify_weak_matches()
+    matches = [found for found in search.best_first() if found.verdict.similarity >= LIKELY_SCORE]
     image.cached_matches = scope, set(left_out), matches
     return matches
 
 
-def view_of(image: QueryImage) -> QueryFeatures:
+def features_of(image: QueryImage) -> QueryFeatures:
     """The query's keypoints: from its pixels or, if its file is away, from its stored record."""
     try:
         return image.detail.derived(QueryFeatures.of_pixels)
@@ -93,75 +100,83 @@ def shortlist(keypoints: Keypoints, segments: Sequence[Postings], search_pass: S
 
 
 class ObjectSearch:
+    """One search for a query picture's matches. Each step adds to `verdicts`, or improves one."""
+
     def __init__(self, image: QueryImage, scope: Scope, left_out: Collection[int]) -> None:
         self._image, self._scope, self._left_out = image, scope, set(left_out)
         self.verdicts: dict[int, ObjectVerdict] = {}
 
     @cached_property
     def _query(self) -> QueryFeatures:
-        return view_of(self._image)
+        return features_of(self._image)
 
     def by_fingerprint(self) -> None:
         """Find copies of the whole picture: as it is, turned, mirrored or negative."""
         fingerprint = self._image.vector(FINGERPRINT)
-        guesses = oriented(Guesses(fingerprint[None], np.eye(3)[None]), EVERY_WAY)
+        guesses = oriented(Guesses(fingerprint[None], np.eye(3)[None]), ALL_ORIENTATIONS)
         queries = np.vstack([guesses.fingerprints, fingerprint * NEGATIVE])
         nearest = self._scope.nearest(FINGERPRINT, queries, MAX_MATCHES, close=True)
-        for way, (ids, distances) in enumerate(nearest):
-            if not way:
+        for orientation, (ids, distances) in enumerate(nearest):
+            if orientation == 0:
                 self._take_identical(ids[distances < SAME_VECTOR_DISTANCE])
-            misses, turn = 0, guesses.placements[way % len(EVERY_WAY)]
+            misses, turn = 0, guesses.placements[orientation % len(ALL_ORIENTATIONS)]
             for image_id, record in self._records(ids[distances < NEAR_FINGERPRINT].tolist()):
-                found = verdict.edge_to_edge(self._query, record, turn, negative=way == len(EVERY_WAY))
-                if (misses := self._note(image_id, found, misses)) == FINGERPRINT_MISSES:
+                found = judge_edge_to_edge(
+                    self._query, record, turn, negative=orientation == len(ALL_ORIENTATIONS)
+                )
+                if (misses := self._keep_better(image_id, found, misses)) == FINGERPRINT_MISSES:
                     break
 
     def by_keypoints(self, segments: Sequence[Postings], also: Sequence[int]) -> None:
         """Search by the query as it is and mirrored and, if little was found, stretched."""
+
+        def run(keypoints: Keypoints, search_pass: SearchPass, skipped: Collection[int] = ()) -> None:
+            ids = [one for one in shortlist(keypoints, segments, search_pass) if one not in skipped]
+            self._judge(keypoints, ids, search_pass.misses)
+
         query = self._query
         self._judge(query.keypoints, also, len(also))
-        ids = shortlist(query.keypoints, segments, STRAIGHT)
-        self._judge(query.keypoints, [one for one in ids if one not in also], STRAIGHT.misses)
-        if sum(found.verified for found in self.verdicts.values()) >= STRAIGHT.hits:  # they crowd out others
-            ids = [one for one in shortlist(query.keypoints, segments, CROWDED) if one not in self.verdicts]
-            self._judge(query.keypoints, ids, CROWDED.misses)
+        run(query.keypoints, FIRST_PASS, also)
+        if sum(found.verified for found in self.verdicts.values()) >= FIRST_PASS.hits:
+            run(query.keypoints, CROWDED_PASS, self.verdicts)  # so many matches crowd out others
         is_large = sum(len(segment.lists.ids) for segment in segments) > LARGE_INDEX
         if is_large and not any(found.verified for found in self.verdicts.values()):
-            ids = [one for one in shortlist(query.keypoints, segments, DEEP) if one not in self.verdicts]
-            self._judge(query.keypoints, ids, DEEP.misses)
+            run(query.keypoints, DEEP_PASS, self.verdicts)
         if query.mirrored:
-            self._judge(query.mirrored, shortlist(query.mirrored, segments, MIRRORED), MIRRORED.misses)
+            run(query.mirrored, MIRRORED_PASS)
         if not any(found.verified or found.evidence > CLEAR_EVIDENCE for found in self.verdicts.values()):
             for keypoints in query.stretched:
-                self._judge(keypoints, shortlist(keypoints, segments, STRETCHED), STRETCHED.misses)
+                run(keypoints, STRETCHED_PASS)
 
-    def look_again(self) -> None:
+    def rectify_weak_matches(self) -> None:
         """Judge again, with the perspective undone, the weak objects and the best few unverified matches.
 
         Every weak object is included, so that its similarity does not depend on the other results.
         """
-        weak = [(image_id, found) for image_id, found in self.best_first() if found.evidence < PLENTY]
+        weak = [
+            (image_id, found) for image_id, found in self.best_first() if found.evidence < STRONG_EVIDENCE
+        ]
         objects = [image_id for image_id, found in weak if found.kind == "object"]
         others = [
             image_id
             for image_id, found in weak
-            if 0.8 * LIKELY <= found.similarity < verdict.OBJECT
-            and not any(rival.outdoes(found) for rival in self.verdicts.values())
+            if 0.8 * LIKELY_SCORE <= found.similarity < MIN_OBJECT_SCORE
+            and not any(rival.dominates(found) for rival in self.verdicts.values())
         ]
-        for image_id, record in self._records(objects + others[:SECOND_LOOKS]):
-            self.verdicts[image_id] = verdict.on_second_look(self._query, record, self.verdicts[image_id])
+        for image_id, record in self._records(objects + others[:MAX_RECTIFIED]):
+            self.verdicts[image_id] = judge_rectified(self._query, record, self.verdicts[image_id])
 
-    def best_first(self) -> list[Found]:
+    def best_first(self) -> list[Judged]:
         return sorted(
-            map(Found._make, self.verdicts.items()), key=lambda one: (-one.verdict.similarity, one.id)
+            map(Judged._make, self.verdicts.items()), key=lambda one: (-one.verdict.similarity, one.id)
         )
 
-    def _judge(self, keypoints: Keypoints, ids: Sequence[int], patience: int) -> None:
-        """Judge these images in order, until `patience` of them in a row prove no match."""
+    def _judge(self, keypoints: Keypoints, ids: Sequence[int], max_misses: int) -> None:
+        """Judge these images in order, until `max_misses` of them in a row prove no match."""
         misses = 0
         for image_id, record in self._records(ids):
-            found = verdict.by_keypoints(self._query, keypoints, record)
-            if (misses := self._note(image_id, found, misses)) == patience:
+            found = judge_by_keypoints(self._query, keypoints, record)
+            if (misses := self._keep_better(image_id, found, misses)) == max_misses:
                 break
 
     def _take_identical(self, ids: Ids) -> None:
@@ -172,15 +187,15 @@ class ObjectSearch:
                 set(ids[apart < SAME_VECTOR_DISTANCE].tolist()) - self._left_out, IDENTICAL
             )
 
-    def _note(self, image_id: int, found: ObjectVerdict | None, misses: int) -> int:
-        """Keep the better verdict on an image, and count the misses in a row."""
+    def _keep_better(self, image_id: int, found: ObjectVerdict | None, misses: int) -> int:
+        """Keep the better verdict on an image, and return the new count of misses in a row."""
         earlier = self.verdicts.get(image_id)
         if found and (earlier is None or found.similarity > earlier.similarity):
             self.verdicts[image_id] = found
         return 0 if found and found.verified else misses + 1
 
     def _records(self, ids: Sequence[int]) -> Iterator[tuple[int, Record]]:
-        """Yield the records of these images, in batches, but for those left out or known to be copies."""
+        """Yield these images' records, read in batches, except those left out or known to be copies."""
         copies = {image_id for image_id, found in self.verdicts.items() if found.kind == "copy"}
         ids = [image_id for image_id in ids if image_id not in self._left_out and image_id not in copies]
         for start in range(0, len(ids), BATCH):

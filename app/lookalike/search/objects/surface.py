@@ -22,37 +22,40 @@ MIN_TILE = 4  # pixels
 FLAT = (0.8, 1.6)  # grey levels a pixel, in a faint picture and in a bold one: a gentler tile is noise
 # A tile's correlation counts for nothing below the one, and fully above the other.
 CHANCE, CERTAIN = 0.35, 0.8
-AGREES = 0.6
+AGREES = 0.6  # the correlation above which a tile counts as agreeing
 SHIFTS = 9  # a tile may be a pixel out of place each way
 WITHOUT_SHADE = np.kron(np.eye(2), np.eye(3) - 1 / 3).astype(np.float32)  # takes each colour's mean from it
 
-# The planes of a table of tiles. The candidate's slope and colour come before the query's.
-KNOWN, SLOPES, EXACT, NEARBY, COLORS = 0, 1, 3, 4, 5
+# Where each kind of plane starts. The candidate's planes of a kind come before the query's.
+# Of pixels: 1 in the overlap, the gradients (across, then down) and the colours.
+KNOWN, GRADIENTS, QUERY_GRADIENTS, COLORS, QUERY_COLORS, PLANES = 0, 1, 3, 5, 8, 11
+# Of tiles: the same, but in place of the gradients are their strengths and two correlations.
+STRENGTHS, IN_PLACE, BEST_SHIFTED = 1, 3, 4
 
-Flags = NDArray[np.bool_]
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
 class SurfaceComparison:
-    """What the overlap shows. The arrays have a value for each tile that lies on the thing."""
+    """How alike two pictures are where they overlap. The arrays have a value for each tile of the object."""
 
     centres: NDArray[np.float64]  # (3, count): x, y and 1 in the candidate
     weights: NDArray[np.float32]  # 0 where both pictures are flat, 1 where either has detail
     agreements: NDArray[np.float32]  # from 0 to 1
-    median_correlation: float  # the typical correlation of the agreeing tiles, with no shift
+    median_correlation: float  # of the agreeing tiles, with no shift
     color_error: float  # what is left between the colours once a cast and a change of saturation are allowed
     hue_error: float  # the part of that which neither glare nor fading could make
-    color_cast: float
+    color_cast: float  # the distance between the two pictures' mean chromas
     overlap: float  # as a share of the candidate
 
-    def agreement(self, among: NDArray[np.floating] | Flags | float = 1.0) -> float:
+    def agreement(self, among: NDArray[np.floating] | Mask | float = 1.0) -> float:
         """The share of the detail that both pictures have."""
         weights = self.weights * among
         return float(weights @ self.agreements / (weights.sum() + 1e-6))
 
     @cached_property
     def middle_agreement(self) -> float:
-        """The same, with weights that fall from 1 at the thing's centre to about a twentieth at its edges."""
+        """`agreement`, with weights that fall from 1 at the object's centre to about 0.05 at its edges."""
         offsets = self.centres[:2] - self.centres[:2].mean(axis=1, keepdims=True)
         squares = offsets * offsets
         return self.agreement(np.exp(-(1 / (squares.mean(axis=1) + 1e-9)) @ squares))
@@ -70,12 +73,12 @@ def compare_surfaces(
         size = np.maximum(np.multiply(thumbnail.shape[1::-1], step).round(), 1).astype(int)
         thumbnail = np.asarray(cv2.resize(thumbnail, size.tolist(), interpolation=cv2.INTER_AREA))
     from_pixels = np.linalg.inv(to_pixels(thumbnail.shape, shape))
-    seen = query.warped(homography @ from_pixels, thumbnail.shape, zoom / max(thumbnail.shape[:2]))
-    inside = seen[..., 3] > 250
+    warped = query.warped(homography @ from_pixels, thumbnail.shape, zoom / max(thumbnail.shape[:2]))
+    inside = warped[..., 3] > 250
     overlap = np.count_nonzero(inside)
     side = max(MIN_TILE, round(np.sqrt(overlap) / TILES))
-    tiles = _tiles(_planes(thumbnail, seen), side)
-    centres, weights, agreements, colors, median_correlation = _on_thing(tiles, side)
+    tiles = _tiles(_planes(thumbnail, warped), side)
+    centres, weights, agreements, colors, median_correlation = _object_tiles(tiles, side)
     if np.isnan(median_correlation):
         return None
     differences = _color_difference(colors, agreements)
@@ -85,15 +88,15 @@ def compare_surfaces(
 
 
 @kernel
-def _on_thing(tiles: NDArray[np.float32], side: int) -> tuple[Matrix, Vector, Vector, Matrix, float]:
-    """The centres in pixels, weights, agreements and colours of the tiles that lie on the thing.
+def _object_tiles(tiles: NDArray[np.float32], side: int) -> tuple[Matrix, Vector, Vector, Matrix, float]:
+    """The centres in pixels, weights, agreements and colours of the tiles that lie on the object.
 
-    The last value is `Surface.precision`, or NaN if none of them agrees.
+    The last value is `median_correlation`, or NaN if none of them agrees.
     """
     details, columns = _details(tiles, side), tiles.shape[2]
     size, count, agreeing = details[0].size, 0, 0
     centres, colors = np.ones((size, 3), np.float32), np.empty((size, 6), np.float32)
-    weights, agreements, exact = np.empty(size, np.float32), np.empty(size, np.float32), np.empty(size)
+    weights, agreements, in_place = np.empty(size, np.float32), np.empty(size, np.float32), np.empty(size)
     for at in range(size):
         row, column = divmod(at, columns)
         is_enclosed = _is_enclosed(details[0], row, column) and _is_enclosed(details[1], row, column)
@@ -101,32 +104,32 @@ def _on_thing(tiles: NDArray[np.float32], side: int) -> tuple[Matrix, Vector, Ve
             continue
         centres[count, 0], centres[count, 1] = (column + 0.5) * side - 0.5, (row + 0.5) * side - 0.5
         weights[count] = max(details[0, row, column], details[1, row, column])
-        agreements[count] = min(max((tiles[NEARBY, row, column] - CHANCE) / (CERTAIN - CHANCE), 0), 1)
+        agreements[count] = min(max((tiles[BEST_SHIFTED, row, column] - CHANCE) / (CERTAIN - CHANCE), 0), 1)
         for color in range(6):
             colors[count, color] = tiles[COLORS + color, row, column]
         count += 1
-        exact[agreeing] = tiles[EXACT, row, column]
-        agreeing += tiles[NEARBY, row, column] > AGREES
-    return centres[:count], weights[:count], agreements[:count], colors[:count], _median(exact[:agreeing])
+        in_place[agreeing] = tiles[IN_PLACE, row, column]
+        agreeing += tiles[BEST_SHIFTED, row, column] > AGREES
+    return centres[:count], weights[:count], agreements[:count], colors[:count], _median(in_place[:agreeing])
 
 
 @subroutine
 def _details(tiles: NDArray[np.float32], side: int) -> NDArray[np.float32]:
     """How much detail each picture has in each tile, from 0 to 1, once their contrasts are made equal."""
     _, rows, columns = tiles.shape
-    slopes, gains, count = np.empty(rows * columns), np.empty(rows * columns), 0
+    strengths, gains, count = np.empty(rows * columns), np.empty(rows * columns), 0
     for row in range(rows):
         for column in range(columns):
-            slopes[count] = tiles[SLOPES, row, column]
-            gains[count] = slopes[count] / tiles[SLOPES + 1, row, column]
-            count += tiles[KNOWN, row, column] > side * side / 3 and tiles[NEARBY, row, column] > AGREES
-    gain, flat = _median(gains[:count]), min(max(0.45 * _median(slopes[:count]), FLAT[0]), FLAT[1])
+            strengths[count] = tiles[STRENGTHS, row, column]
+            gains[count] = strengths[count] / tiles[STRENGTHS + 1, row, column]
+            count += tiles[KNOWN, row, column] > side * side / 3 and tiles[BEST_SHIFTED, row, column] > AGREES
+    gain, flat = _median(gains[:count]), min(max(0.45 * _median(strengths[:count]), FLAT[0]), FLAT[1])
     details = np.zeros((2, rows, columns), np.float32)
     for which in range(2):
         for row in range(rows):
             for column in range(columns):
                 if tiles[KNOWN, row, column] > side * side / 3:
-                    square = (tiles[SLOPES + which, row, column] * (gain if which else 1)) ** 2
+                    square = (tiles[STRENGTHS + which, row, column] * (gain if which else 1)) ** 2
                     details[which, row, column] = square / (square + flat**2)
     return details
 
@@ -192,41 +195,46 @@ def _color_errors(chromas: Matrix, weights: Vector) -> tuple[float, float]:
 
 
 @kernel
-def _planes(thumbnail: Pixels, seen: Pixels) -> NDArray[np.float32]:
-    """11 planes with a rim of a pixel: the overlap, then both pictures' gradients, then their colours."""
+def _planes(thumbnail: Pixels, warped: Pixels) -> NDArray[np.float32]:
+    """Compute the planes of pixels, with a border of one pixel for the shifts."""
     height, width = thumbnail.shape[:2]
-    planes = np.zeros((11, height + 2, width + 2), np.float32)
+    planes = np.zeros((PLANES, height + 2, width + 2), np.float32)
     light = np.empty((3, height, width), np.float32)
     for y in range(height):
         for x in range(width):
             light[0, y, x] = np.int32(thumbnail[y, x, 0]) + 2 * thumbnail[y, x, 1] + thumbnail[y, x, 2]
-            light[1, y, x] = np.int32(seen[y, x, 0]) + 2 * seen[y, x, 1] + seen[y, x, 2]
-            light[2, y, x] = seen[y, x, 3] > 250
+            light[1, y, x] = np.int32(warped[y, x, 0]) + 2 * warped[y, x, 1] + warped[y, x, 2]
+            light[2, y, x] = warped[y, x, 3] > 250
     for y in range(height - 2):
         for x in range(width - 2):
             known = light[2, y, x] * light[2, y, x + 2] * light[2, y + 2, x] * light[2, y + 2, x + 2]
-            planes[0, y + 2, x + 2] = known
+            planes[KNOWN, y + 2, x + 2] = known
             for channel in range(3):
-                planes[5 + channel, y + 2, x + 2] = known * np.float32(thumbnail[y + 1, x + 1, channel])
-                planes[8 + channel, y + 2, x + 2] = known * np.float32(seen[y + 1, x + 1, channel])
+                planes[COLORS + channel, y + 2, x + 2] = known * np.float32(thumbnail[y + 1, x + 1, channel])
+                planes[QUERY_COLORS + channel, y + 2, x + 2] = known * np.float32(
+                    warped[y + 1, x + 1, channel]
+                )
         for which in range(2):
             for x in range(width - 2):  # Sobel's filter
                 falling = light[which, y + 2, x + 2] - light[which, y, x]
                 rising = light[which, y, x + 2] - light[which, y + 2, x]
                 across = light[which, y + 1, x + 2] - light[which, y + 1, x]
                 down = light[which, y + 2, x + 1] - light[which, y, x + 1]
-                gain = planes[0, y + 2, x + 2] * np.float32(1 / 32)
-                planes[1 + 2 * which, y + 2, x + 2] = gain * (falling + rising + across + across)
-                planes[2 + 2 * which, y + 2, x + 2] = gain * (falling - rising + down + down)
+                gain = planes[KNOWN, y + 2, x + 2] * np.float32(1 / 32)
+                planes[GRADIENTS + 2 * which, y + 2, x + 2] = gain * (falling + rising + across + across)
+                planes[GRADIENTS + 2 * which + 1, y + 2, x + 2] = gain * (falling - rising + down + down)
     return planes
 
 
 @kernel
 def _tiles(planes: NDArray[np.float32], side: int) -> NDArray[np.float32]:
-    """For each tile: known pixels, two slopes, the correlation in place and at its best, and six colours."""
+    """Reduce the planes of pixels to planes of tiles, each `side` pixels square."""
     height, width = planes.shape[1] - 2, planes.shape[2] - 2
-    tiles = np.zeros((11, -(-height // side), -(-width // side)), np.float32)
-    lines, sums = np.empty((11 + 2 * SHIFTS, width), np.float32), np.empty(11 + 2 * SHIFTS, np.float32)
+    tiles = np.zeros((PLANES, -(-height // side), -(-width // side)), np.float32)
+    lines, sums = (
+        np.empty((PLANES + 2 * SHIFTS, width), np.float32),
+        np.empty(PLANES + 2 * SHIFTS, np.float32),
+    )
     for row in range(tiles.shape[1]):
         _sum_rows(planes, row * side, min(height, (row + 1) * side), lines)
         for column in range(tiles.shape[2]):
@@ -235,39 +243,43 @@ def _tiles(planes: NDArray[np.float32], side: int) -> NDArray[np.float32]:
                 for x in range(np.uint32(column * side), np.uint32(min(width, (column + 1) * side))):
                     total += lines[line, x]
                 sums[line] = total
-            count = max(sums[0], 1)
-            first, second = sums[1] + sums[2] + 1e-3, sums[3] + sums[4] + 1e-3
-            tiles[KNOWN, row, column] = sums[0]
-            tiles[SLOPES, row, column] = np.sqrt(first / count)
-            tiles[SLOPES + 1, row, column] = np.sqrt(second / count)
+            count = max(sums[KNOWN], 1)
+            first_x, first_y = sums[GRADIENTS], sums[GRADIENTS + 1]
+            second_x, second_y = sums[QUERY_GRADIENTS], sums[QUERY_GRADIENTS + 1]
+            first, second = first_x + first_y + 1e-3, second_x + second_y + 1e-3
+            tiles[KNOWN, row, column] = sums[KNOWN]
+            tiles[STRENGTHS, row, column] = np.sqrt(first / count)
+            tiles[STRENGTHS + 1, row, column] = np.sqrt(second / count)
             for color in range(COLORS, COLORS + 6):
                 tiles[color, row, column] = sums[color] / count
             # Each axis must agree by itself, or the lines of any two pages of text would.
             scale = 2 / np.sqrt(first * second)
-            across, down = sums[1] / first + sums[3] / second, sums[2] / first + sums[4] / second
+            across, down = first_x / first + second_x / second, first_y / first + second_y / second
             for shift in range(SHIFTS):
-                along_x = (scale * sums[11 + 2 * shift] + 0.05) / (across + 0.05)
-                along_y = (scale * sums[12 + 2 * shift] + 0.05) / (down + 0.05)
-                tiles[NEARBY, row, column] = max(tiles[NEARBY, row, column], min(along_x, along_y))
+                along_x = (scale * sums[PLANES + 2 * shift] + 0.05) / (across + 0.05)
+                along_y = (scale * sums[PLANES + 2 * shift + 1] + 0.05) / (down + 0.05)
+                tiles[BEST_SHIFTED, row, column] = max(
+                    tiles[BEST_SHIFTED, row, column], min(along_x, along_y)
+                )
                 if shift == SHIFTS // 2:
-                    tiles[EXACT, row, column] = min(along_x, along_y)
+                    tiles[IN_PLACE, row, column] = min(along_x, along_y)
     return tiles
 
 
 @subroutine
 def _sum_rows(planes: NDArray[np.float32], top: int, bottom: int, lines: Matrix) -> None:
-    """Down each column: the planes (the gradients squared), then each axis's products at each shift."""
+    """Sum down each column: the planes (gradients squared), then the gradients' products at each shift."""
     width = lines.shape[1]
     for line in range(len(lines)):
         for x in range(width):
             lines[line, x] = 0
     for y in range(top, bottom):
-        for plane in range(11):
+        for plane in range(PLANES):
             for x in range(width):
                 value = planes[plane, y + 1, x + 1]
-                lines[plane, x] += value * value if 0 < plane < 5 else value
+                lines[plane, x] += value * value if GRADIENTS <= plane < COLORS else value
         for shift in range(SHIFTS):
             for axis in range(2):
-                moved = planes[3 + axis, y + shift // 3, shift % 3 :]
+                moved = planes[QUERY_GRADIENTS + axis, y + shift // 3, shift % 3 :]
                 for x in range(width):
-                    lines[11 + 2 * shift + axis, x] += planes[1 + axis, y + 1, x + 1] * moved[x]
+                    lines[PLANES + 2 * shift + axis, x] += planes[GRADIENTS + axis, y + 1, x + 1] * moved[x]
