@@ -7,7 +7,7 @@ from skimage import data
 
 from benchmarks import edits
 from benchmarks.edits import FURTHER_EDITS, TEN_EDITS, chain, crop, encoded, rotate
-from lookalike.search.copies.alignment import canvas_of, refine, resample_query
+from lookalike.search.copies.alignment import query_integral, refine, resample_query
 from lookalike.search.copies.guesses import ALL_ORIENTATIONS, about_centre, oriented
 from lookalike.search.copies.margins import Box, margins_of
 from lookalike_indexer.features.descriptor import DecodedImage
@@ -199,7 +199,7 @@ def test_reordered_coefficients_are_those_of_the_turned_picture():
     guesses = oriented(about_centre(edge_planes(small), [1.0], [1.0]), ALL_ORIENTATIONS)
     assert len(np.unique(guesses.placements, axis=0)) == 8
     for fingerprint, placement in zip(*guesses, strict=True):
-        turned = resample_query(canvas_of(small, Box()), placement, small)
+        turned = resample_query(query_integral(small, Box()), placement, small)
         assert about_centre(edge_planes(turned), [1.0], [1.0]).fingerprints[0] == pytest.approx(
             fingerprint, abs=1e-3
         )
@@ -208,14 +208,16 @@ def test_reordered_coefficients_are_those_of_the_turned_picture():
 def test_resampling_is_area_averaging():
     grey = grey_of("coffee")
     expected = reduced(grey, 17, 23)
-    assert resample_query(canvas_of(grey, Box()), np.eye(3), expected) == pytest.approx(expected, abs=0.05)
+    assert resample_query(query_integral(grey, Box()), np.eye(3), expected) == pytest.approx(
+        expected, abs=0.05
+    )
 
 
 def test_refinement_recovers_a_known_placement():
     grey = grey_of("astronaut")
     box = Box(0.1, 0.2, 0.8, 0.9)
     start = Box(0.12, 0.18, 0.83, 0.9).placement
-    placement, fit = refine(canvas_of(grey, Box()), reduced(box.cut_from(grey), 24, 24), start, 8)
+    placement, fit = refine(query_integral(grey, Box()), reduced(box.cut_from(grey), 24, 24), start, 8)
     assert placement == pytest.approx(box.placement, abs=0.003)
     assert fit > 0.98
 

@@ -16,7 +16,7 @@ class Pose(NamedTuple):
     skew: float  # 0 for a rotation with a stretch along the axes before it or after it
 
     @property
-    def is_square(self) -> bool:
+    def is_level(self) -> bool:
         """Neither stretched nor tilted, as nearly as can be measured."""
         return abs((self.degrees + 45) % 90 - 45) < 0.07 and self.stretch < 0.006
 
@@ -33,7 +33,7 @@ def corners_of(placement: Placement) -> Placement:
     return np.asarray(placement[:2] @ CORNERS)
 
 
-def flush_with(placement: Placement, box: Box) -> tuple[Placement, float]:
+def snap_to(placement: Placement, box: Box) -> tuple[Placement, float]:
     """Snap a placement to fill the box exactly. Also returns how far a corner moves, in sides of the box."""
     relative = np.linalg.inv(box.placement) @ placement
     distance = np.abs(np.abs(corners_of(relative)) - 0.5).max()

@@ -23,7 +23,7 @@ from lookalike_indexer.features.fingerprint import (
 
 # Sizes are the original's, as multiples of the query's. A fingerprint survives half a step's error.
 ZOOMS = (0.5, 0.6, 0.7, 0.83, 1.25, 1.6, 2.0)
-SLIDES = ((1.0, 1), (1.15, 2), (1.33, 3), (1.55, 4), (1.8, 5))  # a size, and its positions along an axis
+CROPS = ((1.0, 1), (1.15, 2), (1.33, 3), (1.55, 4), (1.8, 5))  # a size, and its positions along an axis
 
 # What each of the four turns, then each of their mirror images, does to (x, y).
 TURNS = np.array([[[1, 0], [0, 1]], [[0, 1], [-1, 0]], [[-1, 0], [0, -1]], [[0, -1], [1, 0]]])
@@ -34,7 +34,7 @@ ALL_ORIENTATIONS = range(8)
 
 class Guesses(NamedTuple):
     fingerprints: Matrix
-    placements: Placement  # (count, 3, 3)
+    placements: Placement  # (count, 3, 3): where each guessed original lies over the query
 
 
 class Guesser:
@@ -47,16 +47,16 @@ class Guesser:
     def guesses(self) -> Guesses:
         """All guesses: the picture as it is, then turned, zoomed, negative, or upright and cropped."""
         whole = self.uncropped()
-        return joined(
-            oriented(joined(whole, about_centre(self.box_planes[0], ZOOMS, ZOOMS)), ALL_ORIENTATIONS),
+        return concatenated(
+            oriented(concatenated(whole, about_centre(self.box_planes[0], ZOOMS, ZOOMS)), ALL_ORIENTATIONS),
             Guesses(whole.fingerprints * NEGATIVE, whole.placements),
             self.cropped(),
         )
 
     def uncropped(self) -> Guesses:
-        return joined(
+        return concatenated(
             *(
-                moved(about_centre(planes, [1.0], [1.0]), box.placement)
+                transformed(about_centre(planes, [1.0], [1.0]), box.placement)
                 for box, planes in zip(self.boxes, self.box_planes, strict=True)
             )
         )
@@ -65,17 +65,17 @@ class Guesser:
         """Guess that the query, without its margins, is a crop that holds most of the original's middle."""
         spans = tuple(
             Span(0.5 + (size - 1) * (step / (count - 1) - 0.5 if count > 1 else 0), size)
-            for size, count in SLIDES
+            for size, count in CROPS
             for step in range(count)
         )
-        return moved(at_spans(self.box_planes[-1], spans, spans), self.boxes[-1].placement)
+        return transformed(at_spans(self.box_planes[-1], spans, spans), self.boxes[-1].placement)
 
 
-def joined(*parts: Guesses) -> Guesses:
+def concatenated(*parts: Guesses) -> Guesses:
     return Guesses(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def moved(guesses: Guesses, placement: Placement) -> Guesses:
+def transformed(guesses: Guesses, placement: Placement) -> Guesses:
     return Guesses(guesses.fingerprints, placement @ guesses.placements)
 
 
@@ -95,21 +95,21 @@ def about_centre(planes: Planes, heights: Sequence[float], widths: Sequence[floa
     return Guesses(every.fingerprints[diagonal], every.placements[diagonal])
 
 
-def oriented(guesses: Guesses, ways: Sequence[int]) -> Guesses:
+def oriented(guesses: Guesses, numbers: Sequence[int]) -> Guesses:
     """These guesses in each of the chosen `ORIENTATIONS`."""
     parts = []
-    for way in ways:
-        order, signs, turn = orientation(way)
+    for number in numbers:
+        order, signs, turn = orientation(number)
         parts.append(Guesses(guesses.fingerprints[:, order] * signs, guesses.placements @ turn))
-    return joined(*parts)
+    return concatenated(*parts)
 
 
 @cache
-def orientation(way: int) -> tuple[NDArray[np.intp], NDArray[np.float32], Placement]:
+def orientation(number: int) -> tuple[NDArray[np.intp], NDArray[np.float32], Placement]:
     """How one turn or mirroring reorders a fingerprint and changes its signs, and its placement."""
     turn = np.eye(3)
-    turn[:2, :2] = ORIENTATIONS[way]
-    flip_x, flip_y = ORIENTATIONS[way].sum(axis=0)
+    turn[:2, :2] = ORIENTATIONS[number]
+    flip_x, flip_y = ORIENTATIONS[number].sum(axis=0)
     swapped = not turn[0, 0]
     plane, down, across = np.indices((PLANES, WAVES, WAVES))
     plane_signs = np.array([flip_x, flip_y, -1 if swapped else 1, flip_x * flip_y])

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from lookalike_indexer.arrays import Matrix
 
-PLAIN = 12  # grey levels that a compressed margin may stray from its colour
-BARE = 0.03  # a line with a smaller share of other colours is margin
+MARGIN_TOLERANCE = 12  # grey levels that a compressed margin may stray from its colour
+MIN_LINE_CONTENT = 0.03  # a line with a smaller share of other colours is margin
 MIN_AREA, MIN_SIDE = 0.05, 0.1  # of the whole: anything smaller is an object, not a framed picture
 
 
@@ -58,13 +58,13 @@ class Margins(NamedTuple):
 
 
 def margins_of(grey: Matrix) -> Margins:
-    rim = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]).astype(np.intp)
-    marked = (np.abs(grey - int(np.bincount(rim).argmax())) > PLAIN).astype(np.uint8)
-    rows, columns = (np.flatnonzero(marked.mean(axis) > BARE) for axis in (1, 0))
+    border = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]).astype(np.intp)
+    foreground = (np.abs(grey - int(np.bincount(border).argmax())) > MARGIN_TOLERANCE).astype(np.uint8)
+    rows, columns = (np.flatnonzero(foreground.mean(axis) > MIN_LINE_CONTENT) for axis in (1, 0))
     if not (rows.size and columns.size) or (len(rows), len(columns)) == grey.shape:
         return Margins(Box(), Box())
     content = box_of(grey, columns[0], rows[0], columns[-1] + 1, rows[-1] + 1)
-    solid = cv2.morphologyEx(marked, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))  # drops text and rules
+    solid = cv2.morphologyEx(foreground, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))  # drops text and rules
     outlines = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     left, top, width, height = cv2.boundingRect(max(outlines, key=cv2.contourArea) if outlines else solid)
     return Margins(content, box_of(grey, left, top, left + width, top + height))

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from lookalike.search.copies.alignment import Canvas, Placement, canvas_of, refine
+from lookalike.search.copies.alignment import Placement, QueryIntegral, query_integral, refine
 from lookalike.search.copies.guesses import Guesser
 from lookalike.search.copies.margins import Box, Margins, margins_of
 from lookalike.search.copies.verdict import CopyVerdict, judge
@@ -20,8 +20,8 @@ from lookalike_indexer.features.fingerprint import FINGERPRINT, SKETCH, SKETCH_S
 MAX_PERSPECTIVE = 0.03  # how far an affine placement may miss a corner of the keypoints' own
 PER_GUESS = 2  # neighbours fetched for each guess
 SKETCHES = 16  # the nearest of those, which are fitted
-PROMISING = 0.5  # the fit of a sketch that earns a look at the preview
-MISSES = 2  # previews that prove not to be copies before a round gives up
+MIN_SKETCH_CORRELATION = 0.5  # for the preview to be compared
+MAX_MISSES = 2  # previews that prove not to be copies before a round gives up
 
 
 class CopySearch:
@@ -43,10 +43,10 @@ class CopySearch:
             placement, error = nearest_affine(found.placement)
             if error < MAX_PERSPECTIVE:
                 placed.append((image_id, placement, found.agreement))
-        if not self._examine(placed):
-            self._examine(self._guessed([*self._left_out, *identical]))
-        seen = any(self._preview(image_id) is not None for image_id in identical)
-        return self._verdicts | dict.fromkeys(identical, CopyVerdict(np.eye(3), 1.0, seen or None))
+        if not self._judge(placed):
+            self._judge(self._guessed([*self._left_out, *identical]))
+        has_preview = any(self._preview(image_id) is not None for image_id in identical)
+        return self._verdicts | dict.fromkeys(identical, CopyVerdict(np.eye(3), 1.0, has_preview or None))
 
     def _guessed(self, left_out: list[int]) -> list[tuple[int, Placement, float]]:
         """The images nearest to any guess whose sketches fit, with their placements; best first."""
@@ -59,25 +59,25 @@ class CopySearch:
         best = order[np.sort(np.unique(ids[order], return_index=True)[1])][:SKETCHES]
         sketches = self._scope.vectors(SKETCH, ids[best]).reshape(-1, SKETCH_SIDE, SKETCH_SIDE)
         placed = [
-            (int(ids[at]), *refine(self._canvas, sketch, guesses.placements[rows[at]], 8))
+            (int(ids[at]), *refine(self._integral, sketch, guesses.placements[rows[at]], 8))
             for at, sketch in zip(best, sketches, strict=True)
         ]
-        return sorted((one for one in placed if one[2] >= PROMISING), key=lambda one: -one[2])
+        return sorted((one for one in placed if one[2] >= MIN_SKETCH_CORRELATION), key=lambda one: -one[2])
 
-    def _examine(self, placed: list[tuple[int, Placement, float]]) -> bool:
+    def _judge(self, placed: list[tuple[int, Placement, float]]) -> bool:
         """Give these candidates their verdicts, and say whether any is a copy."""
         misses, found = 0, False
-        for image_id, placement, fit in placed:
+        for image_id, placement, correlation in placed:
             if (preview := self._preview(image_id)) is None:
-                verdict = CopyVerdict(placement, fit, None)
+                verdict = CopyVerdict(placement, correlation, None)
             else:
-                verdict = judge(self._canvas, self._margins, preview, placement)
+                verdict = judge(self._integral, self._margins, preview, placement)
             earlier = self._verdicts.get(image_id)
             if earlier is None or verdict.is_copy or verdict.agreement > earlier.agreement:
                 self._verdicts[image_id] = verdict
             found |= bool(verdict.is_copy)
             misses = misses + 1 if verdict.is_copy is False else 0
-            if misses == MISSES:
+            if misses == MAX_MISSES:
                 break
         return found
 
@@ -90,7 +90,7 @@ class CopySearch:
         return margins_of(self._grey)
 
     @cached_property
-    def _canvas(self) -> Canvas:
+    def _integral(self) -> QueryIntegral:
         """The part of the query to compare: what lies inside its frame, or all of it for a small object."""
         content = self._margins.content
-        return canvas_of(self._grey, content if content.shorter_side >= 0.5 else Box())
+        return query_integral(self._grey, content if content.shorter_side >= 0.5 else Box())

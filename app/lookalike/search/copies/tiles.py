@@ -18,22 +18,22 @@ SLOPED = 0.25  # a tile with less is flat, and says nothing
 # The correlation at which two tiles agree. Smooth ones resemble each other easily, so they need more.
 DETAIL_AGREES, SLOPE_AGREES, SLOPE_CLASHES = 0.7, 0.93, 0.5
 
-Flags = NDArray[np.bool_]
+Mask = NDArray[np.bool_]
 
 
 class Tiles(NamedTuple):
     """One value for each tile of the overlap."""
 
     centres: NDArray[np.float64]  # (3, count): x, y and 1 in the candidate, as a placement takes them
-    marked: Flags  # (2, count): not flat, in the candidate and in the query
-    detailed: Flags  # in both
-    smooth: Flags  # in both, though not flat
+    not_flat: Mask  # (2, count): in the candidate and in the query
+    detailed: Mask  # in both
+    smooth: Mask  # in both, though not flat
     correlation: Vector
-    agreeing: Flags
+    agreeing: Mask
 
-    def share(self, among: Flags | bool = True) -> float:
+    def share(self, among: Mask | bool = True) -> float:
         """How much of the plainer picture's content the other repeats."""
-        return float((self.agreeing & among).sum() / max(1, (self.marked & among).sum(axis=1).min()))
+        return float((self.agreeing & among).sum() / max(1, (self.not_flat & among).sum(axis=1).min()))
 
 
 class Moments(NamedTuple):
@@ -44,14 +44,16 @@ class Moments(NamedTuple):
     products: Matrix
 
 
-def compare_tiles(candidate: Matrix, seen: Matrix, blurs: tuple[float, float], *, any_tone: bool) -> Tiles:
-    """Compare the candidate with `seen`, the query on its grid, which is NaN outside the overlap.
+def compare_tiles(
+    candidate: Matrix, resampled: Matrix, blurs: tuple[float, float], *, any_tone: bool
+) -> Tiles:
+    """Compare the candidate with `resampled`, the query on its grid, which is NaN outside the overlap.
 
     Each gets its own blur. `any_tone` lets a tone curve make some smooth tiles steeper than others.
     """
-    overlap = np.isfinite(seen).astype(np.float32)
+    overlap = np.isfinite(resampled).astype(np.float32)
     side = max(4, np.sqrt(overlap.sum()) / TILES)
-    rows, columns = (max(1, round(length / side)) for length in seen.shape)
+    rows, columns = (max(1, round(length / side)) for length in resampled.shape)
     inner = cv2.erode(overlap, np.ones((3, 3), np.uint8))
     filled = cv2.resize(inner, (columns, rows), interpolation=cv2.INTER_AREA)
     kept = filled > 0.5
@@ -69,7 +71,7 @@ def compare_tiles(candidate: Matrix, seen: Matrix, blurs: tuple[float, float], *
     def moments(more_blur: float) -> Moments:
         pair = [
             gradients(plane, np.hypot(blur, more_blur))
-            for plane, blur in zip((candidate, seen), blurs, strict=True)
+            for plane, blur in zip((candidate, resampled), blurs, strict=True)
         ]
         return Moments(
             np.array([[mean(slope) for slope in picture] for picture in pair]),
@@ -88,8 +90,8 @@ def _classify_tiles(centres: NDArray[np.float64], fine: Moments, wide: Moments, 
     has_detail = (fine.energies - fine.slopes**2).sum(axis=1) > DETAILED**2
     detailed = has_detail.all(axis=0)
     strengths = np.sqrt(wide.energies.sum(axis=1) + 1e-6)
-    marked = has_detail | (strengths > SLOPED)
-    both = marked.all(axis=0)
+    not_flat = has_detail | (strengths > SLOPED)
+    both = not_flat.all(axis=0)
 
     # Each axis must agree by itself, or the lines of any two pages of text would.
     totals = fine.energies.sum(axis=1, keepdims=True) + 1e-6
@@ -102,4 +104,4 @@ def _classify_tiles(centres: NDArray[np.float64], fine: Moments, wide: Moments, 
 
     agreeing = both & np.where(detailed, of_detail > DETAIL_AGREES, (of_slope > SLOPE_AGREES) & as_steep)
     smooth = both & ~has_detail.any(axis=0)
-    return Tiles(centres, marked, detailed, smooth, np.where(detailed, of_detail, of_slope), agreeing)
+    return Tiles(centres, not_flat, detailed, smooth, np.where(detailed, of_detail, of_slope), agreeing)

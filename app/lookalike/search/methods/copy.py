@@ -20,7 +20,7 @@ from lookalike_indexer.features.fusion import FUSION
 from lookalike_types.errors import FileUnavailable, InvalidRequest
 
 COPY_SCORE = 0.6  # every copy scores at least this, and nothing else does
-UNPROVEN_SCORE = 0.59
+UNVERIFIED_SCORE = 0.59  # the most for any other image
 LOOKALIKE_SCORE = 0.3  # the most for a likeness of colour and texture alone
 
 
@@ -33,14 +33,14 @@ def rank(query: Query, scope: Scope) -> Ranking:
     try:
         verdicts = CopySearch(image, scope, query.own_ids).run()
     except FileUnavailable:
-        return rank_unseen(image, scope)
+        return rank_by_fingerprint(image, scope)
     target = image.vector(FUSION)
     others, distances = nearest_to(target, scope, FUSION)
     scores = dict(zip(others.tolist(), similarities_up_to(LOOKALIKE_SCORE, distances).tolist(), strict=True))
     for image_id, verdict in verdicts.items():
         scores[image_id] = max(score_of(verdict), scores.get(image_id, 0.0))
     ids = sorted(scores, key=lambda image_id: (-scores[image_id], image_id))[:DEPTH]
-    # An image that is no copy is compared in some searches and not in others, so that only sets its place.
+    # Not every search compares a given non-copy, so its verdict sets its place but not its similarity.
     refuted = [image_id for image_id, verdict in verdicts.items() if verdict.is_copy is False]
     apart = distances_to(target, scope, FUSION, np.array(refuted, np.int64))
     scores.update(zip(refuted, similarities_up_to(LOOKALIKE_SCORE, apart).tolist(), strict=True))
@@ -66,10 +66,10 @@ def rank(query: Query, scope: Scope) -> Ranking:
     )
 
 
-def rank_unseen(image: QueryImage, scope: Scope) -> Ranking:
+def rank_by_fingerprint(image: QueryImage, scope: Scope) -> Ranking:
     """Rank by the stored fingerprint alone, with no verdicts, when an image's pixels cannot be read."""
     ids, distances = nearest_to(image.vector(FINGERPRINT), scope, FINGERPRINT)
-    scores = similarities_up_to(UNPROVEN_SCORE, distances).astype(np.float32)
+    scores = similarities_up_to(UNVERIFIED_SCORE, distances).astype(np.float32)
     return Ranking(ids, scores, lambda _: {"compared": False}, [None] * len(ids))
 
 
@@ -79,7 +79,7 @@ def score_of(verdict: CopyVerdict) -> float:
     Among copies, one that holds all of the query comes before one that it cannot have been cut from.
     """
     if not verdict.is_copy:
-        return UNPROVEN_SCORE * verdict.agreement
+        return UNVERIFIED_SCORE * verdict.agreement
     of_candidate, of_query = verdict.overlap
     return COPY_SCORE + (1 - COPY_SCORE) * min(1.0, verdict.agreement * of_query * (0.9 + 0.1 * of_candidate))
 

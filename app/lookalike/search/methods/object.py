@@ -30,7 +30,7 @@ def rank(query: Query, scope: Scope) -> Ranking:
     others, distances = nearest_to(target, scope, FUSION)
     unmatched = ~np.isin(others, list(found))
     ids = np.concatenate([np.array(list(found), np.int64), others[unmatched]])[:DEPTH]
-    # An unverified image is judged in some searches and not in others, so its verdict only sets its place.
+    # Not every search judges a given unverified image, so its verdict sets its place but not its similarity.
     apart = distances_to(target, scope, FUSION, ids[: len(found)])
     similarities = similarities_up_to(LIKELY_SCORE, np.concatenate([apart, distances[unmatched]])[:DEPTH])
     for position, one in enumerate(list(found.values())[:DEPTH]):
