@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import bare_decode, pictures, print_table, seconds_each
-from lookalike.search.diffusion import HEAD, fit_adaptation, rerank
+from lookalike.search.diffusion import RERANK_DEPTH, fit_adaptation, rerank
 from lookalike.search.method import Fitted
 from lookalike.search.methods import fusion as method
 from lookalike_indexer.arrays import Matrix, Pixels
@@ -60,7 +60,7 @@ def vectors_of(name: str) -> Matrix:
 
 def ranked(vectors: Matrix, query: Matrix, adaptation: Fitted | None) -> Order:
     """Phase one alone where `adaptation` is None."""
-    head = np.argsort(-(vectors @ query[0]), kind="stable")[:HEAD]
+    head = np.argsort(-(vectors @ query[0]), kind="stable")[:RERANK_DEPTH]
     return head if adaptation is None else head[rerank(vectors[head], query, query[:0], adaptation)]
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lookalike.search import diffusion
-from lookalike.search.diffusion import FEWEST, adapted, fit_adaptation, rerank
+from lookalike.search.diffusion import MIN_SAMPLE, adapted, fit_adaptation, rerank
 from lookalike_indexer.features.normalise import unit
 
 NONE = np.empty((0, 256), np.float32)
@@ -97,4 +97,4 @@ def test_adaptation_damps_what_varies_between_neighbours():
 
     assert likeness_within_kinds(vectors) < 0.65
     assert likeness_within_kinds(adapted(vectors, fit_adaptation(vectors))) > 0.85
-    assert fit_adaptation(vectors[: FEWEST - 1]) == {}
+    assert fit_adaptation(vectors[: MIN_SAMPLE - 1]) == {}

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from skimage import data
 
-from lookalike.search.diffusion import FEWEST
+from lookalike.search.diffusion import MIN_SAMPLE
 from tests import pictures
 
 PHOTOS = {name: getattr(data, name)() for name in ("astronaut", "chelsea", "coffee", "rocket")}
@@ -29,7 +29,7 @@ def ids(reply):
     return [result.id for result in reply.results]
 
 
-@pytest.mark.parametrize("count", [8, FEWEST // 4 + 5], ids=["small", "adapted"])
+@pytest.mark.parametrize("count", [8, MIN_SAMPLE // 4 + 5], ids=["small", "adapted"])
 def test_uploads_copies_and_examples(sqlite_library, tmp_path, count):
     known, files = index_crops(sqlite_library, tmp_path / "photos", count)
     for name in PHOTOS:

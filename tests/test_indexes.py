@@ -29,7 +29,7 @@ QUERIES = clustered(30, 99)
 @pytest.fixture(autouse=True)
 def _small_sizes(monkeypatch):
     monkeypatch.setattr(LocalVectorIndex, "min_images", 300)
-    monkeypatch.setattr(ivf, "FEW", 30)
+    monkeypatch.setattr(ivf, "MAX_EXHAUSTIVE", 30)
     monkeypatch.setattr(local, "MAX_BEHIND", 1500)
     monkeypatch.setattr(lifecycle, "BACKOFF_FACTOR", 0)
 

@@ -88,18 +88,18 @@ class Searching:
         # Where there is a verified match, look-alikes do not vote.
         verified = [result for result in reply.results if result.match != "similar"]
         method = search.ranking.ranked_by or search.method
-        won = vote([(result.label or "", result.similarity) for result in verified or reply.results])
-        near, confidence = 0 if verified else method.near, won.share if won else 0
-        if won and not (verified or method.verifies or any(map(options.get, method.accepts))):
+        winner = vote([(result.label or "", result.similarity) for result in verified or reply.results])
+        near, confidence = 0 if verified else method.near, winner.share if winner else 0
+        if winner and not (verified or method.verifies or any(map(options.get, method.accepts))):
             calibration = self._calibration(search.collection, method)
-            near = min(calibration.near + calibration.handicap(won), COPY_SIMILARITY)
-            confidence *= calibration.chance_known(won)
+            near = min(calibration.near + calibration.extra_margin(winner), COPY_SIMILARITY)
+            confidence *= calibration.chance_known(winner)
         if (floor := options.get("min_score")) is not None:
             near = floor
-        if won is None or won.similarity < near:
-            won, confidence = None, 0
+        if winner is None or winner.similarity < near:
+            winner, confidence = None, 0
         return Classification(
-            label=won.label if won else None,
+            label=winner.label if winner else None,
             confidence=round(confidence, 4),
             near=round(near, 4),
             method=reply.method,

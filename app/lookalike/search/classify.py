@@ -1,7 +1,7 @@
 """Label a picture by the vote of the nearest labelled images, and refuse one that is like none of them.
 
 What counts as near is calibrated on the collection. A sample of its labelled images is classified twice:
-among all the others, and as strangers, among the images of the other labels.
+among all the others, and as strangers (pictures of an unknown class), among the images of the other labels.
 """
 
 from collections import defaultdict
@@ -27,7 +27,7 @@ from lookalike_types.options import SearchOptions
 
 VOTERS = 5
 SAMPLE = 300
-# The share of right labels that `near` may refuse, and of strangers that it need not.
+# `near` may refuse this share of right labels, and need not refuse this share of strangers.
 ERROR_SHARE = 0.06
 # Copies say nothing of how alike a new picture will be, so the calibration passes over them.
 COPY_SIMILARITY = 0.99
@@ -35,12 +35,14 @@ COPY_SIMILARITY = 0.99
 ENOUGH_SAMPLES = 20
 PRIOR_SPREAD, MIN_SPREAD = 0.1, 0.01
 LABEL_PRIOR_SAMPLES = 3  # a label's tightness is judged as if it had so many more images, all usual
-DIVIDED_WEIGHT, TIGHTNESS_WEIGHT = 0.1, 0.7
+DIVIDED_WEIGHT, TIGHTNESS_WEIGHT = 0.1, 0.7  # of the two terms of `extra_margin`
 
 Neighbour = tuple[str, float]  # a label, and the similarity of an image that has it
 
 
 class Vote(NamedTuple):
+    """The label that won a vote."""
+
     label: str
     share: float  # of the weight of all the votes
     similarity: float  # of the label's nearest image
@@ -57,8 +59,8 @@ class Trial(NamedTuple):
 def vote(neighbours: Sequence[Neighbour]) -> Vote | None:
     """Find the label with the most weight.
 
-    A vote weighs the inverse square of what its similarity lacks of 1, so one very close image outweighs
-    several middling ones, and a label with one image can win.
+    A vote weighs about 1 / (1 - similarity) squared, so one very close image outweighs several
+    middling ones, and a label with one image can win.
     """
     weights: defaultdict[str, float] = defaultdict(float)
     nearest: defaultdict[str, float] = defaultdict(float)
@@ -67,19 +69,19 @@ def vote(neighbours: Sequence[Neighbour]) -> Vote | None:
         nearest[label] = max(nearest[label], similarity)
     if not weights:
         return None
-    winner = max(weights, key=weights.__getitem__)
-    return Vote(winner, weights[winner] / sum(weights.values()), nearest[winner])
+    best = max(weights, key=weights.__getitem__)
+    return Vote(best, weights[best] / sum(weights.values()), nearest[best])
 
 
 class Calibration(NamedTuple):
     """The similarity that a vote needs, and its chance of being right.
 
-    The values are for a unanimous vote for a usual label. Other votes have a `handicap`.
+    The values are for a unanimous vote for a usual label. Other votes need an `extra_margin`.
     """
 
-    near: float
+    near: float  # the least similarity at which a label is given
     midpoint: float  # the similarity at which a known kind and a stranger are equally likely
-    slope: float
+    slope: float  # of the logistic curve through the midpoint
     tightness: Mapping[str, float]  # by label: how much more alike than usual its images are
 
     @classmethod
@@ -89,16 +91,16 @@ class Calibration(NamedTuple):
         def with_prior(statistic: float, samples: int, expected: float) -> float:
             return float(np.interp(samples, (0, ENOUGH_SAMPLES), (expected, statistic)))
 
-        right = [won for label, won, _ in trials if won and won.label == label]
-        strangers = [won for *_, won in trials if won]
-        usual = np.mean([won.similarity for won in right] or [prior])
+        right = [winner for label, winner, _ in trials if winner and winner.label == label]
+        strangers = [winner for *_, winner in trials if winner]
+        usual = np.mean([winner.similarity for winner in right] or [prior])
         excesses = defaultdict(list)
-        for won in right:
-            excesses[won.label].append(float(won.similarity - usual))
+        for winner in right:
+            excesses[winner.label].append(float(winner.similarity - usual))
         tightness = {label: sum(each) / (len(each) + LABEL_PRIOR_SAMPLES) for label, each in excesses.items()}
         unscaled = cls(prior, prior, 0, tightness)
         known, unknown = (
-            np.array([won.similarity - unscaled.handicap(won) for won in votes] or [prior])
+            np.array([winner.similarity - unscaled.extra_margin(winner) for winner in votes] or [prior])
             for votes in (right, strangers)
         )
         keeps_right = with_prior(np.quantile(known, ERROR_SHARE), len(right), prior)
@@ -110,13 +112,18 @@ class Calibration(NamedTuple):
         slope = (high - low) / max(variance, MIN_SPREAD**2)
         return cls(min(keeps_right, refuses_strangers), (low + high) / 2, slope, tightness)
 
-    def handicap(self, won: Vote) -> float:
-        """How much more similar a picture must be for a divided vote, or a label whose images are alike."""
-        return DIVIDED_WEIGHT * (1 - won.share) + TIGHTNESS_WEIGHT * self.tightness.get(won.label, 0)
+    def extra_margin(self, winner: Vote) -> float:
+        """The further similarity needed if the vote is divided, or the label's images are alike."""
+        return DIVIDED_WEIGHT * (1 - winner.share) + TIGHTNESS_WEIGHT * self.tightness.get(winner.label, 0)
 
-    def chance_known(self, won: Vote) -> float:
+    def chance_known(self, winner: Vote) -> float:
         """The chance that the picture is not a stranger."""
-        return float(1 + np.tanh(self.slope * (won.similarity - self.handicap(won) - self.midpoint) / 2)) / 2
+        return (
+            float(
+                1 + np.tanh(self.slope * (winner.similarity - self.extra_margin(winner) - self.midpoint) / 2)
+            )
+            / 2
+        )
 
 
 class StoredCalibration(Lifecycle[Calibration]):

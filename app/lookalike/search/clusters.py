@@ -16,9 +16,7 @@ def clustering_methods(collection: Collection) -> list[str]:
 
 
 def cluster_tree(indexes: Indexes, collection: Collection, method: str) -> ClusterTree:
-    if (fit := methods.usable(collection, method).fit) is None or method not in clustering_methods(
-        collection
-    ):
+    if (fit := methods.usable(collection, method).fit) is None:
         able = ", ".join(clustering_methods(collection))
         raise InvalidRequest(f"The method `{method}` makes no clusters. Use one of {able}.")
     return indexes.clusters(collection, fit)

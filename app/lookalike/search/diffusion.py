@@ -17,32 +17,32 @@ from lookalike_indexer.features.descriptor import SAME_VECTOR_DISTANCE, Descript
 from lookalike_indexer.features.kernel import kernel, subroutine
 from lookalike_indexer.features.normalise import unit
 
-HEAD = 256  # how many of the nearest candidates are re-ranked
+RERANK_DEPTH = 256  # how many of the nearest candidates are re-ranked
 LINKS = 16  # from each picture to its nearest others
 STEPS = 20
 RETAINED = 0.97  # the share of heat that survives a step
 FALLOFF = 5.5  # a link's weight is exp(-FALLOFF * its squared length / the mean of those)
 SHORTEST_LINK = 0.5  # of that mean; shorter links would trap the heat between near copies
-RIDGE = 0.3
+RIDGE = 0.3  # regularises the regression on several examples
 UNWANTED = -0.3  # the relevance of an `unlike` example, where a wanted one has 1
-COLUMN_BITS = 511  # enough for `HEAD` candidates and all the examples
+COLUMN_MASK = 511  # enough for `RERANK_DEPTH` candidates and all the examples
 NO_LINK = np.int32(2**31 - 1)
 COPY_RATIO = 0.5  # a copy is at most this far from the query, as a share of its last link's length
 
 # The adaptation.
-FEWEST = 200  # in a smaller collection too few neighbours are true matches
+MIN_SAMPLE = 200  # in a smaller collection too few neighbours are true matches
 SAMPLE = 2500  # every pair of them is compared
-NEIGHBOURS = 2
+NEIGHBOURS = 2  # of each vector, which are taken to show the same kind of thing
 ADAPTED_SIZE = 96
 EMPHASIS = 0.15  # on the directions along which the collection spreads most
 
 
 def diffused_nearest(query: Query, scope: Scope, descriptor: Descriptor) -> Neighbours:
-    """The nearest images, with the first `HEAD` re-ranked. Each keeps its own distance."""
+    """The nearest images, with the first `RERANK_DEPTH` re-ranked. Each keeps its own distance."""
     ids, distances = nearest_to(query.target(descriptor), scope, descriptor)
     order = np.arange(len(ids))
-    order[:HEAD] = rerank(
-        scope.vectors(descriptor, ids[:HEAD]),
+    order[:RERANK_DEPTH] = rerank(
+        scope.vectors(descriptor, ids[:RERANK_DEPTH]),
         vectors_of(query.like, descriptor),
         vectors_of(query.unlike, descriptor),
         scope.fitted(adaptation_of(descriptor)),
@@ -62,27 +62,28 @@ def rerank(
     is_new[1:] = (candidates[1:] != candidates[:-1]).any(axis=1)
     distinct = candidates[is_new]
     is_wanted, is_unwanted = _equal_to_any(distinct, wanted), _equal_to_any(distinct, unwanted)
-    merit = np.where(is_wanted, np.inf, -np.inf)
+    scores = np.where(is_wanted, np.inf, -np.inf)
     others = ~(is_wanted | is_unwanted)
     if others.any():
-        merit[others] = _merit(distinct[others], wanted, unwanted, adaptation or {})
-    return np.argsort(-merit[is_new.cumsum() - 1], kind="stable")
+        scores[others] = _diffusion_scores(distinct[others], wanted, unwanted, adaptation or {})
+    return np.argsort(-scores[is_new.cumsum() - 1], kind="stable")
 
 
-def _merit(candidates: Matrix, wanted: Matrix, unwanted: Matrix, adaptation: Fitted) -> Vector:
+def _diffusion_scores(candidates: Matrix, wanted: Matrix, unwanted: Matrix, adaptation: Fitted) -> Vector:
+    """Score each candidate: the heat that reaches it from the wanted examples, times its relevance."""
     examples = len(wanted) + len(unwanted)
     points = adapted(np.concatenate([wanted, unwanted, candidates]), adaptation)
     cosines = points @ points.T
     graph = _graph(cosines)
     graph[len(wanted) : examples] = 0  # the unwanted examples stay cold, and drain their neighbours
-    heat = _spread(graph, len(wanted))
+    heat = _diffuse(graph, len(wanted))
     if len(unwanted):
         heat += heat.mean() / 2  # or a cluster that the heat never reached could not pass an unwanted one
     relevance = _relevance(cosines, len(wanted), len(unwanted))
-    merit: Vector = (heat * np.maximum(relevance, 0))[examples:]
+    scores: Vector = (heat * np.maximum(relevance, 0))[examples:]
     if examples == 1:
-        merit[: _possible_copies(candidates[:LINKS] @ wanted[0])] = np.inf
-    return merit
+        scores[: _count_possible_copies(candidates[:LINKS] @ wanted[0])] = np.inf
+    return scores
 
 
 def _equal_to_any(candidates: Matrix, examples: Matrix) -> NDArray[np.bool_]:
@@ -126,29 +127,29 @@ def _links(cosines: Matrix, links: int) -> tuple[NDArray[np.int32], Matrix, floa
     for start in range(count):
         # Positive floats sort as their bits do. With the column in the lowest bits, one minimum finds both.
         for end in range(count):
-            keys[end] = np.float32(abs(1 - cosines[start, end])).view(np.int32) & ~COLUMN_BITS | end
+            keys[end] = np.float32(abs(1 - cosines[start, end])).view(np.int32) & ~COLUMN_MASK | end
         keys[start], last = NO_LINK, np.int32(-1)
         for rank in range(links):
             least = NO_LINK
             for end in range(count):
                 least = min(least, keys[end] if keys[end] > last else NO_LINK)
-            ends[start, rank], last = least & COLUMN_BITS, least
+            ends[start, rank], last = least & COLUMN_MASK, least
             lengths[start, rank] = abs(1 - cosines[start, ends[start, rank]])
             total += lengths[start, rank]
     return ends, lengths, total / ends.size
 
 
 @kernel
-def _spread(graph: Matrix, sources: int) -> Vector:
+def _diffuse(graph: Matrix, sources: int) -> Vector:
     """The heat of each point, once the first `sources` have been heated for `STEPS` steps."""
-    heat, warmer = np.zeros(len(graph), np.float32), np.empty(len(graph), np.float32)
+    heat, next_heat = np.zeros(len(graph), np.float32), np.empty(len(graph), np.float32)
     for _ in range(STEPS + 1):
         for point in range(len(graph)):
             total = np.float32(0)
             for other in range(len(graph)):
                 total += graph[point, other] * heat[other]
-            warmer[point] = RETAINED * total + (point < sources)
-        heat, warmer = warmer, heat
+            next_heat[point] = RETAINED * total + (point < sources)
+        heat, next_heat = next_heat, heat
     return heat
 
 
@@ -157,12 +158,12 @@ def _relevance(cosines: Matrix, wanted: int, unwanted: int) -> Vector:
     examples = wanted + unwanted
     if examples == 1:
         return np.asarray(cosines[0])
-    marks = np.repeat([1, UNWANTED], [wanted, unwanted])
-    weights = np.linalg.solve(cosines[:examples, :examples] + RIDGE * np.eye(examples), marks)
+    targets = np.repeat([1, UNWANTED], [wanted, unwanted])
+    weights = np.linalg.solve(cosines[:examples, :examples] + RIDGE * np.eye(examples), targets)
     return weights.astype(np.float32) @ cosines[:examples]
 
 
-def _possible_copies(cosines: Vector) -> int:
+def _count_possible_copies(cosines: Vector) -> int:
     """How many of the nearest keep their places: the first, and all that stand far out from the rest."""
     squared = 1 - cosines
     return max(1, int(np.count_nonzero(squared < COPY_RATIO**2 * squared[-1])))
@@ -178,15 +179,15 @@ def fit_adaptation(sample: Matrix, _clusters: int = 0) -> Fitted:
     Nearest neighbours mostly show the same kind of thing, so those directions matter little.
     It is empty for a small collection.
     """
-    if len(sample) < FEWEST:
+    if len(sample) < MIN_SAMPLE:
         return {}
     centre = sample.mean(axis=0)
     centred = sample - centre
 
-    steps = _steps_to_neighbours(centred)
-    noise, directions = np.linalg.eigh(steps.T @ steps)
-    caution = 1 + FEWEST / len(sample)
-    damping = directions / np.sqrt(noise + caution * noise.mean() + 1e-3)
+    differences = _differences_to_neighbours(centred)
+    noise, directions = np.linalg.eigh(differences.T @ differences)
+    shrinkage = 1 + MIN_SAMPLE / len(sample)
+    damping = directions / np.sqrt(noise + shrinkage * noise.mean() + 1e-3)
 
     damped = centred @ damping
     spread, directions = np.linalg.eigh(damped.T @ damped)
@@ -198,13 +199,13 @@ def adapted(vectors: Matrix, adaptation: Fitted) -> Matrix:
     return unit(vectors @ adaptation["axes"] - adaptation["origin"]) if adaptation else vectors
 
 
-def _steps_to_neighbours(points: Matrix) -> Matrix:
+def _differences_to_neighbours(points: Matrix) -> Matrix:
     directions = unit(points)
     cosines = directions @ directions.T
     rows = nearest = np.arange(len(points))
-    steps = []
+    differences = []
     for _ in range(NEIGHBOURS):
         cosines[rows, nearest] = -np.inf
         nearest = cosines.argmax(axis=1)
-        steps.append(points[nearest] - points)
-    return np.concatenate(steps)
+        differences.append(points[nearest] - points)
+    return np.concatenate(differences)

@@ -90,8 +90,8 @@ class Ranking:
     ranked_by: "Method | None" = None  # the method that did the work, if this one chose another
     warnings: Sequence[str] = ()
 
-    def led_by(self, positions: Ids) -> "Ranking":
-        """The same findings with these positions first. It is for rankings that have no `is_copy`."""
+    def with_first(self, positions: Ids) -> "Ranking":
+        """Move these positions to the front. It is for rankings that have no `is_copy`."""
         order = np.concatenate([positions, np.delete(np.arange(len(self.ids)), positions)])
         explain = self.explain
         return replace(
@@ -104,7 +104,7 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Fit:
-    """Something that a method learns from a collection. It is stored, so every process ranks alike.
+    """How a method learns something from a collection. The result is stored, so every process ranks alike.
 
     A descriptor has one fit at most, which is remade when the descriptor's version is raised.
     If its arrays include `centroids`, those are the collection's top-level clusters by this method.
@@ -119,6 +119,8 @@ class Fit:
 
 @dataclass(frozen=True)
 class Method:
+    """One way to search: what indexing stores for it, and the function that ranks by that."""
+
     name: str
     summary: str
     descriptors: tuple[BaseDescriptor, ...]  # all that indexing must store for it

@@ -43,6 +43,8 @@ def check_not_missing(image: Image) -> None:
 
 
 class Pictures:
+    """Reads indexed images' files, and makes and caches their previews."""
+
     def __init__(self, database: Database, folder: Path, max_pixels: int) -> None:
         self._database = database
         self._folder = folder
@@ -111,7 +113,7 @@ class Pictures:
         # Deleting an upload through one server could not reach its previews on another.
         if image.folder is not None or self._database.is_sqlite:
             with suppress(OSError):  # a full or read-only cache only costs time
-                _write_whole(self._cache_path(image.hash, side), data)
+                _write_atomically(self._cache_path(image.hash, side), data)
         if image.folder is None:
             with self._database.read() as db:
                 if not contents.ids_by_hash(db, [image.hash]):  # it was deleted meanwhile
@@ -127,7 +129,7 @@ def _with_checksum(unended: bytes, image: Image) -> bytes:
     return unended + CHECKSUM_COMMENT % zlib.crc32(unended, zlib.crc32(image.hash)) + JPEG_END
 
 
-def _write_whole(place: Path, data: bytes) -> None:
+def _write_atomically(place: Path, data: bytes) -> None:
     place.parent.mkdir(parents=True, exist_ok=True)
     handle, partial = tempfile.mkstemp(dir=place.parent)
     try:

@@ -53,7 +53,7 @@ class QueryImage:
         return self._vectors[descriptor.name]
 
     def record(self, descriptor: BaseDescriptor) -> bytes:
-        """What the catalog stores of it, or would."""
+        """The descriptor's bytes for this picture: from the catalog if it has them, or else computed."""
         if descriptor.name not in self._records:
             if (record := self._stored(descriptor)) is None:
                 with self._stages.timing("describe"):
@@ -64,6 +64,8 @@ class QueryImage:
 
 @dataclass(frozen=True)
 class Query:
+    """A search's options, with its wanted and unwanted examples."""
+
     options: SearchOptions
     like: list[QueryImage]  # the uploaded picture first; empty only when `text` or `colors` is given
     unlike: list[QueryImage]

@@ -13,7 +13,7 @@ from lookalike_indexer.arrays import Ids, Matrix, Pixels, Vector
 from lookalike_indexer.features.kernel import kernel
 
 SQUARE_SIDE = 128
-SAME_VECTOR_DISTANCE = 0.002  # how far one picture's unit vector may move between processors
+SAME_VECTOR_DISTANCE = 0.002  # how far rounding moves one picture's unit vector between processors
 
 Derived = TypeVar("Derived")
 

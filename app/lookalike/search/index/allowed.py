@@ -12,12 +12,12 @@ from lookalike_indexer.catalog.collections import Collection
 from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.filters import Filter
 
-REMEMBERED = 32
+MAX_CACHED = 32
 NO_IDS = np.empty(0, np.int64)
 
 
 class IdSet:
-    """A set of image ids. It is never changed, so what is worked out from one holds while it lives."""
+    """An immutable set of image ids, so it can be the key of a cache."""
 
     def __init__(self, by_id: NDArray[np.bool_]) -> None:
         self.by_id = by_id  # the last is false, and stands for every id beyond it
@@ -48,6 +48,8 @@ class IdSet:
 
 
 class FilterCache:
+    """The images that each recently used filter allows."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._known: OrderedDict[tuple[str, str], tuple[int, IdSet]] = OrderedDict()
@@ -65,7 +67,7 @@ class FilterCache:
         with self._lock:
             self._known[key] = revision, allowed
             self._known.move_to_end(key)
-            if len(self._known) > REMEMBERED:
+            if len(self._known) > MAX_CACHED:
                 self._known.popitem(last=False)
         return allowed
 

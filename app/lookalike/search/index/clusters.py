@@ -23,10 +23,10 @@ from lookalike_indexer.catalog.database import Database
 from lookalike_indexer.catalog.fits import FitRecord
 
 LEVELS = 3
-MOST_CHILDREN = 16
-FEWEST_TO_SPLIT = 24  # sampled images; a smaller cluster is seen at a glance
+MAX_CHILDREN = 16
+MIN_TO_SPLIT = 24  # sampled images; a smaller cluster is seen at a glance
 SAMPLE = 50_000
-SAMPLES_A_CLUSTER = 250
+SAMPLES_PER_CLUSTER = 250
 ROUNDS = 20
 COVERS = 4
 ROOT = -1
@@ -161,12 +161,12 @@ class StoredClusters(Lifecycle[ClusterTree]):
                     below += [(len(parents) + cell, points[cells == cell]) for cell in range(len(found))]
                     centroids += list(found)
                     parents += [node] * len(found)
-            level = [(node, points) for node, points in below if len(points) >= FEWEST_TO_SPLIT]
+            level = [(node, points) for node, points in below if len(points) >= MIN_TO_SPLIT]
         return np.array(centroids), np.array(parents, np.int32)
 
     def _split(self, points: Matrix) -> Matrix:
-        count = min(MOST_CHILDREN, math.ceil(math.sqrt(len(points) / 3)))
-        chosen = np.random.default_rng(0).permutation(len(points))[: SAMPLES_A_CLUSTER * count]
+        count = min(MAX_CHILDREN, math.ceil(math.sqrt(len(points) / 3)))
+        chosen = np.random.default_rng(0).permutation(len(points))[: SAMPLES_PER_CLUSTER * count]
         return kmeans(points[chosen], count, self._check_open, ROUNDS)
 
     def _points(self, found: Matrix, fitted: Fitted) -> Matrix:
@@ -196,7 +196,7 @@ class StoredClusters(Lifecycle[ClusterTree]):
         return status.record.images <= QUICK_FIT and (self._is_due(status) or self._is_outdated(status))
 
     def _is_outdated(self, status: Status) -> bool:
-        """Whether the method has been refitted since, so that its own clusters are others."""
+        """Whether the method has been refitted since, which changes the space and its own clusters."""
         if not status.record.images:
             return False
         then, now = self._open(self._last_build()).fitted, self._stored_fit.at(status.collection.revision)

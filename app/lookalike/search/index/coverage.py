@@ -20,6 +20,8 @@ class _Count(NamedTuple):
 
 
 class Coverage:
+    """Counts each method's coverage, and caches the counts."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._counts: dict[tuple[str, str], _Count] = {}

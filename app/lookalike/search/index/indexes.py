@@ -32,7 +32,7 @@ from lookalike_types.errors import Busy
 if TYPE_CHECKING:
     from lookalike.search.index.postgresql import PgvectorIndex
 
-Kept = TypeVar("Kept", bound=Lifecycle[Any])
+AnyLifecycle = TypeVar("AnyLifecycle", bound=Lifecycle[Any])
 
 
 class Indexes:
@@ -146,20 +146,22 @@ class Indexes:
 
         return self._opened(collection, descriptor.name, PgvectorIndex, descriptor)
 
-    def _opened(self, collection: Collection, name: Hashable, kind: Callable[..., Kept], *rest: Any) -> Kept:
+    def _opened(
+        self, collection: Collection, name: Hashable, kind: Callable[..., AnyLifecycle], *rest: Any
+    ) -> AnyLifecycle:
         key = collection.epoch, name
-        if (kept := self._open.get(key)) is None:
+        if (opened := self._open.get(key)) is None:
             with self._lock:
                 self._close_deleted()
-                kept = self._open.setdefault(key, kind(self._database, self._tasks, collection, *rest))
-        return cast(Kept, kept)
+                opened = self._open.setdefault(key, kind(self._database, self._tasks, collection, *rest))
+        return cast(AnyLifecycle, opened)
 
     def _close_deleted(self) -> None:
         """Let go of collections that any process has deleted, or replaced from a backup."""
         folders = list(self._folder.glob("*"))
         with self._database.read() as db:
             epochs = {str(collection.id): collection.epoch for collection in collections.every(db)}
-        self._open = {key: kept for key, kept in self._open.items() if key[0] in epochs.values()}
+        self._open = {key: opened for key, opened in self._open.items() if key[0] in epochs.values()}
         for folder in folders:
             if folder.name not in epochs:
                 shutil.rmtree(folder, ignore_errors=True)

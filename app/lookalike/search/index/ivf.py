@@ -19,22 +19,22 @@ from lookalike_indexer.features.descriptor import InvertedLists
 from lookalike_indexer.features.kernel import kernel, subroutine
 from lookalike_indexer.features.normalise import unit
 
-SAMPLES_A_CELL = 32
+SAMPLES_PER_CELL = 32
 ROUNDS = 8
 BLOCK = 256  # vectors compared with every centroid at once
 
-# How many allowed vectors a search first looks at among a million: some, and more for each one wanted.
-SCANNED = 4000
-SCANNED_EACH = 12
-CLOSE_SHARE = 0.5
+# How many vectors a search first scans, where a million are allowed.
+BASE_SCANNED = 4000
+SCANNED_PER_RESULT = 12
+CLOSE_SHARE = 0.5  # of those, for the effort `close`
 MIN_NPROBE = 4
-# A search for many looks again, this much wider, while over this share of its best quarter came from
-# the farther half of its cells. That is so for a query unlike any allowed image.
-MANY = 100
-WIDER = 3
+# A search for many results is widened while over `LATE_SHARE` of its best quarter came from the farther
+# half of its cells, as happens for a query unlike any allowed image.
+MIN_COUNT_TO_WIDEN = 100
+WIDEN_FACTOR = 3
 LATE_SHARE = 0.03
 # Up to this many allowed vectors are all compared, which is quicker than passing over the others.
-FEW = 2500
+MAX_EXHAUSTIVE = 2500
 
 
 def cell_count(vectors: int) -> int:
@@ -48,7 +48,7 @@ def kmeans(sample: Matrix, count: int, check: Callable[[], None], rounds: int) -
     for place, row in enumerate(distinct):
         sample[place] = sample[row]
     sample = sample[: len(distinct)]
-    # A mean of unit vectors is the shorter the looser its cell, which would draw every query to it.
+    # Unit vectors get unit centroids: the short mean of a loose cell would be near every query.
     spherical = np.allclose(squared_lengths(sample), 1, atol=0.01)
     centroids = sample[np.random.default_rng(0).permutation(len(sample))[:count]]
     for _ in range(rounds):
@@ -69,6 +69,8 @@ def nearest_cells(centroids: Matrix, vectors: Matrix) -> NDArray[np.intp]:
 
 
 class _Selection(NamedTuple):
+    """The rows of an index that one search may return."""
+
     keep: NDArray[np.bool_]  # by row
     cells: NDArray[np.intp]  # those that have any such row
     sizes: NDArray[np.int64]  # how many each of those has
@@ -89,24 +91,24 @@ class IvfIndex(FlatIndex):
         self._selections: WeakKeyDictionary[IdSet, WeakKeyDictionary[IdSet, _Selection]] = WeakKeyDictionary()
 
     def nearest(self, queries: Matrix, count: int, allowed: IdSet | None, effort: Effort) -> list[Neighbours]:
-        among = self._selection(allowed)
-        if among.total <= FEW:
-            rows = np.flatnonzero(among.keep)
+        selection = self._selection(allowed)
+        if selection.total <= MAX_EXHAUSTIVE:
+            rows = np.flatnonzero(selection.keep)
             return scan(self.lists.ids[rows], self._decoded(rows), queries, count)
-        count = min(count, among.total)
-        wanted = _vectors_to_scan(count, among.total, effort)
-        widens = effort == "usual" and count >= MANY
+        count = min(count, selection.total)
+        to_scan = _vectors_to_scan(count, selection.total, effort)
+        widens = effort == "usual" and count >= MIN_COUNT_TO_WIDEN
         found: list[Neighbours] = []
         for block in np.split(queries, range(BLOCK, len(queries), BLOCK)):
             distances = _cell_distances(self._centroids, self._half_lengths, block)
-            if len(among.cells) < len(self._centroids):
-                distances = distances[:, among.cells]
+            if len(selection.cells) < len(self._centroids):
+                distances = distances[:, selection.cells]
             matches = np.full((len(block), count), NO_MATCH)
-            probed = _cells_to_probe(distances, among, wanted)
-            _scan_cells(self._codes, self.lists.offsets, among.keep, block, probed, matches)
+            probed = _cells_to_probe(distances, selection, to_scan)
+            _scan_cells(self._codes, self.lists.offsets, selection.keep, block, probed, matches)
             for row in range(len(block)) if widens else ():
                 one = slice(row, row + 1)
-                self._widen(block[one], distances[one], among, wanted, probed[row], matches[one])
+                self._widen(block[one], distances[one], selection, to_scan, probed[row], matches[one])
             found += self._neighbours(matches)
         return found
 
@@ -114,26 +116,24 @@ class IvfIndex(FlatIndex):
         self,
         query: Matrix,
         distances: Matrix,
-        among: _Selection,
-        wanted: int,
+        selection: _Selection,
+        to_scan: int,
         probed: NDArray[np.intp],
         matches: NDArray[np.int64],
     ) -> None:
         """Probe more cells while many of the best matches come from the last ones probed."""
         probed, quarter = probed[probed >= 0], matches.shape[1] // 4
-        while len(probed) < len(among.cells):
+        while len(probed) < len(selection.cells):
             rows, _ = from_keys(np.partition(matches[0], quarter)[:quarter])
             is_late = np.zeros(len(self.lists.offsets), bool)
             is_late[probed[len(probed) // 2 :] + 1] = True
-            if (
-                np.count_nonzero(is_late[self.lists.offsets.searchsorted(rows, "right")])
-                <= LATE_SHARE * quarter
-            ):
+            late = np.count_nonzero(is_late[self.lists.offsets.searchsorted(rows, "right")])
+            if late <= LATE_SHARE * quarter:
                 return
-            wanted *= WIDER
-            [cells] = _cells_to_probe(distances, among, wanted)
+            to_scan *= WIDEN_FACTOR
+            [cells] = _cells_to_probe(distances, selection, to_scan)
             further = cells[~np.isin(cells, probed, kind="table")]
-            _scan_cells(self._codes, self.lists.offsets, among.keep, query, further[None], matches)
+            _scan_cells(self._codes, self.lists.offsets, selection.keep, query, further[None], matches)
             probed = np.concatenate((probed, further))
 
     def _neighbours(self, matches: NDArray[np.int64]) -> list[Neighbours]:
@@ -160,7 +160,7 @@ def _vectors_to_scan(count: int, allowed: int, effort: Effort) -> int:
     if effort == "exact":
         return MIN_NPROBE * allowed
     share = math.sqrt(allowed / 1e6) * (CLOSE_SHARE if effort == "close" else 1)
-    return max(MIN_NPROBE * count, math.ceil((SCANNED + SCANNED_EACH * count) * share))
+    return max(MIN_NPROBE * count, math.ceil((BASE_SCANNED + SCANNED_PER_RESULT * count) * share))
 
 
 def _cell_distances(centroids: Matrix, half_lengths: Vector, vectors: Matrix) -> Matrix:
@@ -169,24 +169,27 @@ def _cell_distances(centroids: Matrix, half_lengths: Vector, vectors: Matrix) ->
     return np.subtract(half_lengths, products, out=products)
 
 
-def _cells_to_probe(distances: Matrix, among: _Selection, wanted: int) -> NDArray[np.intp]:
-    """For each query, nearest first, enough cells to hold `wanted` allowed vectors; padded with -1.
+def _cells_to_probe(distances: Matrix, selection: _Selection, to_scan: int) -> NDArray[np.intp]:
+    """For each query, nearest first, enough cells to hold `to_scan` allowed vectors; padded with -1.
 
     So a filter whose images all lie far from the query still fills its pages.
     """
     # One crowded cell, of blank pages say, must not use up the whole search.
-    worth = np.minimum(among.sizes, math.ceil(wanted / MIN_NPROBE))
-    most = min(int(np.searchsorted(np.sort(worth).cumsum(), wanted)) + 1, len(worth))
-    queries, order = np.arange(len(distances))[:, None], distances.argpartition(most - 1)[:, :most]
+    capped = np.minimum(selection.sizes, math.ceil(to_scan / MIN_NPROBE))
+    max_nprobe = min(int(np.searchsorted(np.sort(capped).cumsum(), to_scan)) + 1, len(capped))
+    queries, order = (
+        np.arange(len(distances))[:, None],
+        distances.argpartition(max_nprobe - 1)[:, :max_nprobe],
+    )
     order = order[queries, distances[queries, order].argsort()]
-    needed = worth[order].cumsum(axis=1) - worth[order] < wanted
+    needed = capped[order].cumsum(axis=1) - capped[order] < to_scan
     nprobe = np.count_nonzero(needed.any(axis=0))
-    return np.ascontiguousarray(np.where(needed[:, :nprobe], among.cells[order[:, :nprobe]], -1))
+    return np.ascontiguousarray(np.where(needed[:, :nprobe], selection.cells[order[:, :nprobe]], -1))
 
 
 @subroutine
-def _value(code: Any) -> np.float32:
-    """A stored number. numba has no 16-bit floats, so those come as their bits."""
+def _to_float(code: Any) -> np.float32:
+    """Decode a stored number. numba has no 16-bit floats, so those come as their bits."""
     if isinstance(code, np.int16):
         return np.int32((code << 13) & -0x70000001).view(np.float32) * np.float32(2.0**112)
     return np.float32(code)
@@ -198,7 +201,7 @@ def _decode(codes: NDArray[Any], rows: NDArray[np.int64]) -> Matrix:
     for place, row in enumerate(rows):
         code, vector = codes[row], vectors[place]
         for column in range(len(code)):
-            vector[column] = _value(code[column])
+            vector[column] = _to_float(code[column])
     return vectors
 
 
@@ -239,7 +242,7 @@ def _scan_cells(
                 if keep[row]:
                     code, square = codes[row], np.float32(0)
                     for column in range(len(code)):
-                        difference = _value(code[column]) - query[column]
+                        difference = _to_float(code[column]) - query[column]
                         square += difference * difference
                     match = np.int64(np.float32(square).view(np.int32)) << 32 | row
                     if match < heap[0]:

@@ -34,17 +34,21 @@ NEVER_BUILT = FitRecord(token="", revision=0, images=0, clusters=0)
 
 log = logging.getLogger("lookalike")
 
-View = TypeVar("View")
+View = TypeVar("View")  # what searches read: an index or a fit as it was at one revision
 # A view whose build is `lost` still answers rightly. A `broken` one must not be used again.
 Health = Literal["sound", "lost", "broken"]
 
 
 class Build(NamedTuple):
+    """What the catalog stores of one build."""
+
     record: FitRecord
     arrays: Fitted
 
 
 class Status(NamedTuple):
+    """How far a collection has changed since the last build."""
+
     collection: Collection
     record: FitRecord  # of the last build
     changed: int  # images, since then

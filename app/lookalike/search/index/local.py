@@ -1,4 +1,4 @@
-"""The back end that keeps an index on this machine: a mapped file, and later changes in memory.
+"""The back end that keeps an index in local storage: a mapped file, and later changes in memory.
 
 The file is a cache. The catalog's record of the build names it, with its date and checksum, so no other
 or restored database takes it for its own, and damage is found before it is used. No file is ever
@@ -50,6 +50,8 @@ class Snapshot(NamedTuple, Generic[AnySegment]):
 
 
 class LocalIndex(Lifecycle[Snapshot[AnySegment]], Generic[AnyDescriptor, AnySegment]):
+    """The lifecycle of an index whose build is a file of inverted lists, and whose changes are segments."""
+
     max_pending = 20_000
 
     def __init__(
@@ -199,7 +201,7 @@ class LocalVectorIndex(LocalIndex[Descriptor, FlatIndex]):
         parts = self._descriptor.parts
         cells = ivf.cell_count(parts * len(ids))
         with self._database.read() as db:
-            sample = vectors.sample(db, self._descriptor, ids, ivf.SAMPLES_A_CELL * cells // parts)
+            sample = vectors.sample(db, self._descriptor, ids, ivf.SAMPLES_PER_CELL * cells // parts)
         return {"centroids": ivf.kmeans(self._descriptor.split(sample), cells, self._check_open, ivf.ROUNDS)}
 
     def _invert(self, ids: Ids, records: Sequence[bytes], trained: Fitted) -> InvertedLists:

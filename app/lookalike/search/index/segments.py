@@ -15,8 +15,8 @@ from lookalike_indexer.features.kernel import kernel
 
 MAX_PAIRS = 2**21  # distances in memory at once
 MIN_FOLD = 512
-FINITE = np.float32(1e38)
-RELATIVE_ERROR = 1e-5
+MAX_BOUND = np.float32(1e38)
+RELATIVE_ERROR = 1e-5  # of a squared distance computed by a float32 matrix product
 LOW_BITS = 2**32 - 1
 NO_MATCH = np.iinfo(np.int64).max  # sorts after every key
 
@@ -49,7 +49,7 @@ class Segment:
 
 
 class FlatIndex(Segment):
-    """Vectors that are all compared with every query. An entry's tag says which of its image's it is."""
+    """Vectors that are all compared with every query. An entry's tag is its part's number in its image."""
 
     def __init__(self, image_ids: Ids, lists: InvertedLists) -> None:
         super().__init__(image_ids, lists)
@@ -104,7 +104,7 @@ def scan(
         # zero, so it only chooses which pairs are measured properly.
         rough = (np.float32(-2) * block) @ vectors.T
         rough += offsets
-        keys = _measured(block, vectors, ids, rough, _bounds(rough, count) + slack)
+        keys = _exact_keys(block, vectors, ids, rough, _bounds(rough, count) + slack)
         keys.sort()
         found += map(Neighbours, *from_keys(keys[:, :count]))
     return found
@@ -136,29 +136,31 @@ def _bounds(values: Matrix, count: int) -> Vector:
     if (folds := values.shape[1] // max(MIN_FOLD, 16 * count)) > 1:
         width = values.shape[1] // folds
         values = values[:, : folds * width].reshape(len(values), folds, width).min(axis=1)
-    return np.minimum(np.partition(values, count - 1)[:, count - 1], FINITE)
+    return np.minimum(np.partition(values, count - 1)[:, count - 1], MAX_BOUND)
 
 
 @kernel
-def _measured(queries: Matrix, vectors: Matrix, ids: Ids, rough: Matrix, bounds: Vector) -> NDArray[np.int64]:
+def _exact_keys(
+    queries: Matrix, vectors: Matrix, ids: Ids, rough: Matrix, bounds: Vector
+) -> NDArray[np.int64]:
     """For each query, the `sort_keys` of the rows that are roughly within its bound, then `NO_MATCH`."""
     most = 0
-    for asker in range(len(queries)):
+    for query in range(len(queries)):
         within = 0
         for row in range(len(vectors)):
-            within += rough[asker, row] <= bounds[asker]
+            within += rough[query, row] <= bounds[query]
         most = max(most, within)
     keys = np.empty((len(queries), most), np.int64)
-    for asker in range(len(queries)):
+    for query in range(len(queries)):
         place = 0
         for row in range(len(vectors)):
-            if rough[asker, row] <= bounds[asker]:
+            if rough[query, row] <= bounds[query]:
                 square = np.float32(0)
                 for column in range(vectors.shape[1]):
-                    difference = vectors[row, column] - queries[asker, column]
+                    difference = vectors[row, column] - queries[query, column]
                     square += difference * difference
-                keys[asker, place] = np.int64(np.float32(np.sqrt(square)).view(np.int32)) << 32 | ids[row]
+                keys[query, place] = np.int64(np.float32(np.sqrt(square)).view(np.int32)) << 32 | ids[row]
                 place += 1
         for rest in range(place, most):
-            keys[asker, rest] = NO_MATCH
+            keys[query, rest] = NO_MATCH
     return keys

@@ -30,7 +30,7 @@ class Scale:
     def scores(self, cosines: Vector) -> Vector:
         return np.clip((cosines - self.low) / (self.high - self.low), 0, 1)
 
-    def gauge(self, vector: Vector) -> Vector:
+    def score_map(self, vector: Vector) -> Vector:
         """The linear map from a picture to its score against `vector`: the weights, then the offset."""
         return np.append(vector, np.float32(-self.low)) / np.float32(self.high - self.low)
 
@@ -42,7 +42,7 @@ SIGLIP_WORDS = Scale(-0.06, 0.16)
 
 # Words lie far from every picture. A query this long ranks unit vectors as before, but chooses a large
 # collection's cells by the direction of their centres, where a short one would go by their length.
-REACH = 16
+TEXT_QUERY_LENGTH = 16
 
 
 def _by_pictures(query: Query, scope: Scope, descriptor: Descriptor, scale: Scale) -> Ranking:
@@ -52,7 +52,7 @@ def _by_pictures(query: Query, scope: Scope, descriptor: Descriptor, scale: Scal
     return Ranking(
         ids,
         scale.scores(cosines_at(target, distances)),
-        lambda position: {"cosine": _shown(stored(position) @ direction)},
+        lambda position: {"cosine": _rounded(stored(position) @ direction)},
     )
 
 
@@ -61,25 +61,25 @@ def _by_words(query: Query, scope: Scope, text: str) -> Ranking:
     sources = {"text": (SIGLIP_WORDS, neural.describe_text(text))}
     if query.like:
         sources["like"] = SIGLIP_PICTURES, vectors_of(query.like, neural.SIGLIP).mean(axis=0)
-    gauge = np.mean([scale.gauge(vector) for scale, vector in sources.values()], axis=0)
+    score_map = np.mean([scale.score_map(vector) for scale, vector in sources.values()], axis=0)
     if query.unlike:
         sources["unlike"] = SIGLIP_PICTURES, vectors_of(query.unlike, neural.SIGLIP).mean(axis=0)
-        gauge += REPULSION * (gauge - SIGLIP_PICTURES.gauge(sources["unlike"][1]))
+        score_map += REPULSION * (score_map - SIGLIP_PICTURES.score_map(sources["unlike"][1]))
 
-    weights, offset = gauge[:-1], gauge[-1]
-    target = neural.SIGLIP.as_stored(REACH * unit(weights))  # PostgreSQL would round it unseen
+    weights, offset = score_map[:-1], score_map[-1]
+    target = neural.SIGLIP.as_stored(TEXT_QUERY_LENGTH * unit(weights))  # PostgreSQL would round it unseen
     ids, distances = nearest_to(target, scope, neural.SIGLIP)
     scores = cosines_at(target, distances) * np.linalg.norm(weights) + offset
     stored = vectors_by_position(scope, neural.SIGLIP, ids)
 
     def explain(position: int) -> dict[str, Any]:
         found = stored(position)
-        return {name: _shown(scale.scores(found @ vector)) for name, (scale, vector) in sources.items()}
+        return {name: _rounded(scale.scores(found @ vector)) for name, (scale, vector) in sources.items()}
 
     return Ranking(ids, np.clip(scores, 0, 1), explain)
 
 
-def _shown(value: Vector) -> float:
+def _rounded(value: Vector) -> float:
     return round(float(value), 3)
 
 

@@ -1,7 +1,7 @@
 """From a patch's histogram to its visual word and binary code. scripts/local_network fits the constants.
 
-A word is a pair of centroids, one from each of two sets of 256. The code's first 64 bits were trained to
-tell apart the patches that share a word, and all 96 to tell apart any two.
+A word is a pair of centroids: the nearest of 256 to each of the two `halves` of the patch's embedding.
+The code's first 64 bits were trained to tell apart the patches that share a word, and all 96 any two.
 """
 
 from functools import cache
