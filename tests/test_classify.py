@@ -42,9 +42,9 @@ def test_the_limit_follows_the_samples_and_is_the_methods_own_without_any():
 
 
 def test_a_tight_label_and_a_divided_vote_need_more_similarity():
-    extra_margin = fitted({"tight": 0.9, "loose": 0.6}, 0.5).extra_margin
-    assert extra_margin(Vote("tight", 1, 0.7)) > 0.1 and extra_margin(Vote("loose", 1, 0.7)) < -0.1
-    assert extra_margin(Vote("loose", 0.4, 0.7)) > extra_margin(Vote("loose", 1, 0.7))
+    penalty = fitted({"tight": 0.9, "loose": 0.6}, 0.5).penalty
+    assert penalty(Vote("tight", 1, 0.7)) > 0.1 and penalty(Vote("loose", 1, 0.7)) < -0.1
+    assert penalty(Vote("loose", 0.4, 0.7)) > penalty(Vote("loose", 1, 0.7))
 
 
 def test_strangers_are_refused_once_there_are_labels_to_calibrate_on(library, another_library, tmp_path):

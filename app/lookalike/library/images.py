@@ -7,13 +7,7 @@ from sqlalchemy import Connection
 
 from lookalike.library import bulk
 from lookalike.library.exporting import Export
-from lookalike.search.pictures import (
-    CACHED_SIDES,
-    PREVIEW_SIDE,
-    check_not_missing,
-    read_picture,
-    stored_name,
-)
+from lookalike.search.pictures import CACHED_SIDES, PREVIEW_SIDE, check_not_missing, read_picture, stored_name
 from lookalike.search.store import Store, image_reply, known_images
 from lookalike_indexer import imaging
 from lookalike_indexer.catalog import collections, contents, images, vectors

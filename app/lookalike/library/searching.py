@@ -92,7 +92,7 @@ class Searching:
         near, confidence = 0 if verified else method.near, winner.share if winner else 0
         if winner and not (verified or method.verifies or any(map(options.get, method.accepts))):
             calibration = self._calibration(search.collection, method)
-            near = min(calibration.near + calibration.extra_margin(winner), COPY_SIMILARITY)
+            near = min(calibration.near + calibration.penalty(winner), COPY_SIMILARITY)
             confidence *= calibration.chance_known(winner)
         if (floor := options.get("min_score")) is not None:
             near = floor

@@ -35,7 +35,7 @@ COPY_SIMILARITY = 0.99
 ENOUGH_SAMPLES = 20
 PRIOR_SPREAD, MIN_SPREAD = 0.1, 0.01
 LABEL_PRIOR_SAMPLES = 3  # a label's tightness is judged as if it had so many more images, all usual
-DIVIDED_WEIGHT, TIGHTNESS_WEIGHT = 0.1, 0.7  # of the two terms of `extra_margin`
+DIVIDED_WEIGHT, TIGHTNESS_WEIGHT = 0.1, 0.7  # of the two terms of `penalty`
 
 Neighbour = tuple[str, float]  # a label, and the similarity of an image that has it
 
@@ -76,7 +76,7 @@ def vote(neighbours: Sequence[Neighbour]) -> Vote | None:
 class Calibration(NamedTuple):
     """The similarity that a vote needs, and its chance of being right.
 
-    The values are for a unanimous vote for a usual label. Other votes need an `extra_margin`.
+    The values are for a unanimous vote for a usual label. Other votes have a `penalty`.
     """
 
     near: float  # the least similarity at which a label is given
@@ -100,7 +100,7 @@ class Calibration(NamedTuple):
         tightness = {label: sum(each) / (len(each) + LABEL_PRIOR_SAMPLES) for label, each in excesses.items()}
         unscaled = cls(prior, prior, 0, tightness)
         known, unknown = (
-            np.array([winner.similarity - unscaled.extra_margin(winner) for winner in votes] or [prior])
+            np.array([winner.similarity - unscaled.penalty(winner) for winner in votes] or [prior])
             for votes in (right, strangers)
         )
         keeps_right = with_prior(np.quantile(known, ERROR_SHARE), len(right), prior)
@@ -112,18 +112,14 @@ class Calibration(NamedTuple):
         slope = (high - low) / max(variance, MIN_SPREAD**2)
         return cls(min(keeps_right, refuses_strangers), (low + high) / 2, slope, tightness)
 
-    def extra_margin(self, winner: Vote) -> float:
+    def penalty(self, winner: Vote) -> float:
         """The further similarity needed if the vote is divided, or the label's images are alike."""
         return DIVIDED_WEIGHT * (1 - winner.share) + TIGHTNESS_WEIGHT * self.tightness.get(winner.label, 0)
 
     def chance_known(self, winner: Vote) -> float:
         """The chance that the picture is not a stranger."""
-        return (
-            float(
-                1 + np.tanh(self.slope * (winner.similarity - self.extra_margin(winner) - self.midpoint) / 2)
-            )
-            / 2
-        )
+        excess = winner.similarity - self.penalty(winner) - self.midpoint
+        return float(1 + np.tanh(self.slope * excess / 2)) / 2
 
 
 class StoredCalibration(Lifecycle[Calibration]):

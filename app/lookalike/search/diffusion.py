@@ -89,9 +89,8 @@ def _diffusion_scores(candidates: Matrix, wanted: Matrix, unwanted: Matrix, adap
 def _equal_to_any(candidates: Matrix, examples: Matrix) -> NDArray[np.bool_]:
     equal = np.zeros(len(candidates), np.bool_)
     for example in examples:
-        rows = np.flatnonzero(
-            np.abs(candidates[:, 0] - example[0]) < SAME_VECTOR_DISTANCE
-        )  # rules out nearly all
+        # One value rules out nearly all.
+        rows = np.flatnonzero(np.abs(candidates[:, 0] - example[0]) < SAME_VECTOR_DISTANCE)
         differences = candidates[rows] - example
         equal[rows] |= np.vecdot(differences, differences) < SAME_VECTOR_DISTANCE**2
     return equal

@@ -37,9 +37,8 @@ class QueryIntegral(NamedTuple):
 def query_integral(grey: Matrix, box: Box) -> QueryIntegral:
     part = box.cut_from(grey)
     table = cast(Integral, cv2.integral(part, sdepth=cv2.CV_64F))
-    return QueryIntegral(
-        table, np.array(grey.shape[::-1]), part.size / grey.size, np.linalg.inv(box.placement)
-    )
+    size = np.array(grey.shape[::-1])
+    return QueryIntegral(table, size, part.size / grey.size, np.linalg.inv(box.placement))
 
 
 def resample_query(query: QueryIntegral, placement: Placement, candidate: Matrix) -> Matrix:
@@ -54,21 +53,20 @@ def refine(
 
     The gradients' directions are matched, so that tone curves and overlays hardly affect it.
     """
-    wanted = gradient_field(candidate)
-    best, best_correlation = placement, 0.0
+    wanted = squashed_gradients(candidate)
+    best, highest = placement, 0.0
     for _ in range(steps):
-        system, correlation = _normal_equations(
-            wanted, gradient_field(resample_query(query, placement, candidate))
-        )
-        gain = correlation - best_correlation
+        resampled = squashed_gradients(resample_query(query, placement, candidate))
+        system, correlation = _normal_equations(wanted, resampled)
+        gain = correlation - highest
         if gain > 0:
-            best, best_correlation = placement, correlation
+            best, highest = placement, correlation
         if gain < MIN_GAIN:
             break
         step = cv2.solve(system[:, :6], system[:, 6:], flags=cv2.DECOMP_CHOLESKY)[1].reshape(2, 3)
         placement = placement.copy()
         placement[:2] -= placement[:2, :2] @ step
-    return best, best_correlation
+    return best, highest
 
 
 @kernel
@@ -106,7 +104,7 @@ def _integral_at(table: Integral, x: float, y: float) -> float:
 
 
 @kernel
-def gradient_field(grey: Matrix) -> Gradients:
+def squashed_gradients(grey: Matrix) -> Gradients:
     """The gradient between each four cells, squashed so that no edge counts for more than 1."""
     height, width = grey.shape[0] - 1, grey.shape[1] - 1
     gradients = np.empty((2, height, width), np.float32)
@@ -135,7 +133,7 @@ def _normal_equations(wanted: Gradients, resampled: Gradients) -> tuple[NDArray[
     system = np.zeros((6, 7))
     terms = np.empty(6)
     own = np.zeros(6)
-    product, wanted_energy, seen_energy, cells = 0.0, 1e-6, 1e-6, 0
+    product, wanted_energy, resampled_energy, cells = 0.0, 1e-6, 1e-6, 0
     for row in range(height):
         above, below = max(row - 1, 0), min(row + 1, height - 1)
         for column in range(width):
@@ -148,7 +146,7 @@ def _normal_equations(wanted: Gradients, resampled: Gradients) -> tuple[NDArray[
                 here, there = wanted[axis, row, column], resampled[axis, row, column]
                 product += here * there
                 wanted_energy += here * here
-                seen_energy += there * there
+                resampled_energy += there * there
                 across = (wanted[axis, row, right] - wanted[axis, row, left]) * width / 2
                 down = (wanted[axis, below, column] - wanted[axis, above, column]) * height / 2
                 terms[0], terms[1], terms[2] = across * x, across * y, across
@@ -158,8 +156,8 @@ def _normal_equations(wanted: Gradients, resampled: Gradients) -> tuple[NDArray[
                     system[i, 6] += terms[i] * there
                     for j in range(6):
                         system[i, j] += terms[i] * terms[j]
-    correlation = abs(product) / np.sqrt(wanted_energy * seen_energy) if cells >= MIN_CELLS else 0.0
+    correlation = abs(product) / np.sqrt(wanted_energy * resampled_energy) if cells >= MIN_CELLS else 0.0
     for i in range(6):
-        system[i, 6] = system[i, 6] * np.sqrt(wanted_energy / seen_energy) * np.sign(product) - own[i]
+        system[i, 6] = system[i, 6] * np.sqrt(wanted_energy / resampled_energy) * np.sign(product) - own[i]
         system[i, i] += DAMPING
     return system, correlation

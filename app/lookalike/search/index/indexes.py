@@ -32,7 +32,7 @@ from lookalike_types.errors import Busy
 if TYPE_CHECKING:
     from lookalike.search.index.postgresql import PgvectorIndex
 
-AnyLifecycle = TypeVar("AnyLifecycle", bound=Lifecycle[Any])
+Opened = TypeVar("Opened", bound=Lifecycle[Any])
 
 
 class Indexes:
@@ -147,14 +147,14 @@ class Indexes:
         return self._opened(collection, descriptor.name, PgvectorIndex, descriptor)
 
     def _opened(
-        self, collection: Collection, name: Hashable, kind: Callable[..., AnyLifecycle], *rest: Any
-    ) -> AnyLifecycle:
+        self, collection: Collection, name: Hashable, kind: Callable[..., Opened], *rest: Any
+    ) -> Opened:
         key = collection.epoch, name
         if (opened := self._open.get(key)) is None:
             with self._lock:
                 self._close_deleted()
                 opened = self._open.setdefault(key, kind(self._database, self._tasks, collection, *rest))
-        return cast(AnyLifecycle, opened)
+        return cast(Opened, opened)
 
     def _close_deleted(self) -> None:
         """Let go of collections that any process has deleted, or replaced from a backup."""

@@ -177,10 +177,8 @@ def _cells_to_probe(distances: Matrix, selection: _Selection, to_scan: int) -> N
     # One crowded cell, of blank pages say, must not use up the whole search.
     capped = np.minimum(selection.sizes, math.ceil(to_scan / MIN_NPROBE))
     max_nprobe = min(int(np.searchsorted(np.sort(capped).cumsum(), to_scan)) + 1, len(capped))
-    queries, order = (
-        np.arange(len(distances))[:, None],
-        distances.argpartition(max_nprobe - 1)[:, :max_nprobe],
-    )
+    queries = np.arange(len(distances))[:, None]
+    order = distances.argpartition(max_nprobe - 1)[:, :max_nprobe]
     order = order[queries, distances[queries, order].argsort()]
     needed = capped[order].cumsum(axis=1) - capped[order] < to_scan
     nprobe = np.count_nonzero(needed.any(axis=0))

@@ -104,7 +104,7 @@ def scan(
         # zero, so it only chooses which pairs are measured properly.
         rough = (np.float32(-2) * block) @ vectors.T
         rough += offsets
-        keys = _exact_keys(block, vectors, ids, rough, _bounds(rough, count) + slack)
+        keys = _measure(block, vectors, ids, rough, _bounds(rough, count) + slack)
         keys.sort()
         found += map(Neighbours, *from_keys(keys[:, :count]))
     return found
@@ -140,9 +140,7 @@ def _bounds(values: Matrix, count: int) -> Vector:
 
 
 @kernel
-def _exact_keys(
-    queries: Matrix, vectors: Matrix, ids: Ids, rough: Matrix, bounds: Vector
-) -> NDArray[np.int64]:
+def _measure(queries: Matrix, vectors: Matrix, ids: Ids, rough: Matrix, bounds: Vector) -> NDArray[np.int64]:
     """For each query, the `sort_keys` of the rows that are roughly within its bound, then `NO_MATCH`."""
     most = 0
     for query in range(len(queries)):

@@ -8,10 +8,7 @@ import numpy as np
 
 from lookalike import restrictions
 from lookalike.search.diffusion import RERANK_DEPTH
-from lookalike.search.distances import (
-    cosines_at,
-    distances_to,
-)
+from lookalike.search.distances import cosines_at, distances_to
 from lookalike.search.method import DEPTH, Method, Ranking, Scope
 from lookalike.search.methods import fusion, neural
 from lookalike.search.methods.object import OBJECT

@@ -6,11 +6,7 @@ import numpy as np
 
 from lookalike.search.copies.search import CopySearch
 from lookalike.search.copies.verdict import CopyVerdict
-from lookalike.search.distances import (
-    distances_to,
-    nearest_to,
-    similarities_up_to,
-)
+from lookalike.search.distances import distances_to, nearest_to, similarities_up_to
 from lookalike.search.method import DEPTH, Match, Method, Ranking, Scope
 from lookalike.search.objects.outline import shared_corners
 from lookalike.search.objects.search import MAX_MATCHES

@@ -5,10 +5,7 @@ from typing import Any
 import numpy as np
 
 from lookalike.search.diffusion import adaptation_of, diffused_nearest
-from lookalike.search.distances import (
-    cosines_at,
-    vectors_by_position,
-)
+from lookalike.search.distances import cosines_at, vectors_by_position
 from lookalike.search.method import Method, Ranking, Scope
 from lookalike.search.query import Query
 from lookalike_indexer.arrays import Vector

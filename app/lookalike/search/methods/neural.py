@@ -6,11 +6,7 @@ from typing import Any
 import numpy as np
 
 from lookalike.search.diffusion import adaptation_of, diffused_nearest
-from lookalike.search.distances import (
-    cosines_at,
-    nearest_to,
-    vectors_by_position,
-)
+from lookalike.search.distances import cosines_at, nearest_to, vectors_by_position
 from lookalike.search.method import Method, Ranking, Scope
 from lookalike.search.query import REPULSION, Query, vectors_of
 from lookalike_indexer.arrays import Vector

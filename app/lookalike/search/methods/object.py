@@ -4,11 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lookalike.search.distances import (
-    distances_to,
-    nearest_to,
-    similarities_up_to,
-)
+from lookalike.search.distances import distances_to, nearest_to, similarities_up_to
 from lookalike.search.method import DEPTH, Method, Ranking, Scope
 from lookalike.search.objects.search import LIKELY_SCORE, find_matches
 from lookalike.search.objects.verdict import MIN_OBJECT_SCORE

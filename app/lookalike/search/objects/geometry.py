@@ -17,7 +17,7 @@ Homography = NDArray[np.floating[Any]]
 Points = NDArray[np.floating[Any]]  # (count, 2)
 
 NEIGHBOURS = 3  # the nearest query keypoints, which each stored one is paired with
-MAX_HAMMING = 32  # bits of 96 at which a pair counts for nothing
+MAX_BITS = 32  # the Hamming distance, of 96, at which a pair counts for nothing
 SEEDS = 40  # the best pairs, each of which gives a first transform by its own turn and zoom
 REFINED_SEEDS = 3  # the best of those, which are refined into homographies
 SLACKS = (0.3, 0.18, 0.1, 0.05, 0.02, 0.0, 0.0)  # the error allowed in each round, per distance from the seed
@@ -39,9 +39,8 @@ class HomographyFit(NamedTuple):
     def followed_by(self, onward: Homography) -> "HomographyFit":
         """Convert a fit to a mirrored or warped query into one to the query. `onward` maps between those."""
         homography = onward @ self.homography
-        return HomographyFit(
-            homography / homography[2, 2], self.evidence, _project_pairs(self.inliers, onward)
-        )
+        homography /= homography[2, 2]
+        return HomographyFit(homography, self.evidence, _project_pairs(self.inliers, onward))
 
 
 def project(points: Points, homography: Homography) -> NDArray[np.float64]:
@@ -132,32 +131,25 @@ def _pairs(frames: Matrix, codes: Codes, query_frames: Matrix, query_codes: Code
             packed[queried] = distance << 16 | queried
         floor = np.int32(-1)
         for rank in range(NEIGHBOURS + 1):
-            least = np.int32(MAX_HAMMING << 16)
+            least = np.int32(MAX_BITS << 16)
             for queried in range(len(packed)):
-                least = min(
-                    least, packed[queried] if packed[queried] > floor else np.int32(MAX_HAMMING << 16)
-                )
+                least = min(least, packed[queried] if packed[queried] > floor else np.int32(MAX_BITS << 16))
             nearest[rank] = floor = least
         for rank in range(NEIGHBOURS):
             distance, queried = nearest[rank] >> 16, nearest[rank] & 0xFFFF
-            if distance >= MAX_HAMMING:
+            if distance >= MAX_BITS:
                 break
             # A pair counts for its likeness, and for standing out from the keypoints that are nearly as like.
-            likeness = min(1.0, (MAX_HAMMING - distance) / 18)
+            likeness = min(1.0, (MAX_BITS - distance) / 18)
             lead = min(1.0, 0.3 + ((nearest[NEIGHBOURS] >> 16) - distance) / 12)
-            zoom, turn = (
-                query_frames[queried, 2] / frames[stored, 2],
-                query_frames[queried, 3] - frames[stored, 3],
-            )
+            zoom = query_frames[queried, 2] / frames[stored, 2]
+            turn = query_frames[queried, 3] - frames[stored, 3]
             pairs[count, X], pairs[count, Y] = frames[stored, 0], frames[stored, 1]
             pairs[count, U], pairs[count, V] = query_frames[queried, 0], query_frames[queried, 1]
             pairs[count, COS], pairs[count, SIN] = zoom * np.cos(turn), zoom * np.sin(turn)
             pairs[count, ZOOM], pairs[count, SIGMA] = zoom, query_frames[queried, 2]
-            pairs[count, WEIGHT], pairs[count, STORED], pairs[count, QUERIED] = (
-                likeness * lead,
-                stored,
-                queried,
-            )
+            pairs[count, WEIGHT] = likeness * lead
+            pairs[count, STORED], pairs[count, QUERIED] = stored, queried
             count += 1
     return pairs[:count]
 

@@ -72,17 +72,13 @@ class QueryFeatures:
         grey = cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
         area = min(max(grey.size, MIN_AREA), MAX_AREA)
         count = int(np.interp(area, (MIN_AREA, MAX_AREA), (MIN_KEYPOINTS, MAX_KEYPOINTS)))
-        frames, patches = _detect_and_describe(resized(grey, area), count)
-        strongest = int(MIRRORED_SHARE * len(frames))
-        flipped = frames[:strongest] * np.array([-1, 1, 1, -1], np.float32) + np.array(
-            [0, 0, 0, np.pi], np.float32
-        )
+        frames, patches = _describe(resized(grey, area), count)
+        few = int(MIRRORED_SHARE * len(frames))
+        flipped = frames[:few] * np.array([-1, 1, 1, -1], np.float32) + np.array([0, 0, 0, np.pi], np.float32)
         return cls(
             pixels,
             Keypoints(frames, *shipped().embed(patches), np.eye(3)),
-            Keypoints(
-                flipped, *shipped().embed(patches[:strongest, mirrored_order()]), np.diag([-1.0, 1, 1])
-            ),
+            Keypoints(flipped, *shipped().embed(patches[:few, mirrored_order()]), np.diag([-1.0, 1, 1])),
         )
 
     @classmethod
@@ -100,9 +96,7 @@ class QueryFeatures:
         versions = []
         for factors in (STRETCH**0.5, STRETCH**-0.5), (STRETCH**-0.5, STRETCH**0.5):
             size = np.multiply(grey.shape[::-1], factors).round().clip(1).astype(int)
-            frames, patches = _detect_and_describe(
-                cast(Pixels, cv2.resize(grey, size.tolist())), STRETCHED_KEYPOINTS
-            )
+            frames, patches = _describe(cast(Pixels, cv2.resize(grey, size.tolist())), STRETCHED_KEYPOINTS)
             to_query = np.diag([*np.divide(extent_of(self.shape), extent_of(size[::-1].tolist())), 1])
             versions.append(Keypoints(frames, *shipped().embed(patches), to_query))
         return versions
@@ -114,7 +108,7 @@ class QueryFeatures:
         )
         from_pixels = np.linalg.inv(to_pixels(size, shape))
         warped = self.warped(homography @ from_pixels, size, zoom / max(size), cv2.BORDER_REPLICATE)
-        frames, patches = _detect_and_describe(
+        frames, patches = _describe(
             cast(Pixels, cv2.cvtColor(warped, cv2.COLOR_RGBA2GRAY)), RECTIFIED_KEYPOINTS
         )
         return Keypoints(frames, *shipped().embed(patches), homography)
@@ -148,7 +142,7 @@ class QueryFeatures:
         return margins_of(cv2.cvtColor(small, cv2.COLOR_RGBA2GRAY).astype(np.float32))
 
 
-def _detect_and_describe(grey: Pixels, count: int) -> tuple[Matrix, Matrix]:
+def _describe(grey: Pixels, count: int) -> tuple[Matrix, Matrix]:
     """Find about `count` keypoints, and return their frames and gradient histograms."""
     pyramid = build_pyramid(grey)
     found = orient(pyramid, detect(pyramid, count, SIZE_BIAS), RUNNER_UP)

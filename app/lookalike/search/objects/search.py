@@ -6,20 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lookalike.search.copies.guesses import ALL_ORIENTATIONS, NEGATIVE, Guesses, oriented
-from lookalike.search.distances import (
-    distances_to,
-)
+from lookalike.search.distances import distances_to
 from lookalike.search.method import Postings, Scope
-from lookalike.search.objects import postings, voting
+from lookalike.search.objects import postings, verdict, voting
 from lookalike.search.objects.query_features import Keypoints, QueryFeatures
-from lookalike.search.objects.verdict import (
-    IDENTICAL,
-    MIN_OBJECT_SCORE,
-    ObjectVerdict,
-    judge_by_keypoints,
-    judge_edge_to_edge,
-    judge_rectified,
-)
+from lookalike.search.objects.verdict import IDENTICAL, MIN_OBJECT_SCORE, ObjectVerdict
 from lookalike.search.query import QueryImage
 from lookalike_indexer.arrays import Ids
 from lookalike_indexer.caching import cached_property
@@ -91,12 +82,10 @@ def features_of(image: QueryImage) -> QueryFeatures:
         return QueryFeatures.of_record(Record.from_bytes(image.record(LOCAL)))
 
 
-def shortlist(keypoints: Keypoints, segments: Sequence[Postings], search_pass: SearchPass) -> list[int]:
-    hits = postings.nearest(
-        segments, keypoints.words(search_pass.probes), keypoints.codes[0], search_pass.hits
-    )
+def shortlist(keypoints: Keypoints, segments: Sequence[Postings], limits: SearchPass) -> list[int]:
+    hits = postings.nearest(segments, keypoints.words(limits.probes), keypoints.codes[0], limits.hits)
     ids, votes = voting.shortlist(hits, keypoints.frames)
-    return list(ids[votes >= search_pass.votes][:MAX_MATCHES].tolist())
+    return list(ids[votes >= limits.votes][:MAX_MATCHES].tolist())
 
 
 class ObjectSearch:
@@ -116,23 +105,22 @@ class ObjectSearch:
         guesses = oriented(Guesses(fingerprint[None], np.eye(3)[None]), ALL_ORIENTATIONS)
         queries = np.vstack([guesses.fingerprints, fingerprint * NEGATIVE])
         nearest = self._scope.nearest(FINGERPRINT, queries, MAX_MATCHES, close=True)
-        for orientation, (ids, distances) in enumerate(nearest):
-            if orientation == 0:
+        for number, (ids, distances) in enumerate(nearest):
+            if number == 0:
                 self._take_identical(ids[distances < SAME_VECTOR_DISTANCE])
-            misses, turn = 0, guesses.placements[orientation % len(ALL_ORIENTATIONS)]
+            is_negative = number == len(ALL_ORIENTATIONS)
+            misses, turn = 0, guesses.placements[number % len(ALL_ORIENTATIONS)]
             for image_id, record in self._records(ids[distances < NEAR_FINGERPRINT].tolist()):
-                found = judge_edge_to_edge(
-                    self._query, record, turn, negative=orientation == len(ALL_ORIENTATIONS)
-                )
+                found = verdict.judge_edge_to_edge(self._query, record, turn, negative=is_negative)
                 if (misses := self._keep_better(image_id, found, misses)) == FINGERPRINT_MISSES:
                     break
 
     def by_keypoints(self, segments: Sequence[Postings], also: Sequence[int]) -> None:
         """Search by the query as it is and mirrored and, if little was found, stretched."""
 
-        def run(keypoints: Keypoints, search_pass: SearchPass, skipped: Collection[int] = ()) -> None:
-            ids = [one for one in shortlist(keypoints, segments, search_pass) if one not in skipped]
-            self._judge(keypoints, ids, search_pass.misses)
+        def run(keypoints: Keypoints, limits: SearchPass, skipped: Collection[int] = ()) -> None:
+            ids = [one for one in shortlist(keypoints, segments, limits) if one not in skipped]
+            self._judge(keypoints, ids, limits.misses)
 
         query = self._query
         self._judge(query.keypoints, also, len(also))
@@ -153,9 +141,7 @@ class ObjectSearch:
 
         Every weak object is included, so that its similarity does not depend on the other results.
         """
-        weak = [
-            (image_id, found) for image_id, found in self.best_first() if found.evidence < STRONG_EVIDENCE
-        ]
+        weak = [one for one in self.best_first() if one.verdict.evidence < STRONG_EVIDENCE]
         objects = [image_id for image_id, found in weak if found.kind == "object"]
         others = [
             image_id
@@ -164,7 +150,7 @@ class ObjectSearch:
             and not any(rival.dominates(found) for rival in self.verdicts.values())
         ]
         for image_id, record in self._records(objects + others[:MAX_RECTIFIED]):
-            self.verdicts[image_id] = judge_rectified(self._query, record, self.verdicts[image_id])
+            self.verdicts[image_id] = verdict.judge_rectified(self._query, record, self.verdicts[image_id])
 
     def best_first(self) -> list[Judged]:
         return sorted(
@@ -175,17 +161,15 @@ class ObjectSearch:
         """Judge these images in order, until `max_misses` of them in a row prove no match."""
         misses = 0
         for image_id, record in self._records(ids):
-            found = judge_by_keypoints(self._query, keypoints, record)
+            found = verdict.judge_by_keypoints(self._query, keypoints, record)
             if (misses := self._keep_better(image_id, found, misses)) == max_misses:
                 break
 
     def _take_identical(self, ids: Ids) -> None:
         """Accept images with equal vectors as copies. A blank or tiny picture could not be compared."""
         if ids.size:
-            apart = distances_to(self._image.vector(FUSION), self._scope, FUSION, ids)
-            self.verdicts |= dict.fromkeys(
-                set(ids[apart < SAME_VECTOR_DISTANCE].tolist()) - self._left_out, IDENTICAL
-            )
+            same = distances_to(self._image.vector(FUSION), self._scope, FUSION, ids) < SAME_VECTOR_DISTANCE
+            self.verdicts |= dict.fromkeys(set(ids[same].tolist()) - self._left_out, IDENTICAL)
 
     def _keep_better(self, image_id: int, found: ObjectVerdict | None, misses: int) -> int:
         """Keep the better verdict on an image, and return the new count of misses in a row."""

@@ -28,9 +28,10 @@ WITHOUT_SHADE = np.kron(np.eye(2), np.eye(3) - 1 / 3).astype(np.float32)  # take
 
 # Where each kind of plane starts. The candidate's planes of a kind come before the query's.
 # Of pixels: 1 in the overlap, the gradients (across, then down) and the colours.
-KNOWN, GRADIENTS, QUERY_GRADIENTS, COLORS, QUERY_COLORS, PLANES = 0, 1, 3, 5, 8, 11
-# Of tiles: the same, but in place of the gradients are their strengths and two correlations.
-STRENGTHS, IN_PLACE, BEST_SHIFTED = 1, 3, 4
+KNOWN, GRADIENTS, QUERY_GRADIENTS, RGB, QUERY_RGB, PLANES = 0, 1, 3, 5, 8, 11
+# Of tiles: the same, but in place of the gradients are their strengths, and their correlations
+# in place and at the best shift.
+STRENGTHS, IN_PLACE, SHIFTED = 1, 3, 4
 
 Mask = NDArray[np.bool_]
 
@@ -104,12 +105,12 @@ def _object_tiles(tiles: NDArray[np.float32], side: int) -> tuple[Matrix, Vector
             continue
         centres[count, 0], centres[count, 1] = (column + 0.5) * side - 0.5, (row + 0.5) * side - 0.5
         weights[count] = max(details[0, row, column], details[1, row, column])
-        agreements[count] = min(max((tiles[BEST_SHIFTED, row, column] - CHANCE) / (CERTAIN - CHANCE), 0), 1)
+        agreements[count] = min(max((tiles[SHIFTED, row, column] - CHANCE) / (CERTAIN - CHANCE), 0), 1)
         for color in range(6):
-            colors[count, color] = tiles[COLORS + color, row, column]
+            colors[count, color] = tiles[RGB + color, row, column]
         count += 1
         in_place[agreeing] = tiles[IN_PLACE, row, column]
-        agreeing += tiles[BEST_SHIFTED, row, column] > AGREES
+        agreeing += tiles[SHIFTED, row, column] > AGREES
     return centres[:count], weights[:count], agreements[:count], colors[:count], _median(in_place[:agreeing])
 
 
@@ -122,7 +123,7 @@ def _details(tiles: NDArray[np.float32], side: int) -> NDArray[np.float32]:
         for column in range(columns):
             strengths[count] = tiles[STRENGTHS, row, column]
             gains[count] = strengths[count] / tiles[STRENGTHS + 1, row, column]
-            count += tiles[KNOWN, row, column] > side * side / 3 and tiles[BEST_SHIFTED, row, column] > AGREES
+            count += tiles[KNOWN, row, column] > side * side / 3 and tiles[SHIFTED, row, column] > AGREES
     gain, flat = _median(gains[:count]), min(max(0.45 * _median(strengths[:count]), FLAT[0]), FLAT[1])
     details = np.zeros((2, rows, columns), np.float32)
     for which in range(2):
@@ -210,10 +211,8 @@ def _planes(thumbnail: Pixels, warped: Pixels) -> NDArray[np.float32]:
             known = light[2, y, x] * light[2, y, x + 2] * light[2, y + 2, x] * light[2, y + 2, x + 2]
             planes[KNOWN, y + 2, x + 2] = known
             for channel in range(3):
-                planes[COLORS + channel, y + 2, x + 2] = known * np.float32(thumbnail[y + 1, x + 1, channel])
-                planes[QUERY_COLORS + channel, y + 2, x + 2] = known * np.float32(
-                    warped[y + 1, x + 1, channel]
-                )
+                planes[RGB + channel, y + 2, x + 2] = known * np.float32(thumbnail[y + 1, x + 1, channel])
+                planes[QUERY_RGB + channel, y + 2, x + 2] = known * np.float32(warped[y + 1, x + 1, channel])
         for which in range(2):
             for x in range(width - 2):  # Sobel's filter
                 falling = light[which, y + 2, x + 2] - light[which, y, x]
@@ -231,10 +230,8 @@ def _tiles(planes: NDArray[np.float32], side: int) -> NDArray[np.float32]:
     """Reduce the planes of pixels to planes of tiles, each `side` pixels square."""
     height, width = planes.shape[1] - 2, planes.shape[2] - 2
     tiles = np.zeros((PLANES, -(-height // side), -(-width // side)), np.float32)
-    lines, sums = (
-        np.empty((PLANES + 2 * SHIFTS, width), np.float32),
-        np.empty(PLANES + 2 * SHIFTS, np.float32),
-    )
+    lines = np.empty((PLANES + 2 * SHIFTS, width), np.float32)
+    sums = np.empty(PLANES + 2 * SHIFTS, np.float32)
     for row in range(tiles.shape[1]):
         _sum_rows(planes, row * side, min(height, (row + 1) * side), lines)
         for column in range(tiles.shape[2]):
@@ -250,7 +247,7 @@ def _tiles(planes: NDArray[np.float32], side: int) -> NDArray[np.float32]:
             tiles[KNOWN, row, column] = sums[KNOWN]
             tiles[STRENGTHS, row, column] = np.sqrt(first / count)
             tiles[STRENGTHS + 1, row, column] = np.sqrt(second / count)
-            for color in range(COLORS, COLORS + 6):
+            for color in range(RGB, RGB + 6):
                 tiles[color, row, column] = sums[color] / count
             # Each axis must agree by itself, or the lines of any two pages of text would.
             scale = 2 / np.sqrt(first * second)
@@ -258,9 +255,7 @@ def _tiles(planes: NDArray[np.float32], side: int) -> NDArray[np.float32]:
             for shift in range(SHIFTS):
                 along_x = (scale * sums[PLANES + 2 * shift] + 0.05) / (across + 0.05)
                 along_y = (scale * sums[PLANES + 2 * shift + 1] + 0.05) / (down + 0.05)
-                tiles[BEST_SHIFTED, row, column] = max(
-                    tiles[BEST_SHIFTED, row, column], min(along_x, along_y)
-                )
+                tiles[SHIFTED, row, column] = max(tiles[SHIFTED, row, column], min(along_x, along_y))
                 if shift == SHIFTS // 2:
                     tiles[IN_PLACE, row, column] = min(along_x, along_y)
     return tiles
@@ -277,7 +272,7 @@ def _sum_rows(planes: NDArray[np.float32], top: int, bottom: int, lines: Matrix)
         for plane in range(PLANES):
             for x in range(width):
                 value = planes[plane, y + 1, x + 1]
-                lines[plane, x] += value * value if GRADIENTS <= plane < COLORS else value
+                lines[plane, x] += value * value if GRADIENTS <= plane < RGB else value
         for shift in range(SHIFTS):
             for axis in range(2):
                 moved = planes[QUERY_GRADIENTS + axis, y + shift // 3, shift % 3 :]

@@ -96,18 +96,17 @@ def judge_by_keypoints(query: QueryFeatures, keypoints: Keypoints, record: Recor
         return None
     placement = _to_longest_sides(query.shape, -1) @ homography @ _to_longest_sides(record.shape, 1)
     kind: MatchKind = "object" if affine is None else "copy"
-    if not _surface_confirms(query, fit, surface, homography, kind) or _shares_only_a_corner(
-        fit, surface, placement
-    ):
+    if not _is_confirmed(query, fit, surface, homography, kind) or _is_corner_only(fit, surface, placement):
         kind = "similar"
     if kind == "copy":
-        return ObjectVerdict(
-            kind, _copy_similarity(surface, placement), placement, fit.evidence, surface, zoom
-        )
-    strength = _strength(fit, surface)
-    low, high = (MIN_OBJECT_SCORE, MIN_COPY_SCORE) if kind == "object" else (0, MIN_OBJECT_SCORE)
-    similarity = low + (high - low) * strength
-    return None if mirrored else ObjectVerdict(kind, similarity, placement, fit.evidence, surface, zoom)
+        similarity = _copy_similarity(surface, placement)
+    elif mirrored:
+        return None
+    elif kind == "object":
+        similarity = MIN_OBJECT_SCORE + (MIN_COPY_SCORE - MIN_OBJECT_SCORE) * _strength(fit, surface)
+    else:
+        similarity = MIN_OBJECT_SCORE * _strength(fit, surface)
+    return ObjectVerdict(kind, similarity, placement, fit.evidence, surface, zoom)
 
 
 def judge_rectified(query: QueryFeatures, record: Record, first: ObjectVerdict) -> ObjectVerdict:
@@ -137,12 +136,12 @@ def judge_edge_to_edge(
     return ObjectVerdict("copy", _copy_similarity(surface, turn), turn, 0.0, surface)
 
 
-def _surface_confirms(
+def _is_confirmed(
     query: QueryFeatures,
     fit: HomographyFit,
     surface: SurfaceComparison,
     homography: Homography,
-    claim: MatchKind,
+    kind: MatchKind,
 ) -> bool:
     """Whether the pixels agree well enough for a copy or an object, whichever the keypoints suggest."""
     caution = np.interp(fit.evidence, (25, 40), (0.8, 0.3))
@@ -151,19 +150,19 @@ def _surface_confirms(
         middle < np.interp(fit.evidence, EVIDENCE, MIDDLE_NEEDED)
         or surface.weights.sum() < MIN_TILES
         or surface.agreement() < MIN_AGREEMENT
-        or (middle < MIN_COPY_AGREEMENT if claim == "copy" else surface.hue_error > MAX_HUE_ERROR)
+        or (middle < MIN_COPY_AGREEMENT if kind == "copy" else surface.hue_error > MAX_HUE_ERROR)
         or _block_agreement(query, surface, homography) < min(MIN_BLOCK_SHARE * surface.agreement(), 0.45)
     )
 
 
-def _shares_only_a_corner(fit: HomographyFit, surface: SurfaceComparison, placement: Placement) -> bool:
+def _is_corner_only(fit: HomographyFit, surface: SurfaceComparison, placement: Placement) -> bool:
     """Whether few keypoints fit, in a small part of both pictures. The corners of any two frames do."""
     return (
-        fit.evidence < MIN_CORNER_EVIDENCE and max(surface.overlap, _query_overlap(surface, placement)) < 0.45
+        fit.evidence < MIN_CORNER_EVIDENCE and max(surface.overlap, _query_share(surface, placement)) < 0.45
     )
 
 
-def _query_overlap(surface: SurfaceComparison, placement: Placement) -> float:
+def _query_share(surface: SurfaceComparison, placement: Placement) -> float:
     """The overlap as a share of the query."""
     return min(1.0, surface.overlap * abs(float(np.linalg.det(placement))))
 
@@ -177,13 +176,10 @@ def _strength(fit: HomographyFit, surface: SurfaceComparison) -> float:
 
 def _copy_similarity(surface: SurfaceComparison, placement: Placement) -> float:
     """A copy's similarity. One that holds all of the query comes before one that holds only a part."""
-    of_query = _query_overlap(surface, placement)
-    fidelity = (
-        surface.agreement() * surface.median_correlation * np.exp(-surface.color_error - surface.color_cast)
-    )
-    return float(
-        MIN_COPY_SCORE + (1 - MIN_COPY_SCORE) * fidelity * np.sqrt(of_query) * (0.9 + 0.1 * surface.overlap)
-    )
+    colors = np.exp(-surface.color_error - surface.color_cast)
+    fidelity = surface.agreement() * surface.median_correlation * colors
+    extent = np.sqrt(_query_share(surface, placement)) * (0.9 + 0.1 * surface.overlap)
+    return float(MIN_COPY_SCORE + (1 - MIN_COPY_SCORE) * fidelity * extent)
 
 
 def _block_agreement(query: QueryFeatures, surface: SurfaceComparison, homography: Homography) -> float:
