@@ -23,7 +23,7 @@ def tinted(color, seed):
 @pytest.fixture
 def tints(library, tmp_path, monkeypatch):
     """Pictures of three colours, in no sub-folders and so with no labels."""
-    monkeypatch.setattr(clusters, "FEWEST_TO_SPLIT", 6)
+    monkeypatch.setattr(clusters, "MIN_TO_SPLIT", 6)
     (folder := tmp_path / "tints").mkdir()
     for number, color in enumerate(list(COLORS) * EACH):
         (folder / f"{color}-{number}.png").write_bytes(tinted(color, number))
