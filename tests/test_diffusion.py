@@ -4,6 +4,7 @@ import pytest
 from lookalike.search import diffusion
 from lookalike.search.diffusion import MIN_SAMPLE, adapted, fit_adaptation, rerank
 from lookalike_indexer.features.normalise import unit
+from lookalike_types.options import MAX_EXAMPLES
 
 NONE = np.empty((0, 256), np.float32)
 
@@ -33,6 +34,13 @@ def test_the_graph_is_the_one_that_an_argsort_gives():
     weights += weights.T
     expected = weights / np.sqrt(np.outer(weights.sum(axis=0), weights.sum(axis=0)))
     np.testing.assert_allclose(diffusion._graph(points @ points.T), expected, atol=1e-4)
+
+
+def test_the_most_points_that_a_query_can_have_are_each_linked_to_their_nearest():
+    points = unit(scattered(diffusion.RERANK_DEPTH + 3 * MAX_EXAMPLES + 1)[:, :8])
+    cosines = points @ points.T
+    nearest = np.argsort(-cosines)[:, 1:9]
+    assert np.take_along_axis(diffusion._graph(cosines), nearest, axis=1).all()
 
 
 def test_the_far_side_of_the_querys_cluster_passes_a_nearer_cluster():

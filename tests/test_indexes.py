@@ -436,7 +436,8 @@ def test_threads_see_their_own_writes_while_cells_come_and_go(stock, caplog):
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, range(3)))
-    stock.background.wait()
+    assert stock.is_exact()
+    stock.background.wait()  # that search may have started a build
     assert stock.is_exact() and len(stock.files()) == 1 and not caplog.records
 
 

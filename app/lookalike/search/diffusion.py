@@ -25,7 +25,7 @@ FALLOFF = 5.5  # a link's weight is exp(-FALLOFF * its squared length / the mean
 SHORTEST_LINK = 0.5  # of that mean; shorter links would trap the heat between near copies
 RIDGE = 0.3  # regularises the regression on several examples
 UNWANTED = -0.3  # the relevance of an `unlike` example, where a wanted one has 1
-COLUMN_MASK = 511  # enough for `RERANK_DEPTH` candidates and all the examples
+COLUMN_MASK = 1023  # enough for `RERANK_DEPTH` candidates and all the examples
 NO_LINK = np.int32(2**31 - 1)
 COPY_RATIO = 0.5  # a copy is at most this far from the query, as a share of its last link's length
 

@@ -43,6 +43,10 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     - A change to any file in a kernel's folder compiles it again, since its subroutines may be there.
     """
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._sources = _digest_of_sources(Path(function.__code__.co_filename).parent)  # as imported
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             rtsys.initialize(context)  # the memory allocator, which is all that compiled code needs
@@ -57,8 +61,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        folder = Path(self._py_func.__code__.co_filename).parent
-        return super()._index_key(signature, codegen), _digest_of_sources(folder)
+        return super()._index_key(signature, codegen), self._sources
 
 
 @cache
