@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from lookalike import Library
-from lookalike.search.index import inverted_lists, ivf, lifecycle, local
+from lookalike.search.index import inverted_lists, ivf, kmeans, lifecycle, local
 from lookalike.search.index.local import LocalVectorIndex
 from lookalike_indexer.catalog import backup, collections, fits
 from lookalike_indexer.features.normalise import unit
@@ -62,7 +62,7 @@ def stock(opened):
 def calls(monkeypatch):
     """How often centroids were fitted, and cells written and read."""
     counted = Counter()
-    for owner, name in ((ivf, "kmeans"), (inverted_lists, "write"), (inverted_lists, "read")):
+    for owner, name in ((kmeans, "quick"), (inverted_lists, "write"), (inverted_lists, "read")):
         real = getattr(owner, name)
 
         def counting(*arguments, name=name, real=real):
@@ -205,7 +205,7 @@ def test_searches_and_writes_go_on_during_a_refit_and_it_happens_once(stock, cal
     for _ in range(3):
         stock.background.wait()
         assert stock.is_exact()
-    assert calls == {"kmeans": 1, "write": 1, "read": 2}
+    assert calls == {"quick": 1, "write": 1, "read": 2}
     assert len(stock.files()) == 1 and stock.files() != before
 
 
@@ -214,7 +214,7 @@ def test_centroids_are_kept_until_a_tenth_has_changed(stock, calls, monkeypatch)
     for seed, fitted in ((2, 0), (3, 1)):
         stock.add(clustered(150, seed))
         stock.update()
-        assert (calls["write"], calls["kmeans"]) == (seed - 1, fitted)
+        assert (calls["write"], calls["quick"]) == (seed - 1, fitted)
 
 
 def test_a_failed_refit_is_not_tried_again_at_every_search(stock, monkeypatch, caplog):
@@ -255,7 +255,7 @@ def test_a_process_takes_up_the_cells_that_another_built(stock, opened, calls):
     for _ in range(2):
         assert server.is_exact()
         server.background.wait()
-    assert calls == {"kmeans": 1, "write": 1, "read": 2}
+    assert calls == {"quick": 1, "write": 1, "read": 2}
 
 
 def test_of_two_processes_that_build_at_once_the_first_to_finish_wins(stock, opened, held_build, caplog):
@@ -298,7 +298,7 @@ def test_a_damaged_cache_is_rebuilt_from_the_stored_centroids(stock, calls, dama
         assert stock.is_exact()
         stock.background.wait()
     assert [path.read_bytes() == sound for path in stock.files()] == [True]
-    assert (calls["write"], calls["kmeans"]) == (1, 0)
+    assert (calls["write"], calls["quick"]) == (1, 0)
 
 
 def test_indexing_replaces_a_missing_file_and_what_a_killed_build_left(stock):
@@ -444,11 +444,11 @@ def test_threads_see_their_own_writes_while_cells_come_and_go(stock, caplog):
 ENDLESS_BUILD = """
 import sys, threading
 from pathlib import Path
-from lookalike.search.index import ivf, local
+from lookalike.search.index import ivf, kmeans, local
 from tests.vector_stock import Stock, clustered
 
-began, fit = threading.Event(), ivf.kmeans
-ivf.kmeans = lambda *arguments: began.set() or fit(*arguments)
+began, fit = threading.Event(), kmeans.quick
+kmeans.quick = lambda *arguments: began.set() or fit(*arguments)
 local.LocalVectorIndex.min_images, ivf.ROUNDS = 300, 10**9
 stock = Stock(Path(sys.argv[1]))
 stock.add(clustered(1000, 1))
@@ -521,4 +521,4 @@ def test_a_full_database_keeps_a_build_in_memory(stock, calls, monkeypatch):
     for _ in range(2):
         stock.update()
         assert stock.is_exact()
-    assert calls == {"kmeans": 1, "write": 1, "read": 1}
+    assert calls == {"quick": 1, "write": 1, "read": 1}

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.background import BackgroundTasks
+from lookalike.search.index import kmeans
 from lookalike.search.index.allowed import IdSet
 from lookalike.search.index.fitting import QUICK_FIT, StoredFit
-from lookalike.search.index.ivf import kmeans, nearest_cells
 from lookalike.search.index.lifecycle import Build, Lifecycle, Status
 from lookalike.search.index.segments import squared_lengths
 from lookalike.search.method import Fit, Fitted
@@ -90,7 +90,7 @@ class ClusterTree:
         for _ in range(LEVELS):
             for node in np.intersect1d(leaves, self.parents):
                 rows, children = np.flatnonzero(leaves == node), np.flatnonzero(self.parents == node)
-                leaves[rows] = children[nearest_cells(self.centroids[children], points[rows])]
+                leaves[rows] = children[kmeans.nearest_cells(self.centroids[children], points[rows])]
         return Members(ids, leaves, squared_lengths(points - self.centroids[leaves]))
 
     def _cluster(self, node: int, members: Members) -> Cluster:
@@ -157,7 +157,7 @@ class StoredClusters(Lifecycle[ClusterTree]):
             for node, points in level:
                 found = top.astype(np.float32) if node == ROOT and top is not None else self._split(points)
                 if len(found) > 1 or node == ROOT:
-                    cells = nearest_cells(found, points)
+                    cells = kmeans.nearest_cells(found, points)
                     below += [(len(parents) + cell, points[cells == cell]) for cell in range(len(found))]
                     centroids += list(found)
                     parents += [node] * len(found)
@@ -167,7 +167,7 @@ class StoredClusters(Lifecycle[ClusterTree]):
     def _split(self, points: Matrix) -> Matrix:
         count = min(MAX_CHILDREN, math.ceil(math.sqrt(len(points) / 3)))
         chosen = np.random.default_rng(0).permutation(len(points))[: SAMPLES_PER_CLUSTER * count]
-        return kmeans(points[chosen], count, self._check_open, ROUNDS)
+        return kmeans.quick(points[chosen], count, self._check_open, ROUNDS)
 
     def _points(self, found: Matrix, fitted: Fitted) -> Matrix:
         return self._fit.transform(found, fitted).astype(np.float32, copy=False)

@@ -4,7 +4,6 @@ It is written here, not taken from faiss, because faiss's OpenMP crashes beside 
 """
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -12,16 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.search.index.allowed import IdSet
+from lookalike.search.index.kmeans import BLOCK, cell_distances
 from lookalike.search.index.segments import NO_MATCH, FlatIndex, from_keys, scan, sort_keys, squared_lengths
 from lookalike.search.method import Effort, Neighbours
-from lookalike_indexer.arrays import Ids, Matrix, Vector
+from lookalike_indexer.arrays import Ids, Matrix
 from lookalike_indexer.features.descriptor import InvertedLists
 from lookalike_indexer.features.kernel import kernel, subroutine
-from lookalike_indexer.features.normalise import unit
 
 SAMPLES_PER_CELL = 32
 ROUNDS = 8
-BLOCK = 256  # vectors compared with every centroid at once
 
 # How many vectors a search first scans, where a million are allowed.
 BASE_SCANNED = 4000
@@ -39,33 +37,6 @@ MAX_EXHAUSTIVE = 2500
 
 def cell_count(vectors: int) -> int:
     return max(1, round(4 * math.sqrt(vectors)))
-
-
-def kmeans(sample: Matrix, count: int, check: Callable[[], None], rounds: int) -> Matrix:
-    """Fit up to `count` centroids, seeded. It overwrites `sample`. `check` may raise to give up."""
-    # Repeats would get several equal centroids, and rounding would scatter them among those.
-    distinct = sorted({hash(vector.tobytes()): row for row, vector in enumerate(sample)}.values())
-    for place, row in enumerate(distinct):
-        sample[place] = sample[row]
-    sample = sample[: len(distinct)]
-    # Unit vectors get unit centroids: the short mean of a loose cell would be near every query.
-    spherical = np.allclose(squared_lengths(sample), 1, atol=0.01)
-    centroids = sample[np.random.default_rng(0).permutation(len(sample))[:count]]
-    for _ in range(rounds):
-        check()
-        cells = nearest_cells(centroids, sample)
-        members = np.split(np.argsort(cells, kind="stable"), np.bincount(cells).cumsum()[:-1])
-        for cell, rows in enumerate(members):
-            if len(rows):
-                centroids[cell] = sample[rows].mean(axis=0)
-        centroids = unit(centroids) if spherical else centroids
-    return centroids
-
-
-def nearest_cells(centroids: Matrix, vectors: Matrix) -> NDArray[np.intp]:
-    half_lengths = squared_lengths(centroids) / np.float32(2)
-    blocks = np.split(vectors, range(BLOCK, len(vectors), BLOCK))
-    return np.concatenate([_cell_distances(centroids, half_lengths, part).argmin(axis=1) for part in blocks])
 
 
 class _Selection(NamedTuple):
@@ -100,7 +71,7 @@ class IvfIndex(FlatIndex):
         widens = effort == "usual" and count >= MIN_COUNT_TO_WIDEN
         found: list[Neighbours] = []
         for block in np.split(queries, range(BLOCK, len(queries), BLOCK)):
-            distances = _cell_distances(self._centroids, self._half_lengths, block)
+            distances = cell_distances(self._centroids, self._half_lengths, block)
             if len(selection.cells) < len(self._centroids):
                 distances = distances[:, selection.cells]
             matches = np.full((len(block), count), NO_MATCH)
@@ -161,12 +132,6 @@ def _vectors_to_scan(count: int, allowed: int, effort: Effort) -> int:
         return MIN_NPROBE * allowed
     share = math.sqrt(allowed / 1e6) * (CLOSE_SHARE if effort == "close" else 1)
     return max(MIN_NPROBE * count, math.ceil((BASE_SCANNED + SCANNED_PER_RESULT * count) * share))
-
-
-def _cell_distances(centroids: Matrix, half_lengths: Vector, vectors: Matrix) -> Matrix:
-    """(vector, cell): a value that rises with the distance between the two."""
-    products: Matrix = vectors @ centroids.T
-    return np.subtract(half_lengths, products, out=products)
 
 
 def _cells_to_probe(distances: Matrix, selection: _Selection, to_scan: int) -> NDArray[np.intp]:

@@ -18,7 +18,7 @@ from typing import IO, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from lookalike.background import BackgroundTasks
-from lookalike.search.index import inverted_lists, ivf
+from lookalike.search.index import inverted_lists, ivf, kmeans
 from lookalike.search.index.allowed import IdSet
 from lookalike.search.index.ivf import IvfIndex
 from lookalike.search.index.lifecycle import REFIT_SHARE, Build, Health, Lifecycle, Status
@@ -202,7 +202,9 @@ class LocalVectorIndex(LocalIndex[Descriptor, FlatIndex]):
         cells = ivf.cell_count(parts * len(ids))
         with self._database.read() as db:
             sample = vectors.sample(db, self._descriptor, ids, ivf.SAMPLES_PER_CELL * cells // parts)
-        return {"centroids": ivf.kmeans(self._descriptor.split(sample), cells, self._check_open, ivf.ROUNDS)}
+        return {
+            "centroids": kmeans.quick(self._descriptor.split(sample), cells, self._check_open, ivf.ROUNDS)
+        }
 
     def _invert(self, ids: Ids, records: Sequence[bytes], trained: Fitted) -> InvertedLists:
         descriptor = self._descriptor
@@ -211,7 +213,7 @@ class LocalVectorIndex(LocalIndex[Descriptor, FlatIndex]):
         tags = np.tile(np.arange(descriptor.parts, dtype=np.uint8), len(ids))
         if not trained:
             return InvertedLists(np.array([0, len(found)]), owners, found, tags)
-        cells = ivf.nearest_cells(trained["centroids"], found)
+        cells = kmeans.nearest_cells(trained["centroids"], found)
         order = np.argsort(cells, kind="stable")
         offsets = np.searchsorted(cells[order], np.arange(len(trained["centroids"]) + 1))
         code = np.float16 if np.dtype(descriptor.dtype) == np.float16 else np.float32

@@ -1,11 +1,11 @@
 """Alnihoud's method: a histogram filter, then ranking by K-means clusters of colour and texture."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lookalike.search.index import kmeans
 from lookalike.search.method import Fit, Fitted, Method, Neighbours, Ranking, Scope
 from lookalike.search.query import Query
 from lookalike_indexer.arrays import Matrix
@@ -23,16 +23,10 @@ TYPICAL_DISTANCE = {"euclidean": np.sqrt(2 * REGIONS.size), "cityblock": 2 / np.
 
 
 def fit_clusters(features: Matrix, clusters: int) -> Fitted:
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
-    from threadpoolctl import threadpool_limits
-
     mean, spread = features.mean(axis=0, dtype=np.float64), features.std(axis=0, dtype=np.float64)
     spread[spread < NO_SPREAD] = 1
-    with warnings.catch_warnings(), threadpool_limits(1, "openmp"):  # threads would reorder the sums
-        warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct images than clusters
-        means = KMeans(clusters, n_init=3, random_state=0).fit((features - mean) / spread)
-    return {"mean": mean, "spread": spread, "centroids": means.cluster_centers_}
+    scaling = {"mean": mean, "spread": spread}
+    return scaling | {"centroids": kmeans.thorough(standardised(features, scaling), clusters)}
 
 
 def standardised(features: Matrix, fitted: Fitted) -> NDArray[Any]:
