@@ -21,7 +21,7 @@ HEADER = ("What", "Time", "Floor", "Ratio", "Result")
 INDEXED = {"wang": ("of WANG's own files", (1000, 10_000)), "camera": ("camera JPEGs", (200, 2000))}
 PRECISION_STEP = 4  # every fourth picture is asked
 CLIENTS = 8
-ROUNDS = 3
+ROUNDS = 5
 
 Row = tuple[str, str, str, str, str]
 
@@ -60,7 +60,6 @@ def rows(work: Path) -> Iterator[Row]:
 
 
 def _uploads(data: Path, wang: list[Path]) -> Iterator[Row]:
-    floor = seconds_each(bare_decode, wang)
     with server(data) as api:
         connection = Connection(api.base_url.host, api.base_url.port)
         for method in ("auto", "fusion", "two-phase"):
@@ -69,7 +68,7 @@ def _uploads(data: Path, wang: list[Path]) -> Iterator[Row]:
                 for path in wang
             ]
             first = timed(partial(connection.ask, asked[0]))
-            seconds = median(connection.ask, asked[::PRECISION_STEP], budget=60)
+            seconds, floor = _middle_round(connection, asked[::PRECISION_STEP], wang[::PRECISION_STEP])
             result = f"P@20 {_precision(connection, wang[::PRECISION_STEP], method):.3f}"
             yield (
                 f"WANG upload, `{method}`",
@@ -84,10 +83,20 @@ def _uploads(data: Path, wang: list[Path]) -> Iterator[Row]:
 
 def _phone_photos(connection: Connection, folder: Path) -> Row:
     paths = write_phone_photos(folder)
-    floor = seconds_each(partial(bare_decode, draft=True), paths)
     asked = [request("POST", "/search/upload", image=path.read_bytes()) for path in paths]
-    seconds = median(connection.ask, asked * 5, budget=60)
+    seconds, floor = _middle_round(connection, asked * 5, paths, draft=True)
     return "12-megapixel upload, `auto`", f"{ms(seconds)} ms", f"{ms(floor)} ms", f"{seconds / floor:.1f}", ""
+
+
+def _middle_round(
+    connection: Connection, asked: list[Request], files: list[Path], draft: bool = False
+) -> tuple[float, float]:
+    """The seconds of an upload and of its floor. They take turns, since the machine's speed drifts."""
+    rounds = [
+        (median(connection.ask, asked, budget=60), seconds_each(partial(bare_decode, draft=draft), files))
+        for _ in range(ROUNDS)
+    ]
+    return sorted(rounds, key=lambda pair: pair[0] / pair[1])[ROUNDS // 2]
 
 
 def _clients(data: Path, wang: list[Path], processes: int) -> Row:
