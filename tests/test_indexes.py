@@ -437,8 +437,10 @@ def test_threads_see_their_own_writes_while_cells_come_and_go(stock, caplog):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, range(3)))
     assert stock.is_exact()
-    stock.background.wait()  # that search may have started a build
-    assert stock.is_exact() and len(stock.files()) == 1 and not caplog.records
+    stock.update()  # a build that began before the last writes can leave another one due
+    assert stock.is_exact()
+    stock.background.wait()
+    assert len(stock.files()) == 1 and not caplog.records
 
 
 ENDLESS_BUILD = """
