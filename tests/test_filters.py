@@ -1,10 +1,28 @@
 """Filters and grouping."""
 
+from datetime import datetime
+
 import pytest
 from PIL import Image
 
+from lookalike.search.index.allowed import FilterCache
+from lookalike_indexer.catalog import filters
 from lookalike_types.errors import InvalidRequest
 from tests.pictures import picture, write
+from tests.vector_stock import Stock, clustered
+
+MANY = 3000
+# Each keeps every image of `many`, and has an index.
+BROAD = [
+    {"label": "common"},
+    {"taken_at": "2020"},
+    {"rating": 3},
+    {"name": "a.jpg"},
+    {"width": {"gte": 1, "lt": 9}},
+    {"height": 1},
+    {"megapixels": {"lt": 1}},
+    {"orientation": "square"},
+]
 
 
 def taken(when):
@@ -55,6 +73,9 @@ def test_each_condition_keeps_the_right_images(shop, tmp_path, monkeypatch):
         ({"folder": {"not_in": ["a"]}}, {3, 4}),
         ({"orientation": "portrait"}, {2}),
         ({"orientation": ["square", "landscape"]}, {1, 3, 4}),
+        ({"orientation": {"ne": "portrait"}, "label": {"exists": True}}, {1, 3}),
+        ({"any": [{"orientation": "portrait"}, {"width": {"gt": 200, "lte": 300}}]}, {2, 3}),
+        ({"width": {"not_in": [80, 120]}, "height": {"gt": 200}}, {3}),
         ({"width": {"gte": 100}, "height": {"lt": 100}}, {1}),
         ({"megapixels": {"gt": 0.05}}, {3}),
         ({"size": {"gt": 20_000}}, {3}),
@@ -94,6 +115,59 @@ def test_a_remembered_filter_follows_edits(shop):
     added = shop.images.add(picture(9), metadata={"in_stock": True})
     shop.images.add(picture(10))
     assert in_stock() == {2, added.id}
+
+
+def test_dimensions_follow_an_edited_file(shop, tmp_path):
+    upright = {"orientation": "portrait", "height": {"gte": 120}}
+    assert shop.ranked_ids(picture(1), filter=upright) == [2]
+    shop.index(write(tmp_path / "photos", {"a/1.jpg": picture(1, (90, 200))}))
+    assert set(shop.ranked_ids(picture(1), filter=upright)) == {1, 2}
+
+
+@pytest.fixture(scope="module")
+def many(tmp_path_factory):
+    stock = Stock(tmp_path_factory.mktemp("many"))
+    ids = stock.add(clustered(MANY, 1), label="common")
+    stock.stamp(ids, taken_at=datetime(2020, 5, 1), rating=3, folded_name="a.jpg")
+    yield stock
+    stock.close()
+
+
+def allowed_and_steps(stock, cache, spec):
+    """How many images a filter allows, and how many instructions SQLite ran to find out."""
+    steps, collection = [], stock.collection
+    with stock.database.read() as db:
+        connection = db.connection.driver_connection  # the next read is given the same one
+    connection.set_progress_handler(lambda: steps.append(1), 1)
+    allowed = cache.allowed(collection, filters.parse(spec))
+    connection.set_progress_handler(None, 1)
+    return allowed.by_id.sum(), len(steps)
+
+
+@pytest.mark.parametrize("spec", BROAD, ids=str)
+def test_a_remembered_filter_reads_only_what_changed(many, spec):
+    cache = FilterCache(many.database)
+    assert allowed_and_steps(many, cache, spec)[0] == MANY
+    many.stamp([1])
+    allowed, steps = allowed_and_steps(many, cache, spec)
+    assert allowed == MANY and 0 < steps < MANY
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"width": {"gt": 1, "lt": 9}},
+        {"height": 2},
+        {"megapixels": {"gt": 1}},
+        {"orientation": "portrait"},
+        {"orientation": "square", "label": ["rare", "rarer"]},
+        {"width": 1, "taken_at": "1999"},
+    ],
+    ids=str,
+)
+def test_a_narrow_filter_does_not_read_every_image(many, spec):
+    allowed, steps = allowed_and_steps(many, FilterCache(many.database), spec)
+    assert allowed == 0 and 0 < steps < MANY
 
 
 def test_a_filter_applies_before_candidates_are_cut(library, tmp_path):

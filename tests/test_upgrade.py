@@ -98,6 +98,14 @@ def check_contents(library, answers):
         assert [failure.path for failure in library.collections.failures(name).failures] == then["failures"]
 
 
+def dimensions(image):
+    """A filter that only this image meets, and only if its dimensions are known."""
+    width, height = image["width"], image["height"]
+    shape = "square" if width == height else "portrait" if width < height else "landscape"
+    sizes = {"width": width, "height": height, "megapixels": width * height / 1e6}
+    return {"id": image["id"], "orientation": shape, **sizes}
+
+
 def test_the_data_of_the_release_opens_whole(upgraded):
     library, answers = upgraded
     check_contents(library, answers)
@@ -114,6 +122,7 @@ def test_the_data_of_the_release_opens_whole(upgraded):
             if image["state"] == "present":
                 original = library.images.file(image["id"])
                 assert len(original) == image["size"]
+                assert library.images.list(collection=name, filter=dimensions(image)).total == 1
                 assert library.images.version(image["id"]) == hashlib.sha256(original).hexdigest()[:24]
                 assert library.images.thumbnail(image["id"]).startswith(b"\xff\xd8")
                 found = library.search(original, collection=name, limit=1).results[0]

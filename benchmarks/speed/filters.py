@@ -34,6 +34,8 @@ def rows(work: Path, count: int) -> Iterator[tuple[str, str, str]]:
         "Part of a name": {"name": {"contains": "0077"}},
         "A least width": {"width": {"gte": 5000}},
         "An orientation": {"orientation": "portrait"},
+        "The usual orientation": {"orientation": "landscape"},
+        "A file type": {"media_type": "image/png"},
     }
     (work / "rows").mkdir()
     with open_catalog(work / "rows") as database:

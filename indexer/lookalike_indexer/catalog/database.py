@@ -231,6 +231,22 @@ def _compile_one_of(element: _OneOf, compiler: SQLCompiler, **options: Any) -> s
     return f"({column} = ANY(CAST({ids} AS bigint[])))"
 
 
+class Unindexed(FunctionElement[bool]):
+    """A condition for which SQLite uses no index. PostgreSQL keeps statistics, and is left to choose."""
+
+    inherit_cache = True
+
+    @property
+    def condition(self) -> ColumnElement[bool]:
+        return self.clauses.clauses[0]
+
+
+@compiles(Unindexed)
+def _compile_unindexed(element: Unindexed, compiler: SQLCompiler, **options: Any) -> str:
+    condition = compiler.process(element.condition, **options)
+    return f"+({condition})" if compiler.dialect.name == "sqlite" else f"({condition})"
+
+
 def upsert(db: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
     """Insert, replacing rows that have the same primary key."""
     if not rows:

@@ -1,4 +1,4 @@
-"""Each image's date, keywords, rating and camera, and the folded text by which it is found.
+"""Each image's date, keywords, rating, camera and dimensions, and the folded text by which it is found.
 
 A content holds the facts inside its bytes, and an image those of its sidecars. Their combination is kept
 in plain columns of the image, so that a filter reads one table and no file is opened to combine them anew.
@@ -20,7 +20,7 @@ KEYWORD_BREAK = "\n"  # around each of the folded keywords
 
 _NO_FACTS = Facts()
 _READ = select(
-    images.c.id, images.c.path, images.c.sidecar_facts, contents.c.facts, contents.c.taken_at
+    *images.c["id", "path", "sidecar_facts"], *contents.c["facts", "taken_at", "width", "height"]
 ).join_from(images, contents)
 _WRITE = update(images).where(images.c.id == bindparam("image_id"))
 
@@ -34,7 +34,7 @@ def to_json(facts: Facts) -> dict[str, Any] | None:
 def combine(db: Connection, *where: ColumnElement[bool]) -> None:
     """Recompute the facts and folded text of these images, after a change to any of their `SOURCES`."""
     rows = []
-    for image_id, path, beside, inside, taken_at in db.execute(_READ.where(*where)).all():
+    for image_id, path, beside, inside, taken_at, width, height in db.execute(_READ.where(*where)).all():
         # A content that has not been read since facts came to be stored has only its date.
         facts = (
             _from_json(inside)
@@ -52,6 +52,10 @@ def combine(db: Connection, *where: ColumnElement[bool]) -> None:
                 "keywords": list(facts.keywords) or None,
                 "rating": facts.rating,
                 "camera": facts.camera,
+                "width": width,
+                "height": height,
+                "megapixels": width * height / 1e6,
+                "orientation": "landscape" if width > height else "portrait" if width < height else "square",
                 "folded_name": folded_path.rpartition("/")[2],
                 "folded_path": folded_path,
                 "folded_keywords": folded_keywords if facts.keywords else None,

@@ -17,7 +17,6 @@ from sqlalchemy import (
     Double,
     Text,
     and_,
-    case,
     cast,
     exists,
     false,
@@ -271,21 +270,15 @@ def _span(value: Any) -> tuple[datetime, datetime]:
     return moment, moment
 
 
-_SHAPE = case(
-    (contents.c.width > contents.c.height, "landscape"),
-    (contents.c.width < contents.c.height, "portrait"),
-    else_="square",
-)
-
 FIELDS: dict[str, Field] = {
     "id": _Column(cast(images.c.id, Double), _number),
     "label": _Column(LABEL, _text),
     "external_id": _Column(images.c.external_id, _text),
-    "width": _ContentColumn(type_coerce(contents.c.width, Double), _number),
-    "height": _ContentColumn(type_coerce(contents.c.height, Double), _number),
-    "megapixels": _ContentColumn(cast(contents.c.width, Double) * contents.c.height / 1e6, _number),
+    "width": _Column(type_coerce(images.c.width, Double), _number),
+    "height": _Column(type_coerce(images.c.height, Double), _number),
+    "megapixels": _Column(images.c.megapixels, _number),
     "size": _ContentColumn(type_coerce(contents.c.size, Double), _number),
-    "orientation": _ContentColumn(_SHAPE, _orientation),
+    "orientation": _Column(images.c.orientation, _orientation),
     "media_type": _ContentColumn(contents.c.media_type, _text),
     "taken_at": _DateColumn(images.c.taken_at, _span),
     "name": _FoldedColumn(images.c.folded_name, _folded),

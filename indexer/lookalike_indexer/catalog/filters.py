@@ -12,6 +12,7 @@ from sqlalchemy import (
 )
 
 from lookalike_indexer.catalog.attributes import MAX_KEY
+from lookalike_indexer.catalog.database import Unindexed
 from lookalike_indexer.catalog.filter_fields import (
     FIELDS,
     MAX_CONDITIONS,
@@ -35,6 +36,8 @@ COMPARISONS: dict[str, Compare] = {
 OPERATORS = ("eq", "ne", "in", "not_in", "exists", "contains", *COMPARISONS)
 OPPOSITES = {"ne": "eq", "not_in": "in"}
 SEARCHED_BY_VALUE = ("folder", "keywords")  # each of their values is a search through every image's text
+# These often keep most images, which SQLite cannot know: it would prefer their index to a better one.
+UNSELECTIVE = ("width", "height", "megapixels", "orientation")
 MAX_VALUES = 10_000
 
 
@@ -94,24 +97,27 @@ class _Parser:
     values: int = 0
 
     def all_of(self, spec: Mapping[str, Any]) -> Condition:
-        conditions = []
-        for name, tests in spec.items():
-            if name == "any":
-                conditions.append(self._any_of(tests))
-                continue
-            if not isinstance(tests, dict):
-                tests = {"in" if isinstance(tests, list) else "eq": tests}
-            if not tests:
-                raise InvalidRequest(f"The filter on {name!r} is empty. Give one of {', '.join(OPERATORS)}.")
-            for test, value in tests.items():
-                values = len(value) if isinstance(value, list) else 1
-                self._count(values if name in SEARCHED_BY_VALUE else 1, values)
-                try:
-                    negated = test in ("ne", "not_in", "exists") or value is None
-                    conditions.append(_condition(self._field(name, negated), test, value))
-                except (ValueError, OverflowError) as error:
-                    raise InvalidRequest(f"The filter on {name!r} cannot be used: {error}.") from error
+        conditions = [
+            self._any_of(tests) if name == "any" else self._on_field(name, tests)
+            for name, tests in spec.items()
+        ]
         return and_(*conditions)
+
+    def _on_field(self, name: str, tests: Any) -> Condition:
+        if not isinstance(tests, dict):
+            tests = {"in" if isinstance(tests, list) else "eq": tests}
+        if not tests:
+            raise InvalidRequest(f"The filter on {name!r} is empty. Give one of {', '.join(OPERATORS)}.")
+        conditions = []
+        for test, value in tests.items():
+            values = len(value) if isinstance(value, list) else 1
+            self._count(values if name in SEARCHED_BY_VALUE else 1, values)
+            try:
+                negated = test in ("ne", "not_in", "exists") or value is None
+                conditions.append(_condition(self._field(name, negated), test, value))
+            except (ValueError, OverflowError) as error:
+                raise InvalidRequest(f"The filter on {name!r} cannot be used: {error}.") from error
+        return Unindexed(and_(*conditions)) if name in UNSELECTIVE else and_(*conditions)
 
     def _any_of(self, specs: Any) -> Condition:
         if not (isinstance(specs, list) and specs and all(isinstance(spec, dict) and spec for spec in specs)):

@@ -30,7 +30,7 @@ from sqlalchemy.sql import operators
 
 from lookalike_indexer.arrays import Ids
 from lookalike_indexer.catalog import attributes, collections, facts
-from lookalike_indexer.catalog.database import Database, one_of
+from lookalike_indexer.catalog.database import Database, Unindexed, one_of
 from lookalike_indexer.catalog.tables import LABEL, PRESENT, contents, folders, images, imports
 from lookalike_indexer.catalog.tables import attributes as attributes_table
 from lookalike_indexer.catalog.tables import collections as collections_table
@@ -201,6 +201,8 @@ def ids(db: Connection, collection_id: int, *where: ColumnElement[bool]) -> Ids:
 def ids_meeting(db: Connection, collection_id: int, condition: ColumnElement[bool]) -> Ids:
     """As `ids`, but repeats and other collections' images may come too, where that saves reading images."""
     match condition:
+        case Unindexed():  # alone, it has no better index to displace
+            return ids(db, collection_id, condition.condition)
         case BinaryExpression(operator=operators.in_op, left=left, right=ScalarSelect() as listed) if (
             left is images.c.id
         ):

@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 
 # The newest migration. A database already there opens without loading Alembic.
-SCHEMA_VERSION = "0013"
+SCHEMA_VERSION = "0014"
 
 schema = MetaData()
 
@@ -146,6 +146,10 @@ images = Table(
     Column("keywords", JSON(none_as_null=True)),
     Column("rating", Integer),
     Column("camera", Text),
+    Column("width", Integer),
+    Column("height", Integer),
+    Column("megapixels", Double),
+    Column("orientation", Text),
     *(Column(f"folded_{name}", Text) for name in ("name", "path", "keywords", "camera")),
     Index("images_with_twins", "collection_id", sqlite_where=text("twin_id IS NOT NULL")),
     Index("images_by_id", "collection_id", "id"),
@@ -318,5 +322,8 @@ LABEL = func.coalesce(images.c.user_label, images.c.folder_label)
 
 # For filters. Each is shaped so that SQLite never takes it for a plain walk through a collection.
 Index("images_by_label", LABEL, images.c.collection_id)
-for _column in (images.c.taken_at, images.c.rating, images.c.folded_name):
-    Index(f"images_by_{_column.name}", images.c.collection_id, _column, sqlite_where=_column.is_not(None))
+for _name in ("taken_at", "rating", "folded_name", "width", "height", "megapixels", "orientation"):
+    # The rows of a span of dates can lie anywhere, so that index also has all that a listing asks about.
+    _included = ("missing", "forgotten", "twin_id") if _name == "taken_at" else ()
+    _columns = (images.c[name] for name in ("collection_id", _name, *_included))
+    Index(f"images_by_{_name}", *_columns, sqlite_where=images.c[_name].is_not(None))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from lookalike_indexer.arrays import Ids
 from lookalike_indexer.catalog import images
 from lookalike_indexer.catalog.collections import Collection
-from lookalike_indexer.catalog.database import Database
+from lookalike_indexer.catalog.database import Database, Unindexed
 from lookalike_indexer.catalog.filters import Filter
 
 MAX_CACHED = 32
@@ -62,7 +62,7 @@ class FilterCache:
             since = images.changed_since(revision)
             with self._database.read() as db:
                 changed = images.ids(db, collection.id, since)
-                passing = images.ids(db, collection.id, wanted.condition, since)
+                passing = images.ids(db, collection.id, since, Unindexed(wanted.condition))
             revision, allowed = collection.revision, allowed.changed(changed, passing)
         with self._lock:
             self._known[key] = revision, allowed
