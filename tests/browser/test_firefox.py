@@ -101,4 +101,5 @@ def test_a_chosen_picture_is_searched_cropped_and_explained(site, firefox, tmp_p
     crop = {"x": 0.25, "y": 0.25, "width": 0.5, "height": 0.5}
     expect_grid(site.search(query.read_bytes(), crop=json.dumps(crop)))
     firefox.call("ElementClick", id=firefox.find(".tile [data-shortcut=i]"))
-    assert "alike" in firefox.call("GetElementText", id=firefox.find("#why:has(.verdict)"))
+    why = firefox.find("#why:has(.verdict)")
+    eventually(lambda: "alike" in firefox.call("GetElementText", id=why))  # it has none until it fades in
