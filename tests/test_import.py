@@ -10,10 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from sqlalchemy import Engine, event
 from typer.testing import CliRunner
 
 from lookalike import Library
 from lookalike.cli import app
+from lookalike.library import exporting
 from lookalike.library.importing import run
 from lookalike_types.errors import Conflict, InvalidRequest
 from tests.pictures import picture, write
@@ -295,6 +297,25 @@ def test_an_export_reads_back_into_the_same_index_and_into_a_new_one(library, ph
     assert counts(library.import_list(shop / "list.csv", id_column="sku")) == {"unchanged": 2}
     with Library(tmp_path / "new") as new:
         assert new.import_list(target).added == 9 and everything(new) == before
+
+
+def test_an_export_runs_its_filter_once_and_skips_what_is_forgotten_meanwhile(library, monkeypatch):
+    monkeypatch.setattr(exporting, "PAGE", 2)
+    ids = [library.images.add(picture(number), metadata={"shelf": number}).id for number in range(7)]
+    lines, statements = library.export_chunks(format="jsonl", filter={"metadata.shelf": {"gte": 1}}), []
+
+    def note(connection, cursor, statement, *rest):
+        statements.append(statement)
+
+    event.listen(Engine, "before_cursor_execute", note)
+    try:
+        first = next(lines)
+        library.images.forget(ids[4])
+        exported = [json.loads(line)["metadata"]["shelf"] for line in (first, *lines)]
+    finally:
+        event.remove(Engine, "before_cursor_execute", note)
+    assert sum("attributes.number >=" in statement for statement in statements) == 1
+    assert exported == [1, 2, 3, 5, 6]
 
 
 def test_an_export_can_be_edited_in_a_spreadsheet(sqlite_library, tmp_path):

@@ -16,8 +16,10 @@ from lookalike.lists.reading import EXTERNAL_ID, IMAGE, LABEL, OWN_ID
 from lookalike.lists.writing import MetadataColumns, csv_chunks
 from lookalike.search import methods
 from lookalike.search.store import Store
+from lookalike_indexer.arrays import Ids
 from lookalike_indexer.catalog import images, imports, vectors
 from lookalike_indexer.catalog.collections import Collection
+from lookalike_indexer.catalog.filter_fields import Condition
 from lookalike_indexer.catalog.images import Image
 from lookalike_indexer.features.descriptor import Descriptor
 from lookalike_indexer.paths import as_text, join
@@ -81,8 +83,7 @@ class Export:
             raise InvalidRequest(
                 f"`{method.name}` has no vector of one length. Name another, such as `fusion`."
             )
-        with self._store.database.read() as db:
-            ids = np.sort(images.ids(db, self._collection.id, *map(vectors.has, descriptors), *self._where))
+        ids = self._ids(*map(vectors.has, descriptors))
         ids = ids[ids > after][:limit]
         found = np.empty((len(ids), sum(descriptor.size for descriptor in descriptors)), np.float32)
         count = 0
@@ -117,12 +118,19 @@ class Export:
                 file.writelines(self.chunks(format, name_stored))
         return self.report
 
+    def _ids(self, *where: Condition) -> Ids:
+        """The chosen images, in order. Found once, since a filter can cost as much for a page as for all."""
+        with self._store.database.read() as db:
+            return np.sort(images.ids(db, self._collection.id, *where, *self._where))
+
     def _rows(self, name_stored: NameStored) -> Iterable[_Row]:
-        for page in images.pages(
-            self._store.database, self._collection.id, images.IN_STATE["present"], *self._where
-        ):
-            uploads = [image.id for image in page if image.folder is None]
+        present = images.IN_STATE["present"]
+        ids = self._ids(present)
+        for start in range(0, len(ids), PAGE):
+            chosen = images.among(ids[start : start + PAGE].tolist())
             with self._store.database.read() as db:
+                page = images.page(db, self._collection.id, present, chosen, limit=PAGE)
+                uploads = [image.id for image in page if image.folder is None]
                 records = {stored.id: stored for stored in imports.with_ids(db, self._collection.id, uploads)}
             for image in page:
                 with suppress(KeyError, FileUnavailable):  # it was deleted meanwhile
